@@ -1,0 +1,110 @@
+"""`loadstone load`: a job from flags."""
+
+from typing import Annotated
+
+import typer
+
+from loadstone.cli import options
+from loadstone.cli.options import flag, names, stated, text
+
+
+def load(
+    context: typer.Context,
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE", help="Files, folders, wildcards, s3:// sftp:// ftp:// ftps://, or - for input."
+        ),
+    ],
+    table: options.Table,
+    db: options.Database = None,
+    mode: Annotated[str | None, text("MODE", "insert (the default), replace, update or merge.")] = None,
+    match: Annotated[str | None, text("COL,...", "The columns that identify a row. Default: the primary key.")] = None,
+    order_by: Annotated[str | None, text("COL,...", "Of rows with one key, the greatest by these wins.")] = None,
+    update_columns: Annotated[
+        str | None, text("COL,...", "The columns to update. Default: all that are loaded.")
+    ] = None,
+    update_when: Annotated[
+        str | None, text("EXPR", "Update only if true. ext is the input, into_table the stored row.")
+    ] = None,
+    delete_when: Annotated[str | None, text("EXPR", "In a merge, delete the stored row if true.")] = None,
+    mappings: options.Mappings = None,
+    where: options.Where = None,
+    ignore: Annotated[str | None, text("COL,...", "Source columns to leave out.")] = None,
+    error_limit: options.ErrorLimit = None,
+    rejects: options.Rejects = None,
+    dry_run: options.DryRun = False,
+    create: options.Create = False,
+    add_columns: Annotated[bool, flag("Add the source's new columns to the table.", "--add-columns")] = False,
+    distributed_by: Annotated[str | None, text("COL,...", "The distribution key of a new Greenplum table.")] = None,
+    again: options.Again = False,
+    reload: options.Reload = None,
+    commit: Annotated[str | None, text("run|file", "Commit once (the default), or after each file.")] = None,
+    before: Annotated[str | None, text("SQL", "Run this first, in the same transaction.")] = None,
+    after: Annotated[str | None, text("SQL", "Run this last, in the same transaction.")] = None,
+    allow_nothing: Annotated[bool, flag("Succeed if there is no file, or only empty ones.", "--allow-nothing")] = False,
+    allow_empty: Annotated[bool, flag("Let replace leave the table empty.", "--allow-empty")] = False,
+    as_json: options.Json = False,
+    source_connection: options.SourceConnection = None,
+    format: options.Format = None,
+    delimiter: options.Delimiter = None,
+    quote: options.Quote = None,
+    escape: options.Escape = None,
+    null: options.Null = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    skip: options.Skip = None,
+    sheet: options.Sheet = None,
+    columns: options.Columns = None,
+    force_not_null: Annotated[str | None, text("COL,...", "Text columns in which the null text is data.")] = None,
+    fill_missing_fields: Annotated[bool, flag("Fill a short row with NULLs.", "--fill-missing-fields")] = False,
+    skip_blank_lines: Annotated[
+        bool, flag("Whether a line of only delimiters is a row.", "--skip-blank-lines/--keep-blank-lines")
+    ] = True,
+    date_format: options.DateFormat = None,
+    decimal: options.Decimal = None,
+    time_zone: Annotated[
+        str | None, text("NAME", "The zone of times that have no offset. Default: the server's.")
+    ] = None,
+    file_column: Annotated[str | None, text("COL", "Offer each row's file name as a source column.")] = None,
+    work_schema: options.WorkSchema = None,
+    no_receipts: Annotated[bool, flag("Keep no receipts or rejects in the database.", "--no-receipts")] = False,
+    lock_timeout: Annotated[str | None, text("TIME", "How long to wait for a lock. Default: 5m.")] = None,
+) -> int:
+    """Load files into a table."""
+    source = options.source_options(context.params)
+    source |= stated({"path": sources, "allow_nothing": allow_nothing, "file_column": file_column})
+    lists = {"match": match, "order_by": order_by, "update_columns": update_columns, "ignore": ignore}
+    target = {key: names(value) for key, value in (lists | {"distributed_by": distributed_by}).items()}
+    conditions = {"update_when": update_when, "delete_when": delete_when, "where": where}
+    shaping = {"create": create, "add_columns": add_columns, "allow_empty": allow_empty}
+    data = {
+        "source": source,
+        "target": stated(
+            {
+                "table": table,
+                "mode": mode,
+                "mapping": options.pairs(mappings, "--map"),
+                **target,
+                **conditions,
+                **shaping,
+            }
+        ),
+        "error_limit": error_limit,
+        "reload": "always" if again else reload,
+        "commit": commit,
+        "before": before,
+        "after": after,
+        "work_schema": work_schema,
+        "receipts": not no_receipts,
+        "time_zone": time_zone,
+        "lock_timeout": lock_timeout,
+    }
+    job = options.job_from_flags(stated(data))
+
+    from loadstone.cli.summary import conclude
+    from loadstone.load.engine import run_load
+
+    with options.run_context(db) as run:
+        report = run_load(job, run, dry_run, rejects)
+    return conclude(report, as_json, "" if no_receipts else options.where_rejects_are(table, db, work_schema))

@@ -1,0 +1,75 @@
+"""The entry point. Commands import what they need only when they run, so that `--help` answers at once."""
+
+import gc
+import json
+import os
+import signal
+import sys
+
+import typer
+
+from loadstone.cli import books, demo, inspect, jobs, load
+from loadstone.cli.failure import fail
+from loadstone.runtime.errors import LoadstoneError, StoppedError
+
+app = typer.Typer(
+    help="Get files into PostgreSQL and Greenplum, on time, and account for every row.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command()(load.load)
+app.command()(inspect.inspect)
+app.command()(jobs.run)
+app.command()(jobs.convert)
+app.command()(books.receipts)
+app.add_typer(books.rejects, name="rejects")
+app.command()(demo.demo)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"loadstone {version('loadstone')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+) -> None:
+    pass
+
+
+def invoke(arguments: list[str]) -> int:
+    """Run a command, and return its exit code."""
+    as_json = "--json" in arguments
+    try:
+        return int(app(arguments, prog_name="loadstone", standalone_mode=False) or 0)
+    except LoadstoneError as error:
+        return fail(error, as_json)
+    except (KeyboardInterrupt, typer.Abort):
+        return fail(StoppedError(), as_json)
+    except typer.TyperException as error:
+        error.show()  # type: ignore[attr-defined]
+        if as_json:
+            print(json.dumps({"status": "failed", "error": error.format_message()}))
+        return 2
+
+
+def main() -> None:
+    # numpy would start a thread for each core, for matrix work that Loadstone never does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Most of what start-up allocates lives for ever, so looking through it for garbage is wasted.
+    gc.set_threshold(100_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    code = invoke(sys.argv[1:])
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # A reader thread may still be inside Arrow or a socket, which an orderly shutdown could crash on.
+    os._exit(code)

@@ -1,0 +1,141 @@
+"""Options that several commands share, and how they become a job document."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from loadstone.cli.progress import watching
+from loadstone.runtime.addresses import without_secrets
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import UsageError
+
+if TYPE_CHECKING:
+    from loadstone.load.document import Load
+
+_CONNECTION_PREFIX = "LOADSTONE_CONNECTION_"
+# Where a flag is not simply its key with hyphens.
+_FLAGS = {"mapping": "--map", "path": "SOURCE", "source": "The file options", "target": "--mode"}
+
+
+def text(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def flag(help: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, show_default=False)
+
+
+Database = Annotated[
+    str | None, text("URL", "The database. Without it, libpq's settings (PGHOST, .pgpass) apply.", "--db")
+]
+Table = Annotated[str, text("[SCHEMA.]TABLE", "The table.", "--table")]
+WorkSchema = Annotated[str | None, text("SCHEMA", "Where receipts and rejects are kept. Default: the table's schema.")]
+Json = Annotated[bool, flag("Write the result to standard output as one JSON object.", "--json")]
+DryRun = Annotated[bool, flag("Predict the counts and rejects, and write nothing.", "--dry-run")]
+Create = Annotated[bool, flag("Make the table if it is missing, with types that fit all the input.", "--create")]
+Again = Annotated[bool, flag("Load files that have been loaded before. The same as --reload always.", "--again")]
+Reload = Annotated[str | None, text("WHEN", "Load a file that has a receipt: always, changed or never.")]
+ErrorLimit = Annotated[str | None, text("N|P%", "Bad rows to allow, in all or as a share of each file. Default: 0.")]
+Rejects = Annotated[Path | None, text("FILE", "Also write the rejects to a CSV or .jsonl file.")]
+Parameters = Annotated[list[str] | None, text("NAME=VALUE", "A parameter's value.", "-p", "--param")]
+Mappings = Annotated[
+    list[str] | None, text("COL=EXPR", "Fill a column with a SQL expression. Blank leaves it out.", "--map")
+]
+Where = Annotated[str | None, text("EXPR", "Load only rows for which this SQL is true.")]
+
+SourceConnection = Annotated[str | None, text("URL|NAME", "Keys and settings for S3, SFTP or FTP.")]
+Format = Annotated[str | None, text("NAME", "csv, text, jsonl, parquet or excel. Default: from the file.", "--format")]
+Delimiter = Annotated[str | None, text("C", "What separates fields, such as ; or tab. Default: from the file.")]
+Quote = Annotated[str | None, text("C", 'What encloses a field, or none. Default: ".')]
+Escape = Annotated[str | None, text("C", "What protects a quote inside quotes. Default: the quote.")]
+Null = Annotated[str | None, text("TEXT", "The text that means NULL. Default: an empty field.")]
+Encoding = Annotated[str | None, text("NAME", "The files' encoding, such as cp1252. Default: UTF-8.")]
+Header = Annotated[bool | None, flag("Whether files have a header. Default: they do.", "--header/--no-header")]
+Skip = Annotated[int | None, text("N", "Lines to pass over before the header. Default: from the file.")]
+Sheet = Annotated[str | None, text("NAME", "The workbook's sheet. Default: the first.")]
+Columns = Annotated[
+    str | None, text("'COL [TYPE],...'", "The source's columns, with SQL types if they are to be checked.")
+]
+DateFormat = Annotated[list[str] | None, text("[COL=]FORMAT", "How dates are written, such as DD/MM/YYYY.")]
+Decimal = Annotated[list[str] | None, text("[COL=]C", "The decimal mark: . or ,")]
+
+
+def pairs(items: list[str] | None, option: str, lone_key: str | None = None) -> dict[str, str]:
+    """NAME=VALUE items. With a `lone_key`, a bare VALUE is allowed, and goes under it."""
+    found = {}
+    for item in items or ():
+        name, is_pair, value = item.partition("=")
+        if not lone_key and not (is_pair and name.strip()):
+            raise UsageError(f"{option} takes NAME=VALUE, but {without_secrets(item)} has no name before an =.")
+        found[name.strip() if is_pair else lone_key or ""] = value if is_pair else item
+    return found
+
+
+def names(listing: str | None) -> list[str]:
+    """Split at the commas that are outside brackets and double quotes."""
+    parts, depth, is_quoted = [""], 0, False
+    for character in listing or "":
+        is_quoted ^= character == '"'
+        depth += 0 if is_quoted else (character == "(") - (character == ")")
+        if character == "," and not depth and not is_quoted:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts if part.strip()]
+
+
+def source_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a document that the file options among a command's arguments stand for."""
+    from loadstone.formats.options import ReadOptions
+    from loadstone.runtime import sqltext
+
+    source: dict[str, Any] = {key: given.get(key) for key in ReadOptions.model_fields}
+    source["connection"] = given.get("source_connection")
+    source["date_format"] = pairs(given.get("date_format"), "--date-format", "*")
+    source["decimal"] = pairs(given.get("decimal"), "--decimal", "*")
+    source["force_not_null"] = names(given.get("force_not_null"))
+    source["columns"] = {}
+    for column in names(given.get("columns")):
+        name = sqltext.tokens(column)[0].text if column.startswith('"') else column.split()[0]
+        source["columns"][sqltext.folded(name) if column.startswith('"') else name] = (
+            column[len(name) :].strip() or None
+        )
+    return stated(source)
+
+
+def stated(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None and value not in ([], {})}
+
+
+def job_from_flags(data: dict[str, Any]) -> "Load":
+    from loadstone.load.document import Load
+    from loadstone.runtime.documents import KeyPath, validate
+
+    def place(path: KeyPath) -> str:
+        keys = [step for step in path if isinstance(step, str)]
+        key = keys[min(1, len(keys) - 1)] if keys else "commit"
+        return _FLAGS.get(key) or f"--{key.replace('_', '-')}"
+
+    return validate(Load, data, place)
+
+
+@contextmanager
+def run_context(
+    database: str | None = None, connections: list[str] | None = None, **others: Any
+) -> Iterator[RunContext]:
+    prefixed = {name: url for name, url in os.environ.items() if name.startswith(_CONNECTION_PREFIX)}
+    known = {name.removeprefix(_CONNECTION_PREFIX).lower(): url for name, url in prefixed.items()}
+    known |= {name.lower(): url for name, url in pairs(connections, "--connection").items()}
+    with watching() as emit:
+        yield RunContext(emit, known, database, **others)
+
+
+def where_rejects_are(table: str, database: str | None, work_schema: str | None) -> str:
+    options = {"--db": database and without_secrets(database), "--table": table, "--work-schema": work_schema}
+    arguments = shlex.join(part for option, value in options.items() if value for part in (option, value))
+    return f"To see, export and replay them: loadstone rejects {arguments}"

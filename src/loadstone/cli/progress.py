@@ -1,0 +1,46 @@
+"""A run's events on the terminal: a bar while it is watched, and plain lines otherwise."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from loadstone.cli.terminal import cell, say
+from loadstone.runtime.events import Event, Notice, Phase
+
+
+@contextmanager
+def watching() -> Iterator[Callable[[Event], None]]:
+    if not sys.stderr.isatty():
+        yield lambda event: say(event.text) if isinstance(event, Notice) else None
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(24),
+        progress.DownloadColumn(),
+        progress.TextColumn("{task.fields[rows]}"),
+        progress.TimeRemainingColumn(compact=True),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=5,
+        redirect_stdout=False,
+    )
+    task, start = bar.add_task("Starting", total=None, rows=""), time.monotonic()
+
+    def draw(event: Event) -> None:
+        if isinstance(event, Notice):
+            say(event.text)
+        elif isinstance(event, Phase):
+            bar.update(task, description=cell(event.text, 40))
+        else:
+            rows = f"{event.rows:,} rows, {event.rows / (time.monotonic() - start):,.0f}/s"
+            rows += f", [yellow]{event.rejected:,} bad[/]" * bool(event.rejected)
+            name = cell(event.file.rpartition("/")[2], 24)
+            bar.update(task, description=name, completed=event.bytes_read, total=event.bytes_total, rows=rows)
+
+    with bar:
+        yield draw

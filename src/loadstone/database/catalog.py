@@ -1,0 +1,172 @@
+"""Tables and their columns as the catalog knows them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from psycopg.sql import SQL, Composable, Identifier
+
+from loadstone.database.compose import q
+from loadstone.database.session import Session
+from loadstone.database.types import SqlType, Types
+from loadstone.runtime import sqltext
+from loadstone.runtime.errors import LoadstoneError, UsageError, did_you_mean
+from loadstone.runtime.names import NameIndex
+from loadstone.runtime.wording import listed
+
+# The table and all below it, partitions included.
+FAMILY = """WITH RECURSIVE family(oid) AS (
+    SELECT {table}::oid UNION ALL SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)"""
+
+_RELATIONS = """
+    SELECT c.oid, n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'v', 'f') AND CASE WHEN %(schemas)s::text[] = '{}' THEN pg_table_is_visible(c.oid)
+          AND n.nspname <> 'pg_catalog' ELSE n.nspname::text = ANY(%(schemas)s::text[]) END"""
+_COLUMNS = """
+    SELECT a.attname, a.atttypid, a.atttypmod, a.attnotnull,
+           coalesce(pg_get_expr(d.adbin, d.adrelid), pg_get_expr(t.typdefaultbin, 0)),
+           (SELECT quote_ident(nspname) || '.' || quote_ident(collname) FROM pg_collation o
+            JOIN pg_namespace n ON n.oid = collnamespace WHERE o.oid = a.attcollation AND o.oid <> t.typcollation),
+           {facts}
+    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+    LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+    WHERE a.attrelid = {table}::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"""
+# In tgtype, 2 is BEFORE and 64 is INSTEAD OF.
+_HABITS = (
+    FAMILY
+    + """
+    SELECT n.nspname, c.relname, c.relkind::text, c.relhasrules OR {row_security},
+           (SELECT bool_or(tgtype & 66 <> 0) FROM pg_trigger
+            WHERE tgrelid IN (SELECT oid FROM family) AND NOT tgisinternal AND tgenabled <> 'D')
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = {table}::oid"""
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: SqlType
+    not_null: bool = False
+    # For a generated column, its expression.
+    default: str | None = None
+    collation: str | None = None
+    # "a" for GENERATED ALWAYS AS IDENTITY, "d" for BY DEFAULT.
+    identity: str = ""
+    generated: bool = False
+
+    @property
+    def is_serial(self) -> bool:
+        return bool(self.identity) or "nextval(" in (self.default or "")
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not None or bool(self.identity)
+
+    @property
+    def definition(self) -> Composable:
+        """For a temporary table that holds the same values and compares them alike."""
+        return q(
+            "{} {} {}", Identifier(self.name), self.type.sql, SQL(f"COLLATE {self.collation}" if self.collation else "")
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    oid: int
+    schema: str
+    name: str
+    columns: list[Column]
+    # False for a view or a foreign table.
+    is_stored: bool = True
+    # Rules or row security apply, which COPY would ignore or refuse.
+    is_rewritten: bool = False
+    has_triggers: bool = False
+    # A trigger may change a row, or send it elsewhere, before any constraint sees it.
+    has_early_triggers: bool = False
+    distribution_key: list[str] = field(default_factory=list)
+    # In a dry run, the columns that the real run would add.
+    imagined: list[Column] = field(default_factory=list)
+    # In a dry run, the name of the new table for which this one stands in.
+    label: str | None = None
+
+    def __str__(self) -> str:
+        return self.label or f"{sqltext.quoted(self.schema)}.{sqltext.quoted(self.name)}"
+
+    @property
+    def identifier(self) -> Identifier:
+        return Identifier(self.schema, self.name)
+
+    @property
+    def content(self) -> Composable:
+        """What to select the stored rows from."""
+        added = [q(", CAST(NULL AS {}) AS {}", column.type.sql, Identifier(column.name)) for column in self.imagined]
+        return q("(SELECT *{} FROM {})", SQL("").join(added), self.identifier) if added else self.identifier
+
+    @property
+    def counts_truly(self) -> bool:
+        """Whether the server's count of changed rows must equal the rows that were sent."""
+        return self.is_stored and not self.is_rewritten and not self.has_early_triggers
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def index(self) -> NameIndex:
+        return NameIndex(self.by_name)
+
+    def column(self, stated: str, role: str) -> Column:
+        name = self.index.find(sqltext.folded(stated) if stated.startswith('"') else stated)
+        if name is None:
+            hint = did_you_mean(stated, self.by_name) or f" Its columns are: {listed(self.by_name)}."
+            raise LoadstoneError(f"The table {self} has no column {stated}, which is named in {role}.{hint}")
+        return self.by_name[name]
+
+
+class TableName:
+    """A name as a person types it: read as SQL would read it, or else exactly as it is written."""
+
+    def __init__(self, stated: str) -> None:
+        self.stated = stated
+        parts = sqltext.split_name(stated)
+        if not 1 <= len(parts) <= 2 or ".".join(parts) != stated:
+            raise UsageError(f'{stated} is not a table name. Write TABLE or SCHEMA.TABLE, with "quotes" round a dot.')
+        self._schemas = self._spellings(parts[0]) if len(parts) == 2 else []
+        self._names = self._spellings(parts[-1])
+        self.name = self._names[0]
+
+    def find(self, session: Session) -> Table | None:
+        query = _RELATIONS + " AND c.relname::text = ANY(%(names)s::text[])"
+        found = session.rows(query, {"schemas": self._schemas, "names": self._names})
+        found.sort(key=lambda row: (row[1] not in self._schemas[:1], row[2] != self.name))
+        return describe(session, found[0][0]) if found else None
+
+    def schema(self, session: Session) -> str:
+        """Where the table would be made."""
+        if not self._schemas:
+            return str(session.value("SELECT coalesce(current_schema()::text, 'public')"))
+        existing = session.rows("SELECT nspname FROM pg_namespace WHERE nspname::text = ANY(%s)", [self._schemas])
+        return next((schema for schema in self._schemas if (schema,) in existing), self._schemas[0])
+
+    def missing(self, session: Session) -> LoadstoneError:
+        others = [name for _, _, name in session.rows(_RELATIONS, {"schemas": self._schemas})]
+        hint = did_you_mean(self.name, others) or " Check the name, or pass --create to make it."
+        return LoadstoneError(
+            f"There is no table {self.stated} in the database {session.connection.info.dbname}.{hint}"
+        )
+
+    @staticmethod
+    def _spellings(part: str) -> list[str]:
+        return [sqltext.folded(part)] if part.startswith('"') else [sqltext.folded(part), part]
+
+
+def describe(session: Session, oid: int) -> Table:
+    server, types = session.server, Types(session)
+    ((schema, name, kind, is_rewritten, early),) = session.rows(
+        q(_HABITS, table=oid, row_security=server.row_security())
+    )
+    columns = [
+        Column(column, types.of(type_oid, modifier), *facts)
+        for column, type_oid, modifier, *facts in session.rows(q(_COLUMNS, table=oid, facts=server.column_facts()))
+    ]
+    key = server.distribution_key(session.connection, oid)
+    return Table(oid, schema, name, columns, kind in "rp", is_rewritten, early is not None, bool(early), key)

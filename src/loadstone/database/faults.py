@@ -1,0 +1,41 @@
+"""What the server's errors mean for a load."""
+
+import re
+
+import psycopg
+
+from loadstone.runtime.errors import LoadstoneError, PassingError
+
+# By SQLSTATE class: bad data, a broken constraint, a subquery with two rows, a view's check, a trigger's objection.
+_OF_A_ROW = ("22", "23", "21", "44", "27", "P0", "54000")
+# Raised for a row under whatever code: a function's RAISE, and a row-security policy.
+_ROW_ROUTINES = ("exec_stmt_raise", "ExecWithCheckOptions")
+_PASSING = ("08", "40001", "40P01", "55P03", "53300", "57P")
+# Trouble of the server, the transaction or the role, which no value can cause.
+NEVER_OF_A_VALUE = ("08", "25", "40", "53", "55", "57", "58", "42501")
+
+_SEGMENT = re.compile(r"\s+\(seg\d+ [^()]*\)")
+
+
+def is_row_fault(error: psycopg.Error) -> bool:
+    return (error.sqlstate or "").startswith(_OF_A_ROW) or error.diag.source_function in _ROW_ROUTINES
+
+
+def may_be_value_fault(error: psycopg.Error) -> bool:
+    """Types refuse their input under many codes: a tsquery's is a syntax error."""
+    return error.sqlstate is not None and not error.sqlstate.startswith(NEVER_OF_A_VALUE)
+
+
+def reason_of(error: psycopg.Error) -> str:
+    message = _SEGMENT.sub("", error.diag.message_primary or " ".join(str(error).split()))
+    detail = error.diag.message_detail or ""
+    # The reject holds the row already.
+    return message if not detail or detail.startswith("Failing row") else f"{message}: {detail.rstrip('.')}"
+
+
+def explained(error: psycopg.Error, doing: str = "The database refused the load") -> LoadstoneError:
+    if error.sqlstate is None and isinstance(error, psycopg.OperationalError):
+        return PassingError(f"The connection to the database was lost: {reason_of(error).rstrip('.')}.")
+    hint = f" {error.diag.message_hint}" if error.diag.message_hint else ""
+    kind = PassingError if (error.sqlstate or "").startswith(_PASSING) else LoadstoneError
+    return kind(f"{doing}: {reason_of(error)}.{hint}")

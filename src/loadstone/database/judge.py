@@ -1,0 +1,63 @@
+"""Asking the server, many at a time, whether values are valid for a type."""
+
+import pyarrow as pa
+from psycopg.sql import SQL, Identifier
+
+from loadstone.database.compose import q
+from loadstone.database.session import Session
+from loadstone.database.types import SqlType
+
+# Verdicts kept for each type, and the longest value worth keeping: bad values tend to repeat.
+_MOST_REMEMBERED = 10_000
+_LONGEST_REMEMBERED = 100
+
+# All are tried at once, and only a range that fails is divided, since each handler is a subtransaction.
+_BODY = """
+    DECLARE candidate text; size int := array_length(candidates, 1); step int := (size + 7) / 8;
+    BEGIN
+        BEGIN
+            FOREACH candidate IN ARRAY candidates LOOP
+                DECLARE checked {declared} := {cast}; BEGIN END;
+            END LOOP;
+            RETURN;
+        EXCEPTION WHEN OTHERS THEN
+            IF size = 1 THEN
+                RETURN NEXT ARRAY[candidates[1], SQLERRM];
+                RETURN;
+            END IF;
+        END;
+        FOR low IN 1..size BY step LOOP
+            RETURN QUERY SELECT * FROM {itself}(candidates[low:low + step - 1]);
+        END LOOP;
+    END"""
+
+
+class Judge:
+    def __init__(self, session: Session, type: SqlType) -> None:
+        self._session, self._type = session, type
+        self._function: Identifier | None = None
+        self._verdicts: dict[str, str | None] = {}
+
+    def objections(self, values: pa.Array) -> dict[int, str]:
+        """By index, why the server refuses a value."""
+        texts = values.to_pylist()
+        verdicts = {text: self._verdicts[text] for text in texts if text in self._verdicts}
+        verdicts |= {text: "text cannot hold a NUL byte" for text in texts if "\0" in text}
+        if unknown := list(set(texts) - verdicts.keys()):
+            verdicts |= dict.fromkeys(unknown) | self._ask(unknown)
+            if len(self._verdicts) < _MOST_REMEMBERED:
+                self._verdicts |= {
+                    text: verdicts[text] for text in unknown[:_MOST_REMEMBERED] if len(text) <= _LONGEST_REMEMBERED
+                }
+        return {index: verdict for index, text in enumerate(texts) if (verdict := verdicts[text])}
+
+    def _ask(self, texts: list[str]) -> dict[str, str]:
+        if not self._function:
+            self._function = self._session.temporary_name("judge")
+            body = q(_BODY, declared=self._type.sql, cast=self._type.cast(SQL("candidate")), itself=self._function)
+            self._session.create_function(self._function, SQL("candidates text[]"), "SETOF text[]", body)
+        found: dict[str, str] = {}
+        query = q("SELECT * FROM {}(%b::text[])", self._function)
+        # It fails only for a character that the database's encoding lacks, and the caller's halving finds that.
+        self._session.attempt(lambda: found.update(pair for (pair,) in self._session.rows(query, [texts])))
+        return found

@@ -1,0 +1,102 @@
+"""A PostgreSQL server of Loadstone's own, run from the machine's programs: with a password, and off the network."""
+
+import os
+import pwd
+import re
+import secrets
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from loadstone.runtime.errors import LoadstoneError
+
+_USUAL_PLACES = (
+    "usr/lib/postgresql/*/bin",
+    "usr/pgsql-*/bin",
+    "opt/homebrew/opt/postgresql*/bin",
+    "usr/local/opt/postgresql*/bin",
+)
+_USER = "loadstone"
+
+
+def programs() -> Path:
+    """The folder of the programs on PATH, else of the newest that a package manager has installed."""
+    if initdb := shutil.which("initdb"):
+        return Path(initdb).resolve().parent
+    found = [path.parent for place in _USUAL_PLACES for path in Path("/").glob(f"{place}/initdb")]
+    if not found:
+        raise LoadstoneError("PostgreSQL's server programs were not found. Install them, and put initdb on PATH.")
+    return max(found, key=lambda path: [int(number) for number in re.findall(r"\d+", str(path))])
+
+
+class PrivateServer:
+    """Lives in a folder that is ours alone. It listens only on a socket in that folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._data, self._password = folder, folder / "data", folder / "password"
+        # PostgreSQL refuses to run as root.
+        self._account = _unprivileged_account() if os.geteuid() == 0 else None
+
+    @property
+    def url(self) -> str:
+        return f"postgresql://{_USER}:{self._password.read_text()}@/postgres?port=5432&host={quote(str(self._folder))}"
+
+    def start(self, **settings: str) -> None:
+        if not self._data.exists():
+            self._initialise()
+        settings = {"listen_addresses": "", "unix_socket_directories": str(self._folder), "port": "5432"} | settings
+        lines = [f"{name} = '{value.replace(chr(39), chr(39) * 2)}'\n" for name, value in settings.items()]
+        (self._data / "postgresql.auto.conf").write_text("".join(lines))
+        self._run("pg_ctl", "start", "--wait", "--pgdata", self._data, "--log", self._folder / "log")
+
+    def stop(self) -> None:
+        self._run("pg_ctl", "stop", "--wait", "--pgdata", self._data, "--mode", "fast")
+
+    def _initialise(self) -> None:
+        self._password.touch(0o600)
+        self._password.write_text(secrets.token_urlsafe(24))
+        if self._account:
+            for path in (self._folder, self._password):
+                os.chown(path, self._account.pw_uid, self._account.pw_gid)
+        login = ("--username", _USER, "--pwfile", self._password, "--auth", "scram-sha-256")
+        self._run("initdb", "--pgdata", self._data, *login, "--encoding", "UTF8", "--locale", "C")
+
+    def _run(self, program: str, *arguments: str | Path) -> None:
+        account = self._account
+        identity: dict[str, Any] = (
+            {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if account else {}
+        )
+        # Settings meant for the user's own databases must not steer this one.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+        command = [programs() / program, *arguments]
+        done = subprocess.run(
+            command, cwd="/", env=environment, capture_output=True, text=True, check=False, **identity
+        )
+        if done.returncode:
+            log = self._folder / "log"
+            said = done.stderr + (log.read_text(errors="replace")[-500:] if log.exists() else "")
+            raise LoadstoneError(f"{program} failed for the private PostgreSQL in {self._folder}: {said.strip()}")
+
+
+@contextmanager
+def throwaway_server(**settings: str) -> Iterator[str]:
+    """The URL of a server that is gone, with its data, when the block ends."""
+    with tempfile.TemporaryDirectory(prefix="loadstone-") as folder:
+        server = PrivateServer(Path(folder))
+        server.start(**settings)
+        try:
+            yield server.url
+        finally:
+            server.stop()
+
+
+def _unprivileged_account() -> pwd.struct_passwd:
+    try:
+        return pwd.getpwnam("postgres")
+    except KeyError:
+        return pwd.getpwnam("nobody")

@@ -1,0 +1,195 @@
+"""One connection to a target, with its transaction."""
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.sql import SQL, Composable, Identifier
+
+from loadstone.database import faults, servers
+from loadstone.database.compose import joined, q
+from loadstone.database.watch import Watch
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import LoadstoneError, PassingError, UsageError
+
+Query = str | Composable
+_CONNECT_SECONDS = 10
+_PAGE_ROWS = 5000
+
+
+class Session:
+    def __init__(self, connection: psycopg.Connection[Any], watch: Watch) -> None:
+        self.connection, self.watch = connection, watch
+        self.server = servers.recognise(connection)
+        self._serial = itertools.count(1)
+
+    def run(self, query: Query, parameters: Any = None) -> psycopg.Cursor[Any]:
+        return self.connection.execute(query, parameters)  # type: ignore[arg-type]
+
+    def rows(self, query: Query, parameters: Any = None) -> list[Any]:
+        return self.run(query, parameters).fetchall()
+
+    def value(self, query: Query, parameters: Any = None) -> Any:
+        row = self.run(query, parameters).fetchone()
+        return row[0] if row else None
+
+    def paged(self, query: Composable) -> Iterator[Any]:
+        """The rows of a query that may have too many to hold. It needs a transaction."""
+        cursor = Identifier(f"loadstone_cursor_{next(self._serial)}")
+        self.run(q("DECLARE {} NO SCROLL CURSOR FOR {}", cursor, query))
+        while page := self.rows(q("FETCH {} FROM {}", _PAGE_ROWS, cursor)):
+            yield from page
+        self.run(q("CLOSE {}", cursor))
+
+    @property
+    def server_codec(self) -> str:
+        """An encoding all of whose characters the database can store."""
+        return "utf-8" if self.connection.info.parameter_status("server_encoding") in ("UTF8", "SQL_ASCII") else "ascii"
+
+    def copy(self, statement: Composable, pieces: Iterable[bytes | memoryview]) -> int:
+        cursor = self.connection.cursor()
+        with cursor.copy(statement) as copy:  # type: ignore[arg-type]
+            for piece in pieces:
+                copy.write(piece)
+        return cursor.rowcount
+
+    def begin(self) -> None:
+        # Each statement must see what the load that held the table before this one has committed.
+        self.run("BEGIN ISOLATION LEVEL READ COMMITTED")
+
+    @contextmanager
+    def savepoint(self, read_only: bool = False) -> Iterator[None]:
+        """Undoes its block on a database error. With `read_only`, the block can write to temporary tables alone."""
+        self.run("SAVEPOINT loadstone" + "; SET LOCAL transaction_read_only = on" * read_only)
+        try:
+            yield
+        except psycopg.Error:
+            if not self.connection.broken:
+                self.run("ROLLBACK TO loadstone; RELEASE loadstone")
+            raise
+        self.run("RELEASE loadstone")
+
+    def attempt(self, work: Callable[[], object], read_only: bool = False) -> psycopg.Error | None:
+        """Do the work, or undo it and return the error if some row is to blame."""
+        try:
+            with self.savepoint(read_only):
+                work()
+        except psycopg.Error as error:
+            if not faults.is_row_fault(error):
+                raise
+            return error
+        return None
+
+    def objection(self, query: Query) -> psycopg.Error | None:
+        """Why the server will not take a query, which is planned but not run."""
+        try:
+            with self.savepoint():
+                self.run(q("EXPLAIN {}", SQL(query) if isinstance(query, str) else query))
+        except psycopg.Error as error:
+            if error.sqlstate != "42501" and not faults.may_be_value_fault(error):
+                raise
+            return error
+        return None
+
+    def use_time_zone(self, name: str | None) -> None:
+        """For times that have no offset. None is the server's own."""
+        # The server would take UTC+2 in the POSIX way, as two hours west of Greenwich.
+        if name and not self.value("SELECT 1 FROM pg_timezone_names WHERE lower(name) = lower(%s)", [name]):
+            raise UsageError(f"The database knows no time zone {name}. Use a name such as Europe/Berlin or UTC.")
+        self.run(q("SET TimeZone TO {}", name or SQL("DEFAULT")))
+
+    @contextmanager
+    def own_settings(self) -> Iterator[None]:
+        """For users' SQL, which should be planned as it is anywhere else."""
+        for name in self.server.settings:
+            self.run(q("SET LOCAL {} TO DEFAULT", SQL(name)))
+        yield
+        for name, value in self.server.settings.items():
+            self.run(q("SET LOCAL {} = {}", SQL(name), value))
+
+    @contextmanager
+    def errors_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            self.watch.context.raise_if_stopped()
+            if isinstance(error, errors.LockNotAvailable):
+                holder = f" held by {self.watch.holder}" if self.watch.holder else ""
+                raise PassingError(
+                    f"Gave up waiting for a lock{holder}. Run again when that has finished, or raise --lock-timeout."
+                ) from None
+            raise faults.explained(error) from None
+
+    def temporary_name(self, purpose: str) -> Identifier:
+        return Identifier("pg_temp", f"loadstone_{purpose}_{next(self._serial)}")
+
+    def temporary_table(self, purpose: str, columns: Iterable[Composable], key: Sequence[str] = ()) -> Identifier:
+        name = self.temporary_name(purpose)
+        self.run(q("CREATE TEMP TABLE {} ({}) {}", name, joined(columns), self.server.own_table(key, temporary=True)))
+        return name
+
+    def create_function(self, name: Identifier, parameters: Composable, returns: str, body: Composable) -> None:
+        template = "CREATE FUNCTION {}({}) RETURNS {} LANGUAGE plpgsql AS {}"
+        self.run(q(template, name, parameters, SQL(returns), body.as_string(self.connection)))
+
+
+@contextmanager
+def open_session(url: str, context: RunContext, lock_seconds: float, time_zone: str | None = None) -> Iterator[Session]:
+    """Whatever has not been committed when the block ends is undone. Database errors leave it as messages."""
+    connection = _connect(url)
+    watch = Watch(connection, lambda: _connect(url), context)
+    try:
+        session = Session(connection, watch)
+        with session.errors_explained():
+            _configure(session, lock_seconds, time_zone)
+            watch.start()
+            yield session
+    finally:
+        watch.end()
+        if connection.info.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
+            with suppress(psycopg.Error):
+                connection.cancel_safe(timeout=2)
+        connection.close()
+
+
+def _connect(url: str) -> psycopg.Connection[Any]:
+    try:
+        given = conninfo_to_dict(url)
+    except psycopg.Error:
+        # libpq's own message may quote the password.
+        raise UsageError(
+            "The database address is not valid. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+            "with @ / % in a password as %40 %2F %25."
+        ) from None
+    if "@" in str(given.get("host", ""))[1:] or not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+        raise UsageError("The database address has a wrong host or port. Write @ / in a password as %40 %2F.")
+    defaults: dict[str, Any] = {"fallback_application_name": "loadstone", "keepalives_idle": 60}
+    if "PGCONNECT_TIMEOUT" not in os.environ:
+        defaults["connect_timeout"] = _CONNECT_SECONDS
+    try:
+        settings: dict[str, Any] = defaults | given | {"client_encoding": "UTF8"}
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+    except psycopg.Error as error:
+        cause = str(error).splitlines()[0].removeprefix("connection failed: ").replace("FATAL:  ", "")
+        if "FATAL" in str(error) or "password" in cause:
+            kind = PassingError if re.search("starting up|shutting down|too many", cause) else LoadstoneError
+            raise kind(f"The database refused the login: {cause}. Check the user, password and database.") from None
+        raise PassingError(f"Cannot reach the database: {cause}. Check the host and port, and that it runs.") from None
+
+
+def _configure(session: Session, lock_seconds: float, time_zone: str | None) -> None:
+    # ISO sets only how dates are written out; the order in which they are read stays the server's.
+    settings = session.server.settings | {
+        "DateStyle": "ISO",
+        "standard_conforming_strings": "on",
+        "lock_timeout": f"{max(1, round(lock_seconds * 1000))}ms",
+    }
+    session.run(joined((q("SET {} = {}", SQL(name), value) for name, value in settings.items()), "; "))
+    if time_zone:
+        session.use_time_zone(time_zone)

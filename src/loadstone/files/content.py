@@ -1,0 +1,112 @@
+"""What a file holds once it is decompressed, and the hash that tells it from other content."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import chain
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from loadstone.files.source import CHUNK_BYTES, ChangedError, ChunkReader, SourceFile
+from loadstone.runtime.errors import LoadstoneError
+
+_SIGNATURES = {
+    "gzip": re.compile(rb"\x1f\x8b\x08"),
+    "bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
+    "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
+}
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    length: int
+    sha256: str
+
+
+class Content:
+    def __init__(self, file: SourceFile, decompress: bool = True) -> None:
+        self.file = file
+        self.path = file.path
+        # How far the latest reading has come, in stored bytes.
+        self.position = 0
+        self._decompress = decompress
+        self._fingerprint: Fingerprint | None = None
+        # Kept, so that the several looks at a file's head share one download, as does the load of a small file.
+        self._head: bytes | None = None
+
+    def chunks(self) -> Iterator[bytes]:
+        head = self._head
+        if head is not None:
+            yield head
+            if self._fingerprint and self._fingerprint.length == len(head):
+                return
+        chunks = filter(None, self._decompressed())
+        self._head = first = next(chunks, b"")
+        digest, length = hashlib.sha256(first), len(first)
+        # One chunk more finds the end of a small file, even if the reader stops at the first.
+        is_small = self.file.size is not None and self.file.size < CHUNK_BYTES
+        second = next(chunks, b"") if is_small else b""
+        if is_small and not second:
+            self._settle(Fingerprint(length, digest.hexdigest()))
+        if head is None:
+            yield first
+        elif head != first:
+            raise ChangedError(self.path)
+        for chunk in filter(None, chain([second], chunks)):
+            digest.update(chunk)
+            length += len(chunk)
+            yield chunk
+        self._settle(Fingerprint(length, digest.hexdigest()))
+
+    def seekable(self) -> AbstractContextManager[BinaryIO]:
+        return self.file.seekable()
+
+    def release(self) -> None:
+        self._head = None
+
+    def fingerprint(self) -> Fingerprint:
+        if not self._fingerprint:
+            for _ in self.chunks():
+                pass
+        assert self._fingerprint
+        return self._fingerprint
+
+    def continues(self, earlier: Fingerprint) -> bool:
+        """Whether this is the earlier content with whole lines added at its end."""
+        digest, length, seam = hashlib.sha256(), 0, b""
+        for chunk in self.chunks():
+            cut = earlier.length - length
+            digest.update(chunk[: max(cut, 0)])
+            seam += chunk[max(cut - 2, 0) : max(cut + 1, 0)]
+            length += len(chunk)
+        # A last line with no line end must not have grown. UTF-16 may put a zero byte after the line end.
+        at_line_end = re.search(rb"[\r\n].?\Z|[\r\n]\0.\Z", seam, re.DOTALL) is not None
+        return length > earlier.length and digest.hexdigest() == earlier.sha256 and at_line_end
+
+    def _settle(self, fingerprint: Fingerprint) -> None:
+        if self._fingerprint not in (None, fingerprint):
+            raise ChangedError(self.path)
+        self._fingerprint = fingerprint
+
+    def _stored(self) -> Iterator[bytes]:
+        position = 0
+        for chunk in self.file.chunks():
+            self.position = position = position + len(chunk)
+            yield chunk
+
+    def _decompressed(self) -> Iterator[bytes]:
+        stored = self._stored()
+        head = next(stored, b"")
+        codec = next((name for name, signature in _SIGNATURES.items() if signature.match(head)), None)
+        if not codec or not self._decompress:
+            yield from chain([head], stored)
+            return
+        try:
+            stream = pa.CompressedInputStream(ChunkReader(chain([head], stored)), codec)
+            while chunk := stream.read(CHUNK_BYTES):
+                yield chunk
+        except OSError as error:
+            raise LoadstoneError(f"{self.path} is damaged or incomplete ({error}). Get a fresh copy.") from None

@@ -1,0 +1,78 @@
+"""Files on this machine."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from loadstone.files.source import CHUNK_BYTES, ChangedError, SourceFile, Store
+from loadstone.files.streams import StreamFile, pipe_chunks
+from loadstone.runtime.errors import LoadstoneError
+
+
+class DiskFile(SourceFile):
+    def __init__(self, path: Path, status: os.stat_result) -> None:
+        # One file has one address however its folder is reached, or it would load once for each.
+        self._location = path.parent.resolve() / path.name
+        shown = os.fsencode(self._location).decode(errors="backslashreplace")
+        super().__init__(shown, status.st_size, _version(status))
+
+    def chunks(self) -> Iterator[bytes]:
+        with self.seekable() as file, _errors(self.path):
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
+            self._check(file)
+
+    @contextmanager
+    def seekable(self) -> Iterator[BinaryIO]:
+        with _errors(self.path):
+            file = self._location.open("rb")
+        with file:
+            self._check(file)
+            yield file
+
+    def _check(self, file: BinaryIO) -> None:
+        if _version(os.fstat(file.fileno())) != self.version:
+            raise ChangedError(self.path)
+
+
+class Disk(Store):
+    def file(self, path: str) -> SourceFile | None:
+        with _errors(path):
+            try:
+                status = Path(path).stat()
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+        if stat.S_ISDIR(status.st_mode):
+            return None
+        if stat.S_ISREG(status.st_mode):
+            return DiskFile(Path(path), status)
+        return StreamFile(str(Path(path).absolute()), self._pipe(path))
+
+    def entries(self, folder: str) -> Iterator[tuple[str, SourceFile | None]]:
+        with _errors(folder):
+            for path in Path(folder).iterdir() if Path(folder).is_dir() else ():
+                if path.is_file():
+                    yield path.name, DiskFile(path, path.stat())
+                elif path.is_dir() and not Path(folder).resolve().is_relative_to(path.resolve()):
+                    yield path.name, None
+
+    @staticmethod
+    def _pipe(path: str) -> Iterator[bytes]:
+        with _errors(path), Path(path).open("rb") as file:
+            yield from pipe_chunks(file.fileno())
+
+
+def _version(status: os.stat_result) -> str:
+    # No program can set the change time, so a rewrite shows even when it keeps the size and the date.
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+@contextmanager
+def _errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LoadstoneError(f"Cannot read {path}: {error.strerror or error}.") from None

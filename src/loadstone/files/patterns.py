@@ -1,0 +1,59 @@
+"""Which files a name, a folder or a wildcard stands for."""
+
+import fnmatch
+import re
+from collections.abc import Iterator
+
+from loadstone.files.source import SourceFile, Store
+
+_WILDCARD = re.compile(r"[*?]|\[.+\]")
+_MARKER = re.compile(r"\..*|~\$.*|_(SUCCESS|FAILURE|temporary|(common_)?metadata|(started|committed)_.*)|.*_\$folder\$")
+_UNFINISHED = re.compile(r".*\.(part|partial|filepart|tmp|crdownload|_COPYING_)", re.IGNORECASE)
+
+
+def is_data(path: str) -> bool:
+    """False for markers, hidden files and unfinished uploads, and for what lies in such folders."""
+    return not any(_MARKER.fullmatch(part) or _UNFINISHED.fullmatch(part) for part in path.split("/"))
+
+
+def has_wildcard(path: str) -> bool:
+    return _WILDCARD.search(path) is not None
+
+
+def expand(store: Store, path: str, bare_folders: bool = True) -> list[SourceFile]:
+    """A path that names a file means that file, even if it looks like a wildcard."""
+    if path and not path.endswith("/") and (file := store.file(path)):
+        return [file]
+    is_folder = not path or path.endswith("/")
+    found = _all_below(store, path if is_folder else f"{path}/") if is_folder or bare_folders else []
+    if not found and has_wildcard(path):
+        found = list(_matching(store, "", path.split("/")))
+    return unnamed(found)
+
+
+def unnamed(files: list[SourceFile]) -> list[SourceFile]:
+    for file in files:
+        file.named = False
+    return files
+
+
+def _all_below(store: Store, folder: str) -> list[SourceFile]:
+    return [file for path, file in store.below(folder) if is_data(path)]
+
+
+def _matching(store: Store, folder: str, parts: list[str]) -> Iterator[SourceFile]:
+    part, rest = parts[0], parts[1:]
+    if rest and not has_wildcard(part):
+        yield from _matching(store, f"{folder}{part}/", rest)
+    elif not rest and part in ("", "**"):
+        yield from _all_below(store, folder)
+    else:
+        if part == "**":
+            yield from _matching(store, folder, rest)
+        for name, file in store.entries(folder):
+            if not is_data(name) or not (name == part or fnmatch.fnmatchcase(name, part)):
+                continue
+            if file and not rest:
+                yield file
+            elif not file and rest:
+                yield from _matching(store, f"{folder}{name}/", parts if part == "**" else rest)

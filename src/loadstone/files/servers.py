@@ -1,0 +1,81 @@
+"""What SFTP and FTP share: an address with a login, and files that are checked after reading."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from loadstone.files.source import ChangedError, SourceFile, Store
+from loadstone.runtime.errors import UsageError
+
+TIMEOUT_SECONDS = 30
+_PORTS = {"sftp": 22, "ftp": 21, "ftps": 21}
+
+
+@dataclass(frozen=True)
+class Login:
+    scheme: str
+    host: str
+    port: int
+    user: str | None
+    password: str | None = field(repr=False)
+    settings: dict[str, str] = field(repr=False)
+
+    @property
+    def address(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        port = "" if self.port == _PORTS[self.scheme] else f":{self.port}"
+        return f"{self.scheme}://{self.user + '@' if self.user else ''}{host}{port}"
+
+    def allow_settings(self, *known: str) -> None:
+        if unknown := self.settings.keys() - known:
+            raise UsageError(f"{self.scheme} has no setting {min(unknown)}. It has: {', '.join(known)}.")
+
+
+def parse(place: str, connection: str | None) -> tuple[Login, str]:
+    """The login and the path. A place's path is taken as written, so that ? stays a wildcard."""
+    match = re.fullmatch(r"(\w+://[^/]*)(.*)", place, re.DOTALL)
+    server, path = (match[1], match[2]) if match else (connection or "", place)
+    try:
+        url, given = urlsplit(server), urlsplit(connection or server)
+        port, given_port = url.port, given.port
+    except ValueError:
+        raise UsageError("A server's address is not valid. Write / ? # in a password as %2F %3F %23.") from None
+    if not url.hostname or given.scheme != url.scheme:
+        raise UsageError(f"Write the server as {url.scheme}://USER@HOST, and use a connection of that kind.")
+    # A connection's secret goes to its own server and to no other.
+    if given.hostname and (given.hostname != url.hostname or port not in (None, given_port or _PORTS[url.scheme])):
+        raise UsageError(f"The source is on {url.hostname}, but its connection is to another server. Make them agree.")
+    user, password = url.username or given.username, url.password or given.password
+    port = port or given_port or _PORTS[url.scheme]
+    settings = dict(parse_qsl(given.query))
+    login = Login(url.scheme, url.hostname, port, user and unquote(user), password and unquote(password), settings)
+    return login, path[3:] if path.startswith("/~/") else path
+
+
+class FileServer(Store):
+    login: Login
+
+    @abstractmethod
+    def read(self, path: str) -> Iterator[bytes]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class ServerFile(SourceFile):
+    """It has no version: a size and a time in whole seconds do not prove that content is the same."""
+
+    def __init__(self, server: FileServer, path: str, size: int, modified: object) -> None:
+        super().__init__(server.login.address + (path if path.startswith("/") else f"/~/{path}"), size)
+        self._server, self._location, self._modified = server, path, modified
+
+    def chunks(self) -> Iterator[bytes]:
+        size = 0
+        for chunk in self._server.read(self._location):
+            size += len(chunk)
+            yield chunk
+        now = self._server.file(self._location)
+        if not isinstance(now, ServerFile) or (size, now.size, now._modified) != (self.size, self.size, self._modified):
+            raise ChangedError(self.path)

@@ -1,0 +1,132 @@
+"""Files on an SFTP server."""
+
+import base64
+import getpass
+import hashlib
+import logging
+import stat
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import paramiko
+
+from loadstone.files.servers import TIMEOUT_SECONDS, FileServer, Login, ServerFile
+from loadstone.files.source import CHUNK_BYTES, SourceFile
+from loadstone.runtime.errors import LoadstoneError, PassingError
+
+# Its thread would print a traceback for each fault that it also raises.
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
+
+
+class SftpServer(FileServer):
+    def __init__(self, login: Login) -> None:
+        login.allow_settings("key", "host_key", "known_hosts")
+        self.login = login
+        # One channel cannot serve two threads at once.
+        self._turn = threading.RLock()
+        self._ssh = paramiko.SSHClient()
+        self._ssh.set_missing_host_key_policy(_PinnedKey(login))
+        key = login.settings.get("key")
+        with self._errors(""):
+            if "host_key" not in login.settings:
+                self._ssh.load_system_host_keys(login.settings.get("known_hosts"))
+            use_own_keys = not key and not login.password
+            self._ssh.connect(
+                login.host,
+                login.port,
+                login.user or getpass.getuser(),
+                password=None if key else login.password,
+                key_filename=key and str(Path(key).expanduser()),
+                passphrase=login.password,
+                allow_agent=use_own_keys,
+                look_for_keys=use_own_keys,
+                timeout=TIMEOUT_SECONDS,
+            )
+            self._sftp = self._ssh.open_sftp()
+            self._sftp.sock.settimeout(TIMEOUT_SECONDS)
+
+    def file(self, path: str) -> SourceFile | None:
+        with self._errors(path):
+            try:
+                return self._file(path, self._sftp.stat(path))
+            except FileNotFoundError:
+                return None
+
+    def entries(self, folder: str) -> Iterator[tuple[str, SourceFile | None]]:
+        with self._errors(folder):
+            try:
+                listing = self._sftp.listdir_attr(folder or ".")
+            except FileNotFoundError:
+                return
+        for entry in listing:
+            path = folder + entry.filename
+            if stat.S_ISDIR(entry.st_mode or 0):
+                yield entry.filename, None
+            elif file := self.file(path) if stat.S_ISLNK(entry.st_mode or 0) else self._file(path, entry):
+                yield entry.filename, file
+
+    def read(self, path: str) -> Iterator[bytes]:
+        with self._errors(path):
+            file = self._sftp.open(path)
+            size = file.stat().st_size or 0
+        try:
+            # A chunk's requests are all sent before the first answer; prefetching more would fill memory.
+            for start in range(0, size, CHUNK_BYTES):
+                with self._errors(path):
+                    chunk = b"".join(file.readv([(start, min(CHUNK_BYTES, size - start))]))
+                yield chunk
+        finally:
+            with self._errors(path):
+                file.close()
+
+    def close(self) -> None:
+        self._ssh.close()
+
+    def _file(self, path: str, status: paramiko.SFTPAttributes) -> SourceFile | None:
+        is_file = stat.S_ISREG(status.st_mode or 0)
+        return ServerFile(self, path, status.st_size or 0, status.st_mtime) if is_file else None
+
+    @contextmanager
+    def _errors(self, path: str) -> Iterator[None]:
+        address = self.login.address
+        try:
+            with self._turn:
+                yield
+        except paramiko.BadHostKeyException as error:
+            raise _wrong_key(address, error.key) from None
+        except paramiko.AuthenticationException:
+            raise LoadstoneError(f"{address} refused the login. Check the user, and the password or key.") from None
+        except (PermissionError, FileNotFoundError) as error:
+            raise LoadstoneError(f"Cannot read {error.filename or address + path}: {error.strerror}.") from None
+        except (OSError, EOFError, paramiko.SSHException) as error:
+            cause = getattr(error, "strerror", None) or str(error) or "the connection ended"
+            raise PassingError(f"Cannot read {address}{path}: {cause}. Check the address and the login.") from None
+
+
+class _PinnedKey(paramiko.MissingHostKeyPolicy):
+    def __init__(self, login: Login) -> None:
+        self._login = login
+
+    def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
+        address, pinned = self._login.address, self._login.settings.get("host_key")
+        if not pinned:
+            raise LoadstoneError(
+                f"The host key of {address} is not known. It shows {_fingerprint(key)}. If that is right, add it to "
+                f"~/.ssh/known_hosts, or pass --source-connection 'sftp://?host_key={_fingerprint(key)}'."
+            )
+        # A URL's query turns the + of base 64 into a space.
+        if pinned.replace(" ", "+") != _fingerprint(key):
+            raise _wrong_key(address, key)
+
+
+def _wrong_key(address: str, key: paramiko.PKey) -> LoadstoneError:
+    return LoadstoneError(
+        f"The host key of {address} is not the expected one: it shows {_fingerprint(key)}. No secret was sent. "
+        "Ask the server's owner whether its key has changed."
+    )
+
+
+def _fingerprint(key: paramiko.PKey) -> str:
+    return "SHA256:" + base64.b64encode(hashlib.sha256(key.asbytes()).digest()).decode().rstrip("=")

@@ -1,0 +1,159 @@
+"""Rows on their way to a table, and where each came from."""
+
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, BinaryIO, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from loadstone.formats.dialect import Dialect
+from loadstone.formats.text import as_text
+from loadstone.runtime.arrays import Mask, Positions
+from loadstone.runtime.names import loose
+
+_FORMAT_NAMES = {
+    "csv": "CSV",
+    "text": "COPY text",
+    "jsonl": "JSON Lines",
+    "parquet": "Parquet",
+    "excel": "Excel",
+    "lines": "a value on each line",
+    "file": "one value",
+}
+
+
+@dataclass(frozen=True)
+class Reject:
+    file: str
+    line: int
+    column: str | None
+    reason: str
+    # UTF-8, unless the file's bytes could not be decoded.
+    record: bytes
+
+    @property
+    def text(self) -> str:
+        return self.record.decode(errors="backslashreplace").replace("\0", "\\x00")
+
+    def as_json(self) -> dict[str, Any]:
+        return {"file": self.file, "line": self.line, "column": self.column, "reason": self.reason, "text": self.text}
+
+
+@dataclass(frozen=True)
+class Origin:
+    file: str
+    lines: Positions
+    # Each row's source text with its line end or, for a source that has no text, a struct of its values as text.
+    records: pa.Array
+
+    def reject(self, index: int, column: str | None, reason: str) -> Reject:
+        record = self.records[index].as_py()
+        if isinstance(record, dict):
+            record = json.dumps(record, ensure_ascii=False).encode()
+        record = record.removesuffix(b"\n").removesuffix(b"\r")
+        return Reject(self.file, int(self.lines[index]), column, reason, record)
+
+    def only(self, kept: Mask) -> "Origin":
+        return Origin(self.file, self.lines[kept], self.records.filter(pa.array(kept)))
+
+
+@dataclass(frozen=True)
+class Batch:
+    # As text, since the server defines what a value means.
+    columns: dict[str, pa.Array]
+    origin: Origin
+    # Records that were read but are not among the rows.
+    rejects: list[Reject] = field(default_factory=list)
+    blank_lines: int = 0
+    # A column's values as they must be spelled for one kind of type, by (column, kind).
+    respelled: dict[tuple[str, str], pa.Array] = field(default_factory=dict)
+    # The columns that held true numbers, in a format that tells numbers from text.
+    numbers: frozenset[str] | None = None
+    # What each column was before it became text, in a format that has types.
+    types: dict[str, pa.DataType] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: pa.RecordBatch, source: str, first_line: int) -> "Batch":
+        """From typed rows, whose numbers stand for lines."""
+        names, texts = rows.schema.names, [as_text(column) for column in rows.columns]
+        origin = Origin(source, np.arange(len(rows)) + first_line, pa.StructArray.from_arrays(texts, names))
+        types = dict(zip(names, rows.schema.types, strict=True))
+        checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        numbers = frozenset(name for name, kind in types.items() if any(check(kind) for check in checks))
+        return cls(dict(zip(names, texts, strict=True)), origin, numbers=numbers, types=types)
+
+    def __len__(self) -> int:
+        return len(self.origin.lines)
+
+    def only(self, kept: Mask) -> "Batch":
+        if kept.all():
+            return self
+        mask = pa.array(kept)
+        return replace(
+            self,
+            columns={name: values.filter(mask) for name, values in self.columns.items()},
+            respelled={key: values.filter(mask) for key, values in self.respelled.items()},
+            origin=self.origin.only(kept),
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one file turned out to be written."""
+
+    format: str
+    columns: list[str]
+    dialect: Dialect | None = None
+    header_line: int | None = None
+    sheet: str | None = None
+    # Whether it is the sheet that is read when none is named.
+    is_first_sheet: bool = True
+
+    def describe(self) -> list[str]:
+        facts = [_FORMAT_NAMES[self.format], *(self.dialect.describe() if self.dialect else [])]
+        if self.sheet:
+            facts.append(f"sheet {self.sheet}")
+        if self.dialect or self.sheet:
+            facts.append(f"header on line {self.header_line}" if self.header_line else "no header")
+        return facts
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Layout":
+        return cls(**{**data, "dialect": data["dialect"] and Dialect(**data["dialect"])})
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the job and its table suggest about a file."""
+
+    # Names that a header would be likely to hold.
+    names: list[str] = field(default_factory=list)
+    # The columns that a file with no header may have, likeliest first.
+    positions: list[list[str]] = field(default_factory=list)
+    # Whether a file with no header may have other columns, to be called column_1 and so on.
+    any_width: bool = True
+    # Only the head is wanted, so the columns need not cover the whole file.
+    head_only: bool = False
+
+    @cached_property
+    def loose_names(self) -> set[str]:
+        return {loose(name) for name in self.names}
+
+
+class Source(Protocol):
+    path: str
+
+    def chunks(self) -> Iterator[bytes]: ...
+
+    def seekable(self) -> AbstractContextManager[BinaryIO]: ...
+
+
+class Reader(Protocol):
+    layout: Layout
+
+    def batches(self) -> Iterator[Batch]:
+        """From the start, each time it is called."""

@@ -1,0 +1,111 @@
+"""Dates whose meaning hangs on the order of day and month, which the server would take from its own settings."""
+
+import datetime
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loadstone.formats.date_formats import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
+from loadstone.formats.evidence import Evidence, Respelled
+from loadstone.runtime.arrays import Mask, bytes_of, lengths_of, mask_of, matches, offsets_of, with_bytes
+
+DESCRIPTIONS = {DAY_FIRST: "the day first", MONTH_FIRST: "the month first", YEAR_FIRST: "the year first"}
+
+_GAP = r"(?:[-/., ] ?)"
+_DAY, _MONTH = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])"
+
+
+def _within(date: str) -> str:
+    return rf"(^|\s){date}($|[\sT,])"
+
+
+_YEAR_LAST = _within(rf"(\d\d?){_GAP}(\d\d?){_GAP}(\d{{4}})")
+_FITS = {
+    DAY_FIRST: _within(rf"{_DAY}{_GAP}{_MONTH}{_GAP}\d{{4}}"),
+    MONTH_FIRST: _within(rf"{_MONTH}{_GAP}{_DAY}{_GAP}\d{{4}}"),
+}
+_SAME_BOTH_WAYS = _within("(?:" + "|".join(f"0?{n}{_GAP}0?{n}" for n in range(1, 13)) + rf"){_GAP}\d{{4}}")
+_PADDED = r"^\d\d[-/.]\d\d[-/.]\d{4}($|[ T])"
+_HAS_FULL_YEAR = r"(^|[\s/.,a-zA-Z])\d{4}|^[^:]*\d{4}"
+_SERIAL = r"^\s*\d{1,7}([.,]\d+)?\s*$"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def evidence(values: pa.Array) -> Evidence:
+    if _all_iso(values):
+        return Evidence()
+    fits = {order: matches(values, pattern) for order, pattern in _FITS.items()}
+    return Evidence.of(fits, ~matches(values, _SAME_BOTH_WAYS))
+
+
+def respell(values: pa.Array, spelling: str) -> Respelled:
+    """`spelling` is an order or a pattern for strptime. ISO dates pass in any."""
+    if spelling not in DESCRIPTIONS:
+        return _by_pattern(values, spelling)
+    if _all_iso(values):
+        return values, {}
+    is_filled = lengths_of(values) > 0
+    if spelling != YEAR_FIRST and (matches(values, _PADDED) == is_filled).all():
+        return _rearranged(values, is_filled, spelling)
+    is_year_last = matches(values, _YEAR_LAST)
+    fits = matches(values, _FITS[spelling]) if spelling in _FITS else np.zeros(len(values), np.bool_)
+    faults = _reasons(values, is_year_last & ~fits, _misfit(spelling))
+    is_unsure = matches(values, r"\d") & ~matches(values, _HAS_FULL_YEAR)
+    faults |= _reasons(values, is_unsure, "has no four-digit year. Say how to read it, as with --date-format DD/MM/YY")
+    faults |= _reasons(values, matches(values, _SERIAL), "is a number. Format it as a date, or pass --date-format")
+    if is_year_last.any():
+        values = _each_distinct(values, r"\1\4-\3-\2\5" if spelling == DAY_FIRST else r"\1\4-\2-\3\5")
+    return values, faults
+
+
+def _all_iso(values: pa.Array) -> bool:
+    lengths = lengths_of(values)
+    starts, data = offsets_of(values)[:-1][lengths > 0], bytes_of(values)
+    if ((lengths > 0) & (lengths < 10)).any():
+        return False
+    # In unsigned bytes, what lies below "0" wraps round to above 9.
+    are_digits = (data[starts + 1] - ord("0") <= 9) & (data[starts + 2] - ord("0") <= 9)
+    return bool((are_digits & (data[starts + 4] == ord("-")) & (data[starts + 7] == ord("-"))).all())
+
+
+def _rearranged(values: pa.Array, is_filled: Mask, order: str) -> Respelled:
+    """Padded dates are as long as ISO ones, so their bytes need only change places."""
+    data, starts = bytes_of(values).copy(), offsets_of(values)[:-1][is_filled]
+    windows = np.lib.stride_tricks.sliding_window_view(data, 10, writeable=True)
+    day, month = ([0, 1], [3, 4]) if order == DAY_FIRST else ([3, 4], [0, 1])
+    iso = windows[starts][:, [6, 7, 8, 9, 2, *month, 2, *day]]
+    iso[:, 4] = iso[:, 7] = ord("-")
+    windows[starts] = iso
+    is_misfit = np.zeros(len(values), np.bool_)
+    is_misfit[is_filled] = (iso[:, 5] - ord("0")) * 10 + (iso[:, 6] - ord("0")) > 12
+    return with_bytes(values, data), _reasons(values, is_misfit, _misfit(order))
+
+
+def _each_distinct(values: pa.Array, rewrite: str) -> pa.Array:
+    encoded = values.dictionary_encode()
+    iso = pc.replace_substring_regex(encoded.dictionary, _YEAR_LAST, rewrite, max_replacements=1)
+    return iso.take(encoded.indices)
+
+
+def _by_pattern(values: pa.Array, pattern: str) -> Respelled:
+    def iso(text: str) -> str | None:
+        try:
+            moment = datetime.datetime.strptime(text.strip(), pattern)
+        except ValueError:
+            return text if not text or (_ISO.match(text) and not pattern.startswith("%Y-")) else None
+        return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+    encoded = values.dictionary_encode()
+    result = pa.array([iso(text) for text in encoded.dictionary.to_pylist()], pa.string()).take(encoded.indices)
+    is_misfit = mask_of(pc.and_(values.is_valid(), result.is_null()))
+    return result, _reasons(values, is_misfit, f"does not fit the date format {pattern}")
+
+
+def _misfit(order: str) -> str:
+    return f"does not fit its column, whose dates have {DESCRIPTIONS[order]}"
+
+
+def _reasons(values: pa.Array, where: Mask, problem: str) -> dict[int, str]:
+    return {index: f'"{values[index]}" {problem}' for index in np.flatnonzero(where).tolist()}

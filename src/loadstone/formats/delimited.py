@@ -1,0 +1,127 @@
+"""Reading CSV, and COPY's text format."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from loadstone.formats import fields, header, records
+from loadstone.formats.batch import Batch, Hints, Layout, Origin, Source
+from loadstone.formats.dialect import Dialect
+from loadstone.formats.encoding import as_utf8, fault_in, is_utf8
+from loadstone.formats.options import ReadOptions
+from loadstone.formats.records import Block
+from loadstone.formats.sniff import Head, Trial, sniff
+from loadstone.runtime.arrays import Mask, matches
+from loadstone.runtime.errors import LoadstoneError, did_you_mean
+from loadstone.runtime.names import NameIndex
+
+_SAMPLE_BYTES = 64 << 10
+_EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([^\r\n])"?[ ,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
+
+
+class DelimitedReader:
+    def __init__(self, source: Source, options: ReadOptions, hints: Hints) -> None:
+        self._source, self._options = source, options
+        self._skipped_lines = options.skip or 0
+        trial = self._sniffed(hints)
+        # Where the data starts in the text, and on which line.
+        self._start, self._line = 0, self._skipped_lines + 1
+        if trial.header:
+            self._pass_header(trial.block, trial.header.line)
+            names = header.column_names(trial.header, options, hints, source.path)
+        else:
+            names = header.positional_names(trial.width, options, hints) if trial.rows or not options.sniff else []
+        self.layout = Layout(options.format or "csv", names, trial.dialect, trial.header.line if trial.header else None)
+
+    def batches(self) -> Iterator[Batch]:
+        return (to_batch(block, self.layout, self._options, self._source.path) for block in self.blocks())
+
+    def blocks(self) -> Iterator[Block]:
+        assert self.layout.dialect
+        text = _from_byte(self._text(), self._start)
+        return records.blocks(text, self.layout.dialect, len(self.layout.columns), self._source.path, self._line)
+
+    def _text(self) -> Iterator[bytes]:
+        text = as_utf8(self._source.chunks(), self._options.encoding, self._source.path)
+        return records.after_lines(text, self._skipped_lines)
+
+    def _sniffed(self, hints: Hints) -> Trial:
+        options, text, data, size = self._options, self._text(), b"", _SAMPLE_BYTES
+        while True:
+            is_whole_file = False
+            while len(data) <= size and not is_whole_file:
+                chunk = next(text, None)
+                data, is_whole_file = data + (chunk or b""), chunk is None
+            if options.sniff and size == _SAMPLE_BYTES and (stated := _EXCEL_DELIMITER_LINE.match(data)):
+                options = options.model_copy(update={"delimiter": options.delimiter or stated[1].decode("latin1")})
+                data, self._skipped_lines = data[stated.end() :], self._skipped_lines + 1
+            head = Head(data[:size], is_whole_file, self._skipped_lines + 1)
+            trial = sniff(head, options, hints, self._source.path)
+            if is_whole_file or len(trial.all_rows) > 1 or (trial.all_rows and size > 1 << 20):
+                return trial
+            if size > records.MOST_RECORD_BYTES:
+                raise records.RecordTooLargeError(self._source.path, trial.block.next_line)
+            size = min(size * 32, records.MOST_RECORD_BYTES + 2)
+
+    def _pass_header(self, block: Block, line: int) -> None:
+        index = int(block.lines.searchsorted(line))
+        text = block.records()[index].as_py()
+        fault = fault_in(text, self._options.encoding) or block.quoting_faults().get(index)
+        if b"\0" in text:
+            fault = "the header holds NUL bytes. If the file is text, name its encoding, such as --encoding utf-16-le"
+        if fault:
+            raise LoadstoneError(f"{self._source.path}, line {line:,}: {fault}.")
+        self._start = int(block.offsets[index + 1])
+        self._line = int(block.lines[index + 1]) if index + 1 < len(block) else block.next_line
+
+
+def to_batch(block: Block, layout: Layout, options: ReadOptions, path: str) -> Batch:
+    dialect = layout.dialect
+    assert dialect
+    origin = Origin(path, block.lines, block.records())
+    faults = block.quoting_faults() | encoding_faults(block, options.encoding)
+    is_blank = _blank(block, dialect) if options.skip_blank_lines else np.zeros(len(block), np.bool_)
+    if layout.format == "text" and b"\\." in block.data:
+        # What pg_dump puts after the data.
+        is_blank |= matches(origin.records, r"^\\\.\r?\n?$")
+    kept = ~is_blank
+    kept[list(faults)] = False
+    values, wrong = fields.split(block, kept, dialect, len(layout.columns), options.fill_missing_fields)
+    kept[list(wrong)] = False
+    columns = dict(zip(layout.columns, values, strict=True))
+    for stated in options.force_not_null:
+        if not (name := NameIndex(columns).find(stated)):
+            raise LoadstoneError(f"{path} has no column {stated} to force not null.{did_you_mean(stated, columns)}")
+        columns[name] = columns[name].fill_null(dialect.null)
+    rejects = [origin.reject(index, None, reason) for index, reason in sorted((faults | wrong).items())]
+    return Batch(columns, origin if kept.all() else origin.only(kept), rejects, int(is_blank.sum()))
+
+
+def encoding_faults(block: Block, encoding: str) -> dict[int, str]:
+    if is_utf8(block.view):
+        return {}
+    suspects = np.flatnonzero(np.maximum.reduceat(block.view, block.offsets[:-1]) > 127).tolist()
+    texts = block.records().take(suspects).to_pylist()
+    return {index: fault for index, text in zip(suspects, texts, strict=True) if (fault := fault_in(text, encoding))}
+
+
+def _blank(block: Block, dialect: Dialect) -> Mask:
+    """Records of nothing but spaces and delimiters."""
+    filler = f" \t\r\n{dialect.delimiter}".encode()
+    is_filler = np.zeros(256, np.bool_)
+    is_filler[list(filler)] = True
+    is_blank: Mask = is_filler[block.view[block.offsets[:-1]]]
+    if is_blank.any():
+        pattern = "^[" + "".join(f"\\x{byte:02x}" for byte in filler) + "]*$"
+        is_blank[is_blank] = matches(block.records().take(np.flatnonzero(is_blank)), pattern)
+    return is_blank
+
+
+def _from_byte(chunks: Iterator[bytes], start: int) -> Iterator[bytes]:
+    for chunk in chunks:
+        if start <= len(chunk):
+            return chain([chunk[start:]], chunks)
+        start -= len(chunk)
+    return iter(())

@@ -1,0 +1,32 @@
+"""The marks that divide delimited text."""
+
+from dataclasses import dataclass
+
+_DELIMITER_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str = ","
+    quote: str = '"'
+    # With a quote, it protects a quote or itself inside quotes. With none, it works as in COPY's text format.
+    escape: str = ""
+    null: str = ""
+    # None takes LF, CRLF and CR alike.
+    newline: str | None = None
+    # Spaces around a field are not part of it.
+    trim: bool = False
+    # A record may have one more field, if that is empty.
+    trailing_delimiter: bool = False
+
+    def describe(self) -> list[str]:
+        facts = [_DELIMITER_NAMES.get(self.delimiter, f"delimiter {self.delimiter!r}")]
+        if self.quote not in ('"', ""):
+            facts.append(f"quote {self.quote}")
+        if self.escape:
+            facts.append(f"escape {self.escape}")
+        if self.trim:
+            facts.append("spaces around fields dropped")
+        if self.trailing_delimiter:
+            facts.append("a delimiter ends each line")
+        return facts

@@ -1,0 +1,39 @@
+"""What some values show about how their column is spelled."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from loadstone.runtime.arrays import Mask
+
+# How many times more often one spelling must be seen than another to settle values that fit both.
+_OVERWHELMING = 10
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # For each spelling, how many values can be read in no other.
+    votes: dict[str, int] = field(default_factory=dict)
+    # The index of the first value whose meaning hangs on the spelling.
+    unclear: int | None = None
+
+    @classmethod
+    def of(cls, fits: dict[str, Mask], differs: Mask) -> "Evidence":
+        """From the values that fit each of two spellings, and those that the two would read differently."""
+        (one, fits_one), (other, fits_other) = fits.items()
+        votes = {one: int((fits_one & ~fits_other).sum()), other: int((fits_other & ~fits_one).sum())}
+        unclear = fits_one & fits_other & differs
+        return cls(
+            {key: count for key, count in votes.items() if count}, int(unclear.argmax()) if unclear.any() else None
+        )
+
+    @property
+    def verdict(self) -> str | None:
+        ranked = sorted(self.votes, key=lambda spelling: -self.votes[spelling])
+        if len(ranked) == 2 and self.unclear is not None:
+            return ranked[0] if self.votes[ranked[0]] >= _OVERWHELMING * self.votes[ranked[1]] else None
+        return ranked[0] if ranked else None
+
+
+# Values that the server will read as meant and, by index, why others cannot be read.
+Respelled = tuple[pa.Array, dict[int, str]]

@@ -1,0 +1,163 @@
+"""Splitting a block of records into columns of text."""
+
+import codecs
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from loadstone.formats.dialect import Dialect
+from loadstone.formats.encoding import fault_in
+from loadstone.formats.records import Block
+from loadstone.runtime.arrays import Mask, Positions, bytes_of, cut, holds_any, mask_of, nulled
+
+_CONTROL_ESCAPES = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
+
+
+def split(
+    block: Block, kept: Mask, dialect: Dialect, width: int, fill_missing: bool
+) -> tuple[list[pa.Array], dict[int, str]]:
+    """The fields of the kept records, less those that turn out faulty, and what is wrong with those."""
+    if (columns := _split_plain(block, kept, dialect, width)) is not None:
+        return columns, {}
+    fields = Fields(block, dialect)
+    counts = fields.counts
+    if dialect.trailing_delimiter:
+        counts = counts - ((counts == width + 1) & fields.last_is_empty())
+    is_wrong = (counts > width) | ((counts < width) & ((block.ends == block.offsets[:-1]) | (not fill_missing)))
+    faults = {
+        int(index): f"expected {width} field{'s' * (width != 1)}, found {counts[index]}"
+        for index in np.flatnonzero(is_wrong & kept)
+    }
+    rows = np.flatnonzero(kept & ~is_wrong)
+    columns = [fields.column(rows, number) for number in range(width)]
+    if dialect.escape and not dialect.quote:
+        columns = _without_undecodable(columns, rows, faults)
+    return [column.view(pa.string()) for column in columns], faults
+
+
+def _split_plain(block: Block, kept: Mask, dialect: Dialect, width: int) -> list[pa.Array] | None:
+    """Arrow's parser, for a block on whose meaning it cannot differ from the exact route."""
+    is_special = dialect.trim or dialect.newline or dialect.trailing_delimiter or len(dialect.delimiter.encode()) > 1
+    if is_special or not block.spans.plain or b"\0" in block.data or not kept.any():
+        return None
+    data = block.view if kept.all() else bytes_of(block.records().filter(pa.array(kept)))
+    if data[:3].tobytes() == codecs.BOM_UTF8:
+        return None
+    names = [str(number) for number in range(width)]
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(data),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            csv.ParseOptions(delimiter=dialect.delimiter, quote_char=dialect.quote or False, newlines_in_values=True),
+            csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[dialect.null],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+    except (pa.ArrowInvalid, ValueError):
+        return None
+    if table.num_rows != np.count_nonzero(kept):
+        return None
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+
+class Fields:
+    """The exact route: fields cut at the delimiters that lie outside quotes and escapes."""
+
+    def __init__(self, block: Block, dialect: Dialect) -> None:
+        self._block, self._dialect = block, dialect
+        delimiter = dialect.delimiter.encode()
+        self._step = len(delimiter)
+        if self._step == 1:
+            delimiters = np.flatnonzero(block.view == delimiter[0])
+        else:
+            delimiters = np.array([match.start() for match in re.finditer(re.escape(delimiter), block.data)], np.int64)
+        # The last entry is never a record's, and keeps every look-up in range.
+        self._delimiters = np.append(delimiters[block.spans.outside(delimiters)], len(block.data) + 1)
+        self._firsts = np.searchsorted(self._delimiters, block.offsets[:-1])
+        self.counts = (
+            np.maximum(np.searchsorted(self._delimiters, block.ends - self._step, "right") - self._firsts, 0) + 1
+        )
+
+    def last_is_empty(self) -> Mask:
+        rows = np.arange(len(self._block))
+        last = self._cut(rows, self.counts - 1)
+        return mask_of(pc.match_substring_regex(last, "^ *$" if self._dialect.trim else "^$"))
+
+    def column(self, rows: Positions, number: int) -> pa.Array:
+        """One field of each of the rows, as bytes. It is null where the record is short."""
+        dialect = self._dialect
+        raw = self._cut(rows, np.full(len(rows), number))
+        if dialect.trim:
+            raw = pc.ascii_trim(raw.view(pa.string()), " ").view(pa.binary())
+        is_null = mask_of(pc.equal(raw, dialect.null.encode())) | (self.counts[rows] <= number)
+        if dialect.quote and holds_any(raw, dialect.quote.encode()):
+            raw = self._unquoted(raw)
+        raw = nulled(raw, is_null)
+        if dialect.escape and not dialect.quote and holds_any(raw, dialect.escape.encode()):
+            raw = self._unescaped(raw)
+        return raw
+
+    def row(self, index: int) -> list[str]:
+        """One record's fields, roughly, for a look at a sample."""
+        block, first, quote = self._block, self._firsts[index], self._dialect.quote
+        delimiters = self._delimiters[first : first + self.counts[index] - 1].tolist()
+        starts = [block.offsets[index], *(position + self._step for position in delimiters)]
+        cells = [
+            block.data[start:end].decode(errors="replace")
+            for start, end in zip(starts, [*delimiters, block.ends[index]], strict=True)
+        ]
+        cells = [cell.strip(" ") for cell in cells] if self._dialect.trim else cells
+        protected = (self._dialect.escape or quote) + quote
+        return [cell[1:-1].replace(protected, quote) if quote and cell.startswith(quote) else cell for cell in cells]
+
+    def _cut(self, rows: Positions, numbers: Positions) -> pa.Array:
+        block, counts, after = self._block, self.counts[rows], self._firsts[rows] + numbers
+        ends = np.where(numbers < counts - 1, self._delimiters.take(after, mode="clip"), block.ends[rows])
+        starts = np.where(numbers, self._delimiters.take(after - 1, mode="clip") + self._step, block.offsets[rows])
+        # Fields alternate with the stretches between them, and Arrow copies out every second one.
+        offsets = np.zeros(2 * len(rows) + 1, np.int32)
+        offsets[1::2], offsets[2::2] = np.where(numbers < counts, starts, ends), ends
+        return cut(block.data, offsets, pa.binary()).take(np.arange(1, len(offsets), 2))
+
+    def _unquoted(self, raw: pa.Array) -> pa.Array:
+        quote, escape = self._dialect.quote, self._dialect.escape
+        inner = pc.binary_slice(raw, 1, -1)
+        if not escape:
+            inner = pc.replace_substring(inner, quote * 2, quote)
+        elif holds_any(inner, escape.encode()):
+            escape_, quote_ = (f"\\x{ord(mark):02x}" for mark in (escape, quote))
+            inner = pc.replace_substring_regex(inner, f"{escape_}([{escape_}{quote_}])", r"\1")
+        return pc.if_else(pc.starts_with(raw, quote), inner, raw)
+
+    def _unescaped(self, raw: pa.Array) -> pa.Array:
+        escape = self._dialect.escape.encode()
+        sequence = re.compile(re.escape(escape) + rb"(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|(.)|\Z)", re.DOTALL)
+
+        def meaning(match: re.Match[bytes]) -> bytes:
+            octal, hexadecimal, other = match.groups()
+            if octal or hexadecimal:
+                return bytes([int(octal, 8) & 0xFF if octal else int(hexadecimal, 16)])
+            return _CONTROL_ESCAPES.get(other, other or b"")
+
+        is_escaped = pc.match_substring(raw, escape).fill_null(False)
+        values = [sequence.sub(meaning, value) for value in raw.filter(is_escaped).to_pylist()]
+        return pc.replace_with_mask(raw, is_escaped, pa.array(values, pa.binary()))
+
+
+def _without_undecodable(columns: list[pa.Array], rows: Positions, faults: dict[int, str]) -> list[pa.Array]:
+    """An escape such as \\351 can make a byte that was not in the file."""
+    is_sound = np.ones(len(rows), np.bool_)
+    for column in columns:
+        try:
+            column.view(pa.string()).validate(full=True)
+        except pa.ArrowInvalid:
+            is_sound &= [not fault_in(value or b"", "utf-8") for value in column.to_pylist()]
+    faults |= dict.fromkeys(rows[~is_sound].tolist(), "an escape sequence makes bytes that are not UTF-8")
+    return columns if is_sound.all() else [column.filter(pa.array(is_sound)) for column in columns]

@@ -1,0 +1,127 @@
+"""Finding the header among the first rows of a table, and naming its columns."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from loadstone.formats.batch import Hints
+from loadstone.formats.options import ReadOptions
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.names import NameIndex, loose, made_unique
+from loadstone.runtime.wording import listed, shortened
+
+SAMPLE_ROWS = 100
+# A header lies among this many rows, blank ones aside.
+_MOST_TITLE_ROWS = 30
+_NUMBER_OR_DATE = re.compile(r"\s*[-+]?[.,]?\d[\d.,:/ T+Z-]*")
+
+
+class HeaderUnclearError(LoadstoneError):
+    pass
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of the sample that is not blank."""
+
+    line: int
+    cells: list[str]
+    after_blank: bool = False
+
+    @cached_property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    @cached_property
+    def value_positions(self) -> frozenset[int]:
+        return frozenset(index for index, cell in enumerate(self.cells) if _NUMBER_OR_DATE.fullmatch(cell))
+
+    def matches(self, known: set[str]) -> int:
+        return len(known.intersection(loose(cell) for cell in self.cells if len(cell) < 200)) if known else 0
+
+
+def usual_width(rows: list[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def find_header(rows: list[Row], known: set[str]) -> int:
+    """The header's index. Rows above it are passed over only if none of them looks like the data below."""
+    if not rows or rows[0].matches(known) * 2 > max(len(rows[0].cells), 1) > 1:
+        return 0
+    index = _most_known(rows, known)
+    index = _likeliest(rows) if index is None else index
+    below = rows[index + 1 : index + 2]
+    is_data_above = any(
+        row.value_positions and (len(row.cells), row.value_positions) == (len(data.cells), data.value_positions)
+        for data in below
+        for row in rows[:index]
+    )
+    return 0 if is_data_above else index
+
+
+def _most_known(rows: list[Row], known: set[str]) -> int | None:
+    scores = [row.matches(known) for row in rows[:_MOST_TITLE_ROWS]]
+    # A title may be one word that is also a column's name.
+    index = max(range(len(scores)), key=lambda index: (scores[index], -index if scores[index] > 1 else 0))
+    if scores[index] > 1 or (scores[index] == rows[index].filled == usual_width(rows) == 1):
+        return index
+    return 0 if scores[0] and rows[0].filled > 1 else None
+
+
+def _likeliest(rows: list[Row]) -> int:
+    width = usual_width(rows)
+    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        is_names = row.filled == width and not row.value_positions
+        below = [later.value_positions for later in rows[index + 1 : index + 6]]
+        if index and row.after_blank and is_names and below and frozenset.intersection(*below):
+            return index
+    index = next((index for index, row in enumerate(rows[:_MOST_TITLE_ROWS]) if row.filled * 2 > width), 0)
+    if rows[index].value_positions:
+        return 0
+    # A row of group names has gaps, and the true names follow it.
+    if index + 2 < len(rows):
+        groups, names, data = rows[index : index + 3]
+        if groups.filled < names.filled and not names.value_positions and data.value_positions:
+            return index + 1
+    return index
+
+
+def column_names(header: Row, options: ReadOptions, hints: Hints, path: str) -> list[str]:
+    """The header's names, with declared columns under their declared spelling."""
+    place = f"{path}, line {header.line:,}"
+    if options.header is None and not hints.names and header.value_positions:
+        raise HeaderUnclearError(
+            f"{place} looks like data, not like column names: {shortened(', '.join(header.cells), 80)}. "
+            "Pass --no-header if it is data, or --header if it is the header."
+        )
+    cells = [cell.strip() or f"column_{number}" for number, cell in enumerate(header.cells, 1)]
+    for name, count in Counter(cells).items():
+        if count > 1 and loose(name) in hints.loose_names:
+            raise LoadstoneError(
+                f"{place}: the header names {name} {count} times. Rename all but one, "
+                "or name the columns yourself with --no-header --skip 1 --columns."
+            )
+    return as_declared(made_unique(cells), options, place)
+
+
+def as_declared(names: list[str], options: ReadOptions, place: str) -> list[str]:
+    index = NameIndex(names)
+    declared = {index.find(name): name for name in options.columns}
+    if None in declared:
+        raise LoadstoneError(
+            f"{place}: the declared column {declared[None]} is not among the file's: {listed(names)}. "
+            "If the file has no header, pass --no-header."
+        )
+    return [declared.get(name, name) for name in names]
+
+
+def positional_names(width: int, options: ReadOptions, hints: Hints) -> list[str]:
+    if options.columns:
+        return list(options.columns)
+    if fitting := [names for names in hints.positions if len(names) == width]:
+        return fitting[0]
+    if hints.positions and not hints.any_width:
+        return hints.positions[0]
+    return [f"column_{number}" for number in range(1, width + 1)]

@@ -1,0 +1,146 @@
+"""The SQL type that holds every value of a column and loses nothing."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loadstone.formats import date_formats, dates, numbers
+from loadstone.formats.batch import Batch
+from loadstone.formats.options import ReadOptions
+from loadstone.formats.text import is_bytes
+from loadstone.runtime.arrays import lengths_of, matches
+from loadstone.runtime.calendar import CLOCK, DAY_AND_MONTH, ISO_DATE, MONTH_AND_DAY
+from loadstone.runtime.names import loose
+
+_MONTH_NAME = r"(?i:jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?)"  # noqa: E501
+_DAY = r"(0?[1-9]|[12]\d|3[01])"
+_DATE = (
+    rf"({ISO_DATE}|\d{{4}}[-/.]{MONTH_AND_DAY}|({DAY_AND_MONTH}|{MONTH_AND_DAY})[-/.]\d{{4}}"
+    rf"|{_DAY}[- ]{_MONTH_NAME}[- ]\d{{4}}|{_MONTH_NAME} {_DAY},? \d{{4}})"
+)
+# More than six decimals of a second would be rounded.
+_TIME = (
+    rf"({CLOCK}(\.\d{{1,6}}0*)?|([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d)?|(0?[1-9]|1[0-2]):[0-5]\d(:[0-5]\d)? ?(?i:[ap]m))"
+)
+_ZONE = r" ?(Z|UTC|[-+](0\d|1[0-5])(:?[0-5]\d)?)"
+
+# In order of preference.
+_CANDIDATES = [
+    ("boolean", r"^(?i:true|false)$"),
+    ("boolean", r"^[tf]$"),
+    ("bigint", r"^\s*-?\d{1,18}\s*$"),
+    ("numeric", numbers.PATTERNS[numbers.POINT]),
+    ("numeric", numbers.PATTERNS[numbers.COMMA]),
+    ("date", rf"^\s*{_DATE}\s*$"),
+    ("timestamp", rf"^\s*{_DATE}([ T]{_TIME})?\s*$"),
+    ("timestamptz", rf"^\s*{_DATE}[ T]{_TIME}{_ZONE}\s*$"),
+    ("uuid", r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"),
+]
+# Numbers in form only: 00731, +4930123, 12E3, a 20-digit account, 555 123 456, 192.168.100.200.
+_IDENTIFIER = r"^\s*(-?0\d|\+\d+\s*$|\d+[eE]\d+\s*$|-?\d{19,}\s*$|\d{3}( \d{3}){2,}\s*$|\d{1,3}(\.\d{3}){3}\s*$)"
+_USUAL_SAMPLE = 2000
+
+
+class _Guess:
+    def __init__(self, date_format: str | None) -> None:
+        self._candidates = list(_CANDIDATES)
+        self._date_format = date_format and date_formats.parse(date_format)
+        self._stated: str | None = None
+        self._is_json: bool | None = None
+        self._is_empty = True
+        self._letters: set[str] = set()
+
+    def see(self, batch: Batch, name: str) -> None:
+        if name in batch.types:
+            self._stated = _sql_type(batch.types[name])
+            return
+        values = batch.columns[name].filter(pa.array(lengths_of(batch.columns[name]) > 0))
+        if not len(values):
+            return
+        self._is_empty = False
+        values = self._as_dates(values)
+        raw = batch.respelled.get((name, "json"))
+        self._is_json = self._is_json or (raw is not None and bool(matches(raw, r"^[\[{]").any()))
+        self._candidates = [
+            (kind, pattern)
+            for kind, pattern in self._candidates
+            if matches(values[:16], pattern).all() and matches(values, pattern).all()
+        ]
+        kinds = {kind for kind, _ in self._candidates}
+        if "numeric" in kinds and not self._are_numbers(values, batch, name):
+            self._candidates = [each for each in self._candidates if each[0] not in ("bigint", "numeric")]
+        if "boolean" in kinds:
+            self._letters.update(pc.unique(values).to_pylist())
+
+    def _as_dates(self, values: pa.Array) -> pa.Array:
+        """A stated format makes dates of a column only if all of it fits."""
+        if self._date_format and not dates.respell(values[:16], self._date_format)[1]:
+            respelled, misfits = dates.respell(values, self._date_format)
+            return values if misfits else respelled
+        return values
+
+    @staticmethod
+    def _are_numbers(values: pa.Array, batch: Batch, name: str) -> bool:
+        if batch.numbers is not None and name not in batch.numbers:
+            return False
+        return not matches(values, _IDENTIFIER).any()
+
+    @property
+    def sql_type(self) -> str:
+        if self._stated or self._is_json:
+            return self._stated or "jsonb"
+        # A column of only f, or only t, is as likely a code.
+        if self._is_empty or not self._candidates or self._letters in ({"t"}, {"f"}):
+            return "text"
+        return self._candidates[0][0]
+
+
+class TypeGuesser:
+    def __init__(self, options: ReadOptions) -> None:
+        self._formats = {loose(name): text for name, text in options.date_format.items()}
+        self._guesses: dict[str, _Guess] = {}
+
+    def see(self, batch: Batch, names: Iterable[str] | None = None) -> None:
+        for name in batch.columns if names is None else names:
+            if name not in self._guesses:
+                self._guesses[name] = _Guess(self._formats.get(loose(name)) or self._formats.get("*"))
+            self._guesses[name].see(batch, name)
+
+    def type_of(self, name: str) -> str:
+        return self._guesses[name].sql_type if name in self._guesses else "text"
+
+
+def usual_type(batch: Batch, name: str) -> str:
+    """The type of most of a column's values, for when the others are to be rejects."""
+    if name in batch.types:
+        return _sql_type(batch.types[name])
+    values = batch.columns[name].filter(pa.array(lengths_of(batch.columns[name]) > 0))[:_USUAL_SAMPLE]
+    if not len(values) or matches(values, _IDENTIFIER).any():
+        return "text"
+    shares = [(matches(values, pattern).mean(), kind) for kind, pattern in _CANDIDATES]
+    share, kind = max(shares, key=lambda each: each[0])
+    return kind if share > 0.5 else "text"
+
+
+def _sql_type(kind: pa.DataType) -> str:
+    types = pa.types
+    if types.is_dictionary(kind):
+        return _sql_type(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return {"arrow.uuid": "uuid", "arrow.json": "jsonb"}.get(kind.extension_name) or _sql_type(kind.storage_type)
+    if types.is_timestamp(kind):
+        return "timestamptz" if kind.tz else "timestamp"
+    by_check = [
+        (types.is_boolean, "boolean"),
+        (types.is_uint64, "numeric"),
+        (types.is_integer, "bigint"),
+        (types.is_floating, "double precision"),
+        (types.is_decimal, "numeric"),
+        (types.is_date, "date"),
+        (types.is_time, "time"),
+        (types.is_duration, "interval"),
+        (is_bytes, "bytea"),
+        (types.is_nested, "jsonb"),
+    ]
+    return next((name for check, name in by_check if check(kind)), "text")

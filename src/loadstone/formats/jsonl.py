@@ -1,0 +1,103 @@
+"""Reading JSON Lines: one object on each line, whose keys are the columns."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loadstone.formats import header, records
+from loadstone.formats.batch import Batch, Hints, Layout, Origin, Source
+from loadstone.formats.delimited import encoding_faults
+from loadstone.formats.dialect import Dialect
+from loadstone.formats.encoding import as_utf8
+from loadstone.formats.options import ReadOptions
+from loadstone.formats.records import Block
+from loadstone.runtime.arrays import holds_any, mask_of, matches, nulled
+from loadstone.runtime.errors import LoadstoneError
+
+LINES = Dialect(quote="")
+# As many as a table can have.
+MOST_KEYS = 1600
+
+# Values stay as they were written, so that no number passes through a float.
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_STRING = msgspec.json.Decoder(str)
+
+
+class JsonLinesReader:
+    def __init__(self, source: Source, options: ReadOptions, hints: Hints) -> None:
+        self._source, self._options = source, options
+        # A key may first appear on the last line, so the columns are known only after a whole pass.
+        keys: dict[str, object] = {}
+        for block in islice(self._blocks(), 1 if hints.head_only else None):
+            objects, faults = _objects(block, options.encoding)
+            if faults and not keys and (not objects or block.data.lstrip().startswith(b"[")):
+                index = min(faults)
+                raise LoadstoneError(
+                    f"{source.path}, line {block.lines[index]:,}: {faults[index]}. JSON Lines has one whole object "
+                    "on each line; `jq -c '.[]'` makes that from a JSON array."
+                )
+            for each in objects.values():
+                keys.update(each)
+            if len(keys) > MOST_KEYS:
+                raise LoadstoneError(f"{source.path} has over {MOST_KEYS:,} different keys, the limit for columns.")
+        self._keys = list(keys)
+        self.layout = Layout("jsonl", header.as_declared(self._keys, options, source.path) if keys else [])
+
+    def batches(self) -> Iterator[Batch]:
+        names = dict(zip(self._keys, self.layout.columns, strict=True))
+        return (to_batch(block, names, self._options.encoding, self._source.path) for block in self._blocks())
+
+    def _blocks(self) -> Iterator[Block]:
+        path = self._source.path
+        return records.blocks(as_utf8(self._source.chunks(), self._options.encoding, path), LINES, 1, path)
+
+
+def keys_in(block: Block) -> list[str]:
+    return list({key: None for each in _objects(block, "utf-8")[0].values() for key in each})
+
+
+def to_batch(block: Block, names: dict[str, str], encoding: str, path: str) -> Batch:
+    """`names` gives the column of each key."""
+    objects, faults = _objects(block, encoding)
+    origin = Origin(path, block.lines, block.records())
+    columns, as_json, numbers = {}, {}, set()
+    for key, name in names.items():
+        raw = pa.array([bytes(each.get(key, b"null")) for each in objects.values()], pa.binary()).view(pa.string())
+        as_json[name, "json"] = raw = nulled(raw, mask_of(pc.equal(raw, "null")))
+        columns[name] = _as_text(raw)
+        if matches(raw, r"^[-0-9]").any():
+            numbers.add(name)
+    kept = np.zeros(len(block), np.bool_)
+    kept[list(objects)] = True
+    rejects = [origin.reject(index, None, reason) for index, reason in sorted(faults.items())]
+    blank_lines = len(block) - len(objects) - len(faults)
+    return Batch(columns, origin.only(kept), rejects, blank_lines, as_json, frozenset(numbers))
+
+
+def _objects(block: Block, encoding: str) -> tuple[dict[int, dict[str, msgspec.Raw]], dict[int, str]]:
+    objects, faults = {}, encoding_faults(block, encoding)
+    for index, line in enumerate(block.records().to_pylist()):
+        if index in faults or line.isspace():
+            continue
+        try:
+            objects[index] = _OBJECT.decode(line)
+        except msgspec.ValidationError:
+            faults[index] = "the line is not a JSON object"
+        except (msgspec.DecodeError, RecursionError) as error:
+            faults[index] = f"the line is not valid JSON ({str(error).removeprefix('JSON is malformed: ')})"
+    return objects, faults
+
+
+def _as_text(raw: pa.Array) -> pa.Array:
+    """A string without its quotes and escapes; any other value as it was written."""
+    is_string = pc.starts_with(raw, '"')
+    text = pc.if_else(is_string, pc.binary_slice(raw.view(pa.binary()), 1, -1).view(pa.string()), raw)
+    if holds_any(raw, b"\\"):
+        is_escaped = pc.and_(is_string, pc.match_substring(raw, "\\")).fill_null(False)
+        decoded = [_STRING.decode(value) for value in raw.filter(is_escaped).to_pylist()]
+        text = pc.replace_with_mask(text, is_escaped, pa.array(decoded, pa.string()))
+    return text

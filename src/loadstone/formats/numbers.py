@@ -1,0 +1,57 @@
+"""Numbers with a decimal comma, or with marks between their thousands."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loadstone.formats.evidence import Evidence, Respelled
+from loadstone.runtime.arrays import bytes_of, holds_any, matches, with_bytes
+
+POINT, COMMA = ".", ","
+DESCRIPTIONS = {POINT: "a decimal point", COMMA: "a decimal comma"}
+
+_MINUS = "\N{MINUS SIGN}"
+_SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+# The first byte of each of those, in UTF-8.
+_UNUSUAL_BYTES = b" '\xc2\xe2"
+_GROUPED = {
+    POINT: r"[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3}",
+    COMMA: r"[1-9]\d{0,2}(\.\d{3})+",
+}
+PATTERNS = {
+    mark: rf"^\s*[-+{_MINUS}]?((\d+|{grouped}|[1-9]\d{{0,2}}([{_SPACERS}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][-+]?\d+)?\s*$"
+    for mark, grouped in _GROUPED.items()
+}
+
+
+def evidence(values: pa.Array) -> Evidence:
+    if not holds_any(values, b".,"):
+        return Evidence()
+    return Evidence.of({mark: matches(values, pattern) for mark, pattern in PATTERNS.items()}, matches(values, "[.,]"))
+
+
+def has_commas(values: pa.Array) -> bool:
+    return holds_any(values, b",") and bool(matches(values, r"^\s*[-+]?\d+,\d+\s*$").any())
+
+
+def respell(values: pa.Array, mark: str, whole: bool) -> Respelled:
+    """For a `whole` column, 12.0 is 12. What is no number in either spelling is left for the server to refuse."""
+    other = COMMA if mark == POINT else POINT
+    faults: dict[int, str] = {}
+    if holds_any(values, other.encode() + _UNUSUAL_BYTES):
+        fits = matches(values, PATTERNS[mark])
+        for index in np.flatnonzero(~fits & matches(values, PATTERNS[other])).tolist():
+            faults[index] = f'"{values[index]}" does not fit its column, whose numbers have {DESCRIPTIONS[mark]}'
+        bare = values
+        for old, new in [*((spacer, "") for spacer in other + _SPACERS), (_MINUS, "-"), (mark, POINT)]:
+            if old != new and holds_any(bare, old.encode()[:1]):
+                bare = pc.replace_substring(bare, old, new)
+        values = pc.if_else(pa.array(fits), bare, values)
+    elif mark == COMMA:
+        data = bytes_of(values)
+        values = with_bytes(values, data + np.uint8(ord(POINT) - ord(COMMA)) * (data == ord(COMMA)))
+    if whole and holds_any(values, b"."):
+        is_whole = matches(values, r"^[-+]?\d+\.0*$")
+        values = pc.if_else(pa.array(is_whole), pc.ascii_rtrim(pc.ascii_rtrim(values, "0"), "."), values)
+    return values, faults

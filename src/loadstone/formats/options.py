@@ -1,0 +1,96 @@
+"""How a job says that its files are written. What it leaves as None is worked out from the file."""
+
+import codecs
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from loadstone.formats import date_formats
+from loadstone.runtime.documents import Model, Texts
+
+Format = Literal["csv", "text", "jsonl", "parquet", "excel", "lines", "file"]
+
+_NAMED_CHARACTERS = {"tab": "\t", "\\t": "\t", "none": ""}
+_NAMED_LINE_ENDS = {"LF": "\n", "CR": "\r", "CRLF": "\r\n"}
+# PostgreSQL's names that Python lacks, or gives another meaning.
+_ENCODINGS = {"unicode": "utf-8", "sql_ascii": "utf-8", "koi8r": "koi8_r", "koi8u": "koi8_u", "utf-8-sig": "utf-8"}
+
+
+def _characters(value: str) -> str:
+    value = _NAMED_CHARACTERS.get(value.lower(), value)
+    value = re.sub(r"\\x([0-7][0-9a-fA-F])", lambda match: chr(int(match[1], 16)), value)
+    if "\n" in value or "\r" in value:
+        raise ValueError("cannot be a line end")
+    return value
+
+
+def _delimiter(value: str) -> str:
+    if not 1 <= len(value := _characters(value)) <= 32:
+        raise ValueError("must be 1 to 32 characters, such as ; or tab")
+    return value
+
+
+def _one_character(value: str) -> str:
+    if len((value := _characters(value)).encode()) > 1:
+        raise ValueError("must be one ASCII character, or none")
+    return value
+
+
+def _line_end(value: str) -> str:
+    return _NAMED_LINE_ENDS.get(value.upper(), value)
+
+
+def _encoding(name: str) -> str:
+    try:
+        codec = codecs.lookup(_ENCODINGS.get(name.lower()) or re.sub(r"(?i)^win-?(?=\d)", "cp", name))
+        b" ".decode(codec.name, "ignore")
+    except LookupError:
+        raise ValueError(f"{name} is not a known encoding. Common ones are cp1252, latin1, cp850 and utf-16") from None
+    return codec.name
+
+
+def _date_format(value: str) -> str:
+    date_formats.parse(value)
+    return value
+
+
+def _names_alone(value: Any) -> Any:
+    return dict.fromkeys(value) if isinstance(value, list) and all(isinstance(name, str) for name in value) else value
+
+
+def _for_all_columns(value: Any) -> Any:
+    return {"*": value} if isinstance(value, str) else value
+
+
+class ReadOptions(Model):
+    format: Format | None = None
+    # Each name, with its SQL type if it is to be checked.
+    columns: Annotated[dict[str, str | None], BeforeValidator(_names_alone)] = Field(default={})
+    delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
+    quote: Annotated[str, AfterValidator(_one_character)] | None = None
+    escape: Annotated[str, AfterValidator(_one_character)] | None = None
+    null: str | None = None
+    newline: Annotated[str, Field(min_length=1), AfterValidator(_line_end)] | None = None
+    header: bool | None = None
+    skip: Annotated[int, Field(ge=0)] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    trim: bool | None = None
+    force_not_null: Texts = Field(default=[])
+    fill_missing_fields: bool = False
+    skip_blank_lines: bool = True
+    sheet: str | None = None
+    date_format: Annotated[
+        dict[str, Annotated[str, AfterValidator(_date_format)]], BeforeValidator(_for_all_columns)
+    ] = Field(default={})
+    decimal: Annotated[dict[str, Literal[".", ","]], BeforeValidator(_for_all_columns)] = Field(default={})
+    sniff: bool = True
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        quote = '"' if self.quote is None and self.format != "text" else self.quote
+        if self.delimiter and any(mark and mark in self.delimiter for mark in (quote, self.escape)):
+            raise ValueError("the delimiter must differ from the quote and the escape")
+        if self.format in ("lines", "file") and len(self.columns) != 1:
+            raise ValueError(f"the format {self.format} needs exactly one entry in columns, to hold the content")
+        return self

@@ -1,0 +1,169 @@
+"""Working out from a file's head what the job leaves open about its dialect.
+
+Each candidate is tried with the reader that will load the file, and judged by the table's own column names.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from loadstone.formats.batch import Hints
+from loadstone.formats.dialect import Dialect
+from loadstone.formats.fields import Fields
+from loadstone.formats.header import SAMPLE_ROWS, Row, find_header, usual_width
+from loadstone.formats.options import ReadOptions
+from loadstone.formats.records import Block, cut_block
+from loadstone.runtime.errors import LoadstoneError
+
+_DELIMITERS = (",", ";", "\t", "|")
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?[\d. ]*\d,\d+\s*|[^,]*")
+
+
+@dataclass(frozen=True)
+class Head:
+    data: bytes
+    is_whole_file: bool
+    line: int
+
+
+class Trial:
+    """The head of a file, read in one dialect."""
+
+    def __init__(self, head: Head, dialect: Dialect, options: ReadOptions, hints: Hints) -> None:
+        self.dialect = dialect
+        self._given = head, options, hints
+        self.block: Block = cut_block(head.data, dialect, 0, head.line, head.is_whole_file)
+        self._known = hints.loose_names
+        rows = _rows(self.block, dialect)
+        self.header: Row | None = None
+        if rows and (options.sniff if options.header is None else options.header):
+            index = find_header(rows, self._known) if options.sniff and options.skip is None else 0
+            self.header, rows = rows[index], rows[index + 1 :]
+        self.rows = rows
+        self.width = len(self.header.cells) if self.header else usual_width(rows)
+        self._expected_widths = [len(options.columns)] if options.columns else [len(names) for names in hints.positions]
+
+    def but(self, **changes: object) -> "Trial":
+        head, options, hints = self._given
+        return Trial(head, replace(self.dialect, **changes), options, hints)  # type: ignore[arg-type]
+
+    @cached_property
+    def agreement(self) -> float:
+        """The share of rows that have the right number of fields."""
+        widths = [len(row.cells) - (len(row.cells) > self.width and not row.cells[-1].strip()) for row in self.rows]
+        return widths.count(self.width) / len(widths) if widths else 1.0
+
+    @cached_property
+    def merit(self) -> tuple[int, bool, float]:
+        expected = self.header.matches(self._known) if self.header else self.width in self._expected_widths
+        return expected, self.width > 1, self.agreement
+
+    @property
+    def is_one_too_wide(self) -> bool:
+        return self.width - 1 in self._expected_widths and self.width not in self._expected_widths
+
+    @property
+    def all_rows(self) -> list[Row]:
+        return [self.header, *self.rows] if self.header else self.rows
+
+    @property
+    def commas_are_decimal(self) -> bool:
+        return all(_DECIMAL_COMMA.fullmatch(cell) for row in self.rows for cell in row.cells)
+
+
+def sniff(head: Head, options: ReadOptions, hints: Hints, path: str) -> Trial:
+    is_text = options.format == "text"
+    quote = options.quote if options.quote is not None else "" if is_text else '"'
+    escape = options.escape if options.escape is not None else "\\" if is_text else ""
+    stated = Dialect(
+        delimiter=options.delimiter or ("\t" if is_text else ","),
+        quote=quote,
+        escape="" if escape == quote else escape,
+        null=options.null if options.null is not None else "\\N" if is_text else "",
+        newline=options.newline,
+        trim=bool(options.trim),
+    )
+    trial = Trial(head, stated, options, hints)
+    if not options.sniff or is_text:
+        return trial
+    others = [] if options.delimiter else [other for other in _DELIMITERS[1:] if other.encode() in head.data]
+    trials = [trial, *(trial.but(delimiter=other) for other in others if other not in (quote, escape))]
+    trial = _best_delimiter([_with_quoting(each, head, options) for each in trials], options, path)
+    return _with_trailing_delimiter(trial)
+
+
+def _rows(block: Block, dialect: Dialect) -> list[Row]:
+    fields, rows, after_blank = Fields(block, dialect), [], False
+    for index in range(len(block)):
+        row = Row(int(block.lines[index]), fields.row(index), after_blank)
+        if not (after_blank := not row.filled):
+            rows.append(row)
+        if len(rows) == SAMPLE_ROWS:
+            break
+    return rows
+
+
+def _with_quoting(trial: Trial, head: Head, options: ReadOptions) -> Trial:
+    if options.trim is None and trial.width > 1 and _is_spaced(trial):
+        trial = trial.but(trim=True)
+    if options.quote is None and b"'" in head.data and not len(trial.block.spans.firsts):
+        # An apostrophe is data, unless it encloses every name, or every field, or mends the count of fields.
+        enclosed = [re.fullmatch(r"'.*'", cell) for row in trial.all_rows[:1] for cell in row.cells]
+        other = trial.but(quote="'")
+        mends = other.agreement == 1 > trial.agreement and len(other.block.spans.firsts)
+        if not other.block.spans.faults and ((enclosed and all(enclosed)) or mends):
+            trial = other
+    if options.escape is None and trial.block.spans.faults and b"\\" + trial.dialect.quote.encode() in head.data:
+        other = trial.but(escape="\\")
+        trial = trial if other.block.spans.faults else other
+    return trial
+
+
+def _is_spaced(trial: Trial) -> bool:
+    """Whether a space follows every delimiter of the first row, and most of the others'."""
+    first = trial.all_rows[0]
+    cells = [cell for row in trial.all_rows for cell in row.cells[1:] if cell]
+    start = int(trial.block.offsets[trial.block.lines.searchsorted(first.line)])
+    # In the cells, a space inside quotes looks like one outside them.
+    is_outside = trial.block.data.count(f"{trial.dialect.delimiter} ".encode(), start) >= len(cells) * 0.8
+    is_first_spaced = first.cells[1:2] != [""] and all(cell.startswith(" ") for cell in first.cells[1:] if cell)
+    return is_first_spaced and is_outside and sum(cell.startswith(" ") for cell in cells) >= len(cells) * 0.8
+
+
+def _best_delimiter(trials: list[Trial], options: ReadOptions, path: str) -> Trial:
+    merit = max(trial.merit for trial in trials)
+    best = [trial for trial in trials if trial.merit == merit]
+    if best[0].width <= 1:
+        # One column. Its commas, if it has any, are decimal ones or else mark bad rows.
+        if options.delimiter or trials[0].agreement == 1:
+            return trials[0]
+        whole = trials[0].but(delimiter=";")
+        return whole if whole.width == 1 and whole.commas_are_decimal else trials[0]
+    if len(best) > 1 and best[0].dialect.delimiter == "," and best[1].rows and best[1].commas_are_decimal:
+        best = best[1:]
+    widest = [trial for trial in best if trial.width == max(each.width for each in best)]
+    if len(widest) > 1:
+        first, second = (repr(trial.dialect.delimiter) for trial in widest[:2])
+        raise LoadstoneError(f"{path} reads equally well with {first} and {second} between fields. Pass --delimiter.")
+    return widest[0]
+
+
+def _with_trailing_delimiter(trial: Trial) -> Trial:
+    def has_empty_last(row: Row, width: int) -> bool:
+        return len(row.cells) == width and not row.cells[-1].strip()
+
+    width = trial.width
+    if trial.header and width > 1 and has_empty_last(trial.header, width):
+        if any(len(row.cells) == width and row.cells[-1].strip() for row in trial.rows):
+            return trial
+        trial.header = replace(trial.header, cells=trial.header.cells[:-1])
+        trial.width -= 1
+    elif trial.header:
+        if sum(has_empty_last(row, width + 1) for row in trial.rows) <= len(trial.rows) * 0.8:
+            return trial
+    elif trial.is_one_too_wide and all(has_empty_last(row, width) for row in trial.rows if len(row.cells) == width):
+        trial.width -= 1
+    else:
+        return trial
+    trial.dialect = replace(trial.dialect, trailing_delimiter=True)
+    return trial

@@ -1,0 +1,1 @@
+"""Other tools' job files to Loadstone documents."""

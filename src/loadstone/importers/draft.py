@@ -1,0 +1,107 @@
+"""The load that an importer is putting together, and what GPSS and gpload have in common."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+from loadstone.importers.keys import Problem, Section
+
+# An imported file is read as it says, with nothing worked out or passed over.
+_AS_STATED: dict[str, Any] = {"sniff": False, "skip_blank_lines": False}
+
+
+@dataclass
+class Draft:
+    source: dict[str, Any] = field(default_factory=dict)
+    targets: list[dict[str, Any]] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    database: str | None = None
+    # The same addresses with their secrets, which the document leaves out.
+    database_with_secret: str | None = None
+    connection_with_secret: str | None = None
+
+    def document(self, with_secrets: bool) -> dict[str, Any]:
+        source, database = self.source | _AS_STATED, self.database
+        if with_secrets:
+            database = self.database_with_secret or database
+            source["connection"] = self.connection_with_secret or source.get("connection")
+        if len(source.get("path", ())) == 1:
+            source["path"] = source["path"][0]
+        targets = [_stated(target) for target in self.targets]
+        # SQL before a load often deletes what the load brings back, so a skipped file would lose its rows.
+        reload = "always" if self.settings.get("before") else None
+        data = {"name": self.settings.get("name"), "source": _stated(source), "database": database}
+        return _stated(
+            data | {"target": targets[0] if len(targets) == 1 else targets} | self.settings | {"reload": reload}
+        )
+
+
+def read_database(section: Section, draft: Draft, is_replaced: bool) -> None:
+    keys = ("host", "port", "user", "database", "password")
+    if is_replaced:
+        section.no_effect(*keys)
+        return
+    host, port, user, name, password = (section.text(key) or "" for key in keys)
+    if password.startswith("SHADOW:"):
+        section.refuse("password", "is shadowed, which is not supported. Remove it, and set PGPASSWORD or use .pgpass.")
+    address = f"{in_url(host)}{port and ':' + in_url(port)}/{in_url(name)}"
+    draft.database = f"postgresql://{user and in_url(user) + '@'}{address}"
+    if password:
+        draft.database_with_secret = f"postgresql://{in_url(user)}:{in_url(password)}@{address}"
+        section.is_secret("password", "Set PGPASSWORD, or use .pgpass.")
+
+
+def read_error_limit(section: Section, draft: Draft) -> None:
+    text = (section.text("error_limit") or "0").replace(" ", "")
+    if text.isdigit():
+        # Greenplum fails on reaching its limit, where Loadstone fails on passing it.
+        draft.settings["error_limit"] = max(int(text) - 1, 0) or None
+        if int(text):
+            allows = f"{text} allows {int(text) - 1} bad rows in all, where Greenplum allowed as many on each segment."
+            section.differ("error_limit", f"{allows} Broken constraints and failed expressions count too.")
+    elif re.fullmatch(r"[\d.]+%", text):
+        draft.settings["error_limit"] = text
+        section.differ("error_limit", "must be met by each whole file, however few rows it has.")
+    else:
+        section.refuse("error_limit", "must be a number or a percentage. For a template, pass its value with -p.")
+
+
+def character(text: str | None) -> str | None:
+    """A delimiter, quote or escape, which may be written as a backslash escape or as E'\\001'."""
+    if not text or len(text) == 1:
+        return text
+    match = re.fullmatch(r"[eE]'(.+)'|(\\.+)", text)
+    inner = (match[1] or match[2]) if match else ""
+    is_escape = re.fullmatch(r"\\([0-7]{1,3}|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[tbfv\\'])", inner)
+    return inner.encode().decode("unicode_escape") if is_escape else inner if len(inner) == 1 else text
+
+
+def in_url(text: str) -> str:
+    """Parameters stay as they are."""
+    return "".join(part if part.startswith("${") else quote(part, safe="") for part in re.split(r"(\$\{\w+\})", text))
+
+
+def general_differences(draft: Draft) -> list[Problem]:
+    modes = {target.get("mode") for target in draft.targets}
+    differences = [
+        "The load is one transaction, and keeps receipts and rejects in _loadstone_receipts and _loadstone_rejects.",
+        "Finding no file, or only empty ones, is a failure. Wildcards leave out hidden files, markers and .part files.",
+    ]
+    if draft.settings.get("before"):
+        differences.append("There is SQL before the load, so every run loads every file (reload: always).")
+    elif "replace" not in modes:
+        differences.append("A file that has been loaded is skipped next time. Add reload: always to load it each time.")
+    if draft.source.get("format") == "csv":
+        differences.append("A quote counts only at the start of a field, and text after a closing quote is a reject.")
+    if draft.source.get("format") in ("csv", "text"):
+        differences.append("An empty field is NULL in any column that is not text.")
+    if not draft.source.get("encoding") and draft.source.get("format") != "file":
+        differences.append("Files are read as UTF-8, not in the server's encoding. For another, pass --encoding.")
+    if modes & {"update", "merge"}:
+        differences.append("Of input rows with one key the last wins, after any order columns. A NULL key is a reject.")
+    return [Problem(text) for text in differences]
+
+
+def _stated(data: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if value is not None and value not in ([], {})}

@@ -1,0 +1,159 @@
+"""Opening a job file of any kind, to run it or to convert it."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from loadstone.importers import gpload, gpss
+from loadstone.importers.draft import Draft, general_differences
+from loadstone.importers.keys import Problem, Reading, Section
+from loadstone.load.document import Load
+from loadstone.runtime import documents, yamltree
+from loadstone.runtime.addresses import without_secrets
+from loadstone.runtime.errors import UsageError
+from loadstone.runtime.yamltree import Node
+
+_TEMPLATE = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
+# A template stands unquoted where YAML would see a mapping, so it is parsed as this and filled in afterwards.
+_STAND_IN = re.compile(r"⟪(\w+)⟫")
+# The keys from which a load's keys come, where the names differ.
+_SPELLINGS = {
+    "before": ("before", "prepare_sql", "prepare_statement"),
+    "after": ("after", "teardown_sql", "teardown_statement"),
+    "where": ("filter", "filter_expression"),
+    "update_when": ("update_condition",),
+    "delete_when": ("delete_condition",),
+    "retries": ("max_retries",),
+    "retry_wait": ("retry_interval",),
+    "source": ("content", "value", "input"),
+    "target": ("tables", "output"),
+}
+
+
+@dataclass(frozen=True)
+class Conversion:
+    kind: str
+    # Loadstone's YAML, with no secret in it. None if a problem blocks it.
+    text: str | None
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class Overrides:
+    parameters: Mapping[str, str]
+    # For Loadstone's own YAML, after the document's defaults.
+    environment: Mapping[str, str]
+    is_database_replaced: bool = False
+
+
+def open_job(path: Path, overrides: Overrides) -> tuple[Load, list[Problem]]:
+    """The job, and the ways in which it will differ from what the file did in its own tool."""
+    text = yamltree.read_text(path)
+    tree = _parse(text, path)
+    if not _kind(tree):
+        fallback = {**overrides.environment, "JOB_FOLDER": str(path.resolve().parent)}
+        return documents.from_yaml(Load, yamltree.parse(text, str(path)), str(path), overrides.parameters, fallback), []
+
+    def fill(value: str) -> str:
+        if missing := [name for name in _STAND_IN.findall(value) if name not in overrides.parameters]:
+            raise ValueError(f"{{{{{missing[0]}}}}} has no value. Pass -p {missing[0]}=VALUE")
+        return _STAND_IN.sub(lambda match: overrides.parameters[match[1]], value)
+
+    reading, draft = _read(tree, fill, True, overrides.is_database_replaced)
+    if blocking := [problem for problem in reading.problems if problem.blocks]:
+        raise UsageError("\n".join(f"{path}, {problem}" for problem in blocking))
+    return _validated(draft.document(with_secrets=True), reading, f"{path}, "), reading.problems
+
+
+def convert(path: Path, parameters: Mapping[str, str]) -> Conversion:
+    """A template that is given no value becomes a parameter."""
+    try:
+        tree = _parse(yamltree.read_text(path), path)
+        if not (kind := _kind(tree)):
+            return _checked(path, parameters)
+    except UsageError as error:
+        return Conversion("YAML", None, [Problem(str(error), blocks=True)])
+
+    def fill(value: str) -> str:
+        return _STAND_IN.sub(lambda match: parameters.get(match[1], f"${{{match[1]}}}"), value.replace("${", "$${"))
+
+    reading, draft = _read(tree, fill, False, False)
+    data = draft.document(with_secrets=False)
+    if not any(problem.blocks for problem in reading.problems):
+        try:
+            _validated(_without_parameters(data), reading, "")
+        except UsageError as error:
+            reading.problems.append(Problem(str(error), blocks=True))
+    if blocking := [problem for problem in reading.problems if problem.blocks]:
+        return Conversion(kind, None, blocking)
+    if command := data["source"].get("command"):
+        # The shell, not Loadstone, reads a command's variables.
+        data["source"]["command"] = command.replace("$${", "${")
+    return Conversion(kind, documents.to_yaml(data), reading.problems + general_differences(draft))
+
+
+def _parse(text: str, path: Path) -> Node:
+    # Some editions of the GPSS manual print it so.
+    if typo := re.search(r"(?m)^ *- gpdb *\r?$", text):
+        line = text.count("\n", 0, typo.start()) + 1
+        raise UsageError(f"{path}, line {line}: `- gpdb` lacks its colon. Write `- gpdb:`.")
+    return yamltree.parse(_TEMPLATE.sub(r"⟪\1⟫", text), str(path))
+
+
+def _kind(tree: Node) -> str | None:
+    keys = {key.lower() for key in tree.value} if isinstance(tree.value, dict) else set()
+    if "gpload" in keys:
+        return "gpload"
+    if keys & {"targets", "sources"} and "version" in keys:
+        return "GPSS version 3"
+    return "GPSS version 2" if keys & {"file", "kafka", "rabbitmq"} and not keys & {"source", "target"} else None
+
+
+def _read(
+    tree: Node, fill: Callable[[str], str], keeps_secrets: bool, is_database_replaced: bool
+) -> tuple[Reading, Draft]:
+    assert isinstance(tree.value, dict)
+    reading = Reading(fill, keeps_secrets)
+    top = Section(reading, list(tree.value.items()), tree.line, "the file")
+    if "kafka" in top or "rabbitmq" in top:
+        top.refuse("kafka" if "kafka" in top else "rabbitmq", "sources are not supported. Loadstone loads files.")
+        return reading, Draft()
+    read = {"gpload": gpload.read, "GPSS version 3": gpss.read_v3}.get(_kind(tree) or "", gpss.read_v2)
+    draft = read(top, is_database_replaced)
+    reading.refuse_unread_keys()
+    reading.problems = sorted(dict.fromkeys(reading.problems), key=lambda problem: problem.line or 0)
+    return reading, draft
+
+
+def _validated(data: dict[str, Any], reading: Reading, origin: str) -> Load:
+    def place(path: documents.KeyPath) -> str:
+        entries = [entry for section in reading.sections for entry in section.entries]
+        for key in (step for step in reversed(path) if isinstance(step, str)):
+            for name, node in entries:
+                if name.lower() in _SPELLINGS.get(key, (key.lower(),)):
+                    return f"{origin}line {node.line}: {name}"
+        return f"{origin}line 1"
+
+    return documents.validate(Load, data, place)
+
+
+def _without_parameters(data: dict[str, Any]) -> dict[str, Any]:
+    """What cannot be checked until it has a value is left out, where it may be."""
+
+    def known(values: dict[str, Any], needed: tuple[str, ...]) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if key in needed or "${" not in str(value)}
+
+    return known(data, ("target",)) | {"source": known(data["source"], ("path", "command", "columns"))}
+
+
+def _checked(path: Path, parameters: Mapping[str, str]) -> Conversion:
+    """Loadstone's own YAML needs no converting. A parameter with no value is checked as if it were 1."""
+    text = yamltree.read_text(path)
+    unset = dict.fromkeys(re.findall(r"\$\{([\w.]+)\}", text), "1")
+    job = documents.from_yaml(Load, yamltree.parse(text, str(path)), str(path), parameters, unset)
+    for address in filter(None, [job.database, job.source.connection, *job.source.path]):
+        if without_secrets(address) != address and not re.search(r"[:=]1(@|&|\s|$)", address):
+            raise UsageError(f"{without_secrets(address)} is written with its secret. Name a connection instead.")
+    return Conversion("Loadstone", text, [])

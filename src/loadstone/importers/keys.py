@@ -1,0 +1,159 @@
+"""Reading another tool's YAML so that no key goes unaccounted for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from loadstone.runtime.errors import did_you_mean
+from loadstone.runtime.yamltree import Node
+
+# YAML 1.1, which both tools read.
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclass(frozen=True)
+class Problem:
+    message: str
+    line: int | None = None
+    # Otherwise it is only a difference in behaviour.
+    blocks: bool = False
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.message}" if self.line else self.message
+
+
+@dataclass
+class Reading:
+    """What the sections of one file share."""
+
+    # Fills the templates in a value. Raises ValueError for one that has no value.
+    fill: Callable[[str], str]
+    # A run uses the file's secrets; a conversion leaves them out.
+    keeps_secrets: bool
+    problems: list[Problem] = field(default_factory=list)
+    sections: list["Section"] = field(default_factory=list)
+
+    def refuse_unread_keys(self) -> None:
+        for section in self.sections:
+            for key in section.unread():
+                section.refuse(key, f"is not a key that Loadstone knows here.{did_you_mean(key, section.asked)}")
+
+
+class Section:
+    """A mapping whose keys may be in either case. Each key must be read, or passed over by name."""
+
+    def __init__(self, reading: Reading, entries: list[tuple[str, Node]], line: int, name: str) -> None:
+        self.reading, self.line, self._name = reading, line, name
+        self.entries = entries
+        self.asked: set[str] = set()
+        reading.sections.append(self)
+
+    def __contains__(self, key: str) -> bool:
+        return any(name.lower() == key for name, _ in self.entries)
+
+    def unread(self) -> list[str]:
+        return list(dict.fromkeys(name.lower() for name, _ in self.entries if name.lower() not in self.asked))
+
+    def nodes(self, key: str) -> list[Node]:
+        self.asked.add(key)
+        return [node for name, node in self.entries if name.lower() == key and node.value is not None]
+
+    def node(self, key: str) -> Node | None:
+        """Of a key that is repeated, as gpload allows, only the first counts."""
+        nodes = self.nodes(key)
+        for other in nodes[1:]:
+            self.reading.problems.append(
+                Problem(f"{self._spelled(key)} is repeated. Only the first counts.", other.line)
+            )
+        return nodes[0] if nodes else None
+
+    def text(self, key: str, required: bool = False) -> str | None:
+        node = self.node(key)
+        if not node and required:
+            self.missing(key)
+        return self.text_of(node, key) if node else None
+
+    def text_of(self, node: Node, key: str) -> str | None:
+        try:
+            if node.value is None or isinstance(node.value, str):
+                return node.value and self.reading.fill(node.value)
+            problem = "must be one value"
+        except ValueError as error:
+            problem = f"cannot be filled in: {error}"
+        self.reading.problems.append(Problem(f"{self._spelled(key)} {problem}.", node.line, blocks=True))
+        return None
+
+    def texts(self, key: str, required: bool = False) -> list[str]:
+        node = self.node(key)
+        items = [] if not node else node.value if isinstance(node.value, list) else [node]
+        if not items and required:
+            self.missing(key)
+        return [text for item in items if (text := self.text_of(item, key))]
+
+    def flag(self, key: str) -> bool | None:
+        text = self.text(key)
+        if text is not None and text.lower() not in _BOOLEANS:
+            self.refuse(key, "must be true or false.")
+        return _BOOLEANS.get((text or "").lower())
+
+    def choice(self, key: str, choices: tuple[str, ...], default: str) -> str:
+        text = (self.text(key) or default).lower()
+        if text not in choices:
+            self.refuse(key, f"is {text}, which is not supported. Use one of: {', '.join(choices)}.")
+        return text if text in choices else default
+
+    def section(self, key: str, required: bool = False) -> "Section":
+        """A list of mappings counts as one, which is how gpload writes them."""
+        node = self.node(key)
+        if not node and required:
+            self.missing(key)
+        items = [] if not node else node.value if isinstance(node.value, list) else [node]
+        return self._section_of(items, key, node.line if node else None)
+
+    def sections(self, key: str, required: bool = False) -> list["Section"]:
+        """One for each item of a list, or for each time that the key is given."""
+        items = [item for node in self.nodes(key) for item in (node.value if isinstance(node.value, list) else [node])]
+        if not items and required:
+            self.missing(key)
+        return [self._section_of([item], key, item.line) for item in items]
+
+    def pairs(self) -> list[tuple[str, str | None]]:
+        """The entries of a mapping whose keys are the user's own names."""
+        self.asked.update(name.lower() for name, _ in self.entries)
+        return [
+            (self.text_of(Node(name, node.line), name) or name, self.text_of(node, name)) for name, node in self.entries
+        ]
+
+    def no_effect(self, *keys: str) -> None:
+        self.asked.update(keys)
+
+    def differ(self, key: str, how: str) -> None:
+        self._report(key, how, blocks=False)
+
+    def is_secret(self, key: str, instead: str) -> None:
+        if not self.reading.keeps_secrets:
+            self.differ(key, f"is a secret, and is left out. {instead}")
+
+    def refuse(self, key: str, why: str) -> None:
+        self._report(key, why, blocks=True)
+
+    def missing(self, key: str) -> None:
+        # A section that is itself missing has been reported.
+        if self.line:
+            self.reading.problems.append(Problem(f"{self._name} needs {key}.", self.line, blocks=True))
+
+    def _report(self, key: str, text: str, blocks: bool) -> None:
+        self.asked.add(key)
+        for name, node in [entry for entry in self.entries if entry[0].lower() == key][:1]:
+            self.reading.problems.append(Problem(f"{name} {text}", node.line, blocks))
+
+    def _spelled(self, key: str) -> str:
+        return next((name for name, _ in self.entries if name.lower() == key), key)
+
+    def _section_of(self, items: list[Node], key: str, line: int | None) -> "Section":
+        entries: list[tuple[str, Node]] = []
+        for item in items:
+            if isinstance(item.value, dict):
+                entries += item.value.items()
+            elif item.value is not None:
+                self.reading.problems.append(Problem(f"{self._spelled(key)} must hold keys.", item.line, True))
+        return Section(self.reading, entries, line or 0, self._spelled(key))

@@ -1,0 +1,1 @@
+"""The load: files to batches to a table, with rejects and receipts."""

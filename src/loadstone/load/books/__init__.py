@@ -1,0 +1,1 @@
+"""The books that a load keeps in its target: receipts and rejects."""

@@ -1,0 +1,76 @@
+"""Hashes of a few of a file's records, by which a mended or re-exported copy of it is known.
+
+They are of the values, so that other quotes, delimiters, line ends or column order make no difference.
+"""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loadstone.formats.batch import Batch
+from loadstone.runtime.arrays import Positions, bytes_of, offsets_of
+from loadstone.runtime.names import loose
+
+_KEPT = 16
+
+
+class Sampler:
+    def __init__(self, earlier: list[str]) -> None:
+        self._by_line: dict[int, str] = {}
+        self._earlier = set(earlier)
+        self._earlier_sums = np.array([int(sample.partition(":")[0]) for sample in earlier], np.int64)
+        # The earlier samples that this file repeats, with a line of each.
+        self.repeated: dict[str, int] = {}
+
+    def see(self, batch: Batch) -> None:
+        if not len(batch):
+            return
+        columns = [batch.columns[name] for name in sorted(batch.columns, key=loose)]
+        chosen = _spread(len(batch))
+        records = _joined([column.take(chosen) for column in columns])
+        self._by_line.update(zip(batch.origin.lines[chosen].tolist(), _hashes(records), strict=True))
+        if len(self._by_line) > 16 * _KEPT:
+            lines = list(self._by_line)
+            self._by_line = {line: self._by_line[line] for line in [*lines[::2], lines[-1]]}
+        if self._earlier:
+            self._look_for_earlier(_joined(columns), batch.origin.lines)
+
+    def discard(self, line: int) -> None:
+        """A reject is not in the table, so it does no harm to see it again."""
+        self._by_line.pop(line, None)
+
+    @property
+    def samples(self) -> list[str]:
+        hashes = list(dict.fromkeys(self._by_line.values()))
+        return [hashes[index] for index in _spread(len(hashes))]
+
+    def _look_for_earlier(self, records: pa.Array, lines: Positions) -> None:
+        # The cheap sum spares all but a few records the hash.
+        candidates = np.flatnonzero(np.isin(_sums(records), self._earlier_sums))
+        distinct = pc.unique(records.take(candidates))
+        for value, sample in zip(distinct, _hashes(distinct), strict=True):
+            if sample in self._earlier and sample not in self.repeated:
+                self.repeated[sample] = int(lines[pc.index(records, value).as_py()])
+
+
+def _spread(count: int) -> Positions:
+    return np.linspace(0, count - 1, min(count, _KEPT)).round().astype(np.int64)
+
+
+def _joined(columns: list[pa.Array]) -> pa.Array:
+    return pc.binary_join_element_wise(*columns, "", "\x1f", null_handling="replace")
+
+
+def _sums(records: pa.Array) -> Positions:
+    offsets = offsets_of(records)
+    sums: Positions = np.add.reduceat(bytes_of(records), offsets[:-1], dtype=np.uint8).astype(np.int64)
+    return sums + 256 * np.diff(offsets).astype(np.int64)
+
+
+def _hashes(records: pa.Array) -> list[str]:
+    if not len(records):
+        return []
+    pairs = zip(_sums(records).tolist(), records.to_pylist(), strict=True)
+    return [f"{total}:{hashlib.sha256(text.encode()).hexdigest()[:24]}" for total, text in pairs]

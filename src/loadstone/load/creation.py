@@ -1,0 +1,113 @@
+"""Making a table for a source, or adding the columns that a source has gained."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import psycopg
+from psycopg.sql import SQL, Composable, Identifier
+
+from loadstone.database import faults
+from loadstone.database.catalog import Column, Table, describe
+from loadstone.database.compose import expression, joined, names, q
+from loadstone.database.session import Session
+from loadstone.database.types import Types
+from loadstone.formats.batch import Reader
+from loadstone.formats.infer import TypeGuesser
+from loadstone.load.document import Source, Target
+from loadstone.load.naming import table_names
+from loadstone.runtime import sqltext
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import LoadstoneError, did_you_mean
+from loadstone.runtime.names import NameIndex, made_unique
+from loadstone.runtime.threads import ahead
+
+
+def survey(
+    readers: Iterable[Reader], source: Source, context: RunContext, wanted: set[str] | None = None
+) -> dict[str, str]:
+    """The type of each source column, from all of the input."""
+    guesser, columns = TypeGuesser(source), dict[str, None]()
+    for reader in readers:
+        own = [name for name in reader.layout.columns if wanted is None or name in wanted]
+        columns |= dict.fromkeys(own)
+        if undeclared := [name for name in own if not source.columns.get(name)]:
+            for batch in ahead(reader.batches(), stop=context.stop):
+                guesser.see(batch, undeclared)
+    types = {name: source.columns.get(name) or guesser.type_of(name) for name in columns}
+    return types | ({source.file_column: "text"} if source.file_column and wanted is None else {})
+
+
+def create_table(
+    session: Session, schema: str, name: str, target: Target, types: dict[str, str], dry_run: bool
+) -> Table:
+    columns = _with_mapping(session, target, types)
+    if not columns:
+        raise LoadstoneError("The input has no columns to make a table from.")
+    key = _among(target.match, columns, "the match columns")
+    distribution = _among(target.distributed_by, columns, "the distribution key") or key
+    definitions = [q("{} {}", Identifier(column), type) for column, type in columns.items()]
+    definitions += [q("PRIMARY KEY ({})", names(key))] if key else []
+    if dry_run:
+        made = session.temporary_table("imagined", definitions, distribution)
+    else:
+        made = Identifier(schema, name)
+        session.run(q("CREATE TABLE {} ({}) {}", made, joined(definitions), session.server.distribution(distribution)))
+    table = describe(session, session.value("SELECT %s::text::regclass::oid", [made.as_string(session.connection)]))
+    return replace(table, label=f"{sqltext.quoted(schema)}.{sqltext.quoted(name)}")
+
+
+def add_columns(session: Session, table: Table, types: dict[str, str], dry_run: bool) -> tuple[Table, list[Column]]:
+    known = Types(session)
+    new_names = made_unique(table_names(list(types)).values(), taken=table.by_name)
+    added = [Column(name, known.named(type)) for name, type in zip(new_names, types.values(), strict=True)]
+    if dry_run:
+        return replace(table, columns=table.columns + added, imagined=added), added
+    additions = joined(q("ADD COLUMN {}", column.definition) for column in added)
+    session.run(q("ALTER TABLE {} {}", table.identifier, additions))
+    return describe(session, table.oid), added
+
+
+def _with_mapping(session: Session, target: Target, types: dict[str, str]) -> dict[str, Composable]:
+    """A mapped column has the type of its expression."""
+    known, index, new_names = Types(session), NameIndex(types), table_names(list(types))
+    ignored = {index.find(name) for name in target.ignore}
+    renamed = {index.find(text.strip('"')) for text in target.mapping.values() if text}
+    columns = {
+        new_names[name]: known.named(type).sql
+        for name, type in types.items()
+        if target.pair_by_name and name not in ignored and name not in renamed
+    }
+    for stated, text in target.mapping.items():
+        name = NameIndex(columns).find(stated) or table_names([stated])[stated]
+        if not text or not text.strip():
+            columns.pop(name, None)
+        elif source := index.find(text.strip('"')):
+            columns[name] = known.named(types[source]).sql
+        else:
+            read = {each: types[found] for each in sqltext.names_in(text) if (found := index.find(each))}
+            columns[name] = _type_of(session, known, text, read)
+    return columns
+
+
+def _type_of(session: Session, known: Types, text: str, read: dict[str, str]) -> Composable:
+    for types in (read, dict.fromkeys(read, "text")):
+        nulls = [q("CAST(NULL AS {}) AS {}", known.named(type).sql, Identifier(name)) for name, type in types.items()]
+        query = q("SELECT {} FROM (SELECT {} OFFSET 0) ext LIMIT 0", expression(text), joined(nulls or [SQL("1")]))
+        error: psycopg.Error | None = session.objection(query)
+        if not error:
+            result = session.run(query).pgresult
+            assert result
+            type = known.of(result.ftype(0), result.fmod(0))
+            return SQL("text") if type.builtin == "unknown" else type.sql
+    assert error
+    raise LoadstoneError(f"The database refuses the mapping {text}: {faults.reason_of(error)}.")
+
+
+def _among(stated: list[str], columns: dict[str, Composable], role: str) -> list[str]:
+    index = NameIndex(columns)
+    for name in stated:
+        if not index.find(name):
+            raise LoadstoneError(
+                f"The input has no column {name}, which is named in {role}.{did_you_mean(name, columns)}"
+            )
+    return [index.find(name) or name for name in stated]

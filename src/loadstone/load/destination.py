@@ -1,0 +1,64 @@
+"""A target table and its books."""
+
+from functools import cached_property
+from typing import Any
+
+from loadstone.database.catalog import Table, TableName
+from loadstone.database.compose import q
+from loadstone.database.session import Session
+from loadstone.formats.options import ReadOptions
+from loadstone.load.books.ledger import Ledger
+from loadstone.load.books.tables import BookTables, take_turn
+from loadstone.load.document import Load, Target
+from loadstone.runtime import sqltext
+
+_KEPT_SOURCE_KEYS = {*ReadOptions.model_fields, "file_column", "metadata_column"}
+
+
+class Destination:
+    """Where a table is, or would be, and where its books are."""
+
+    def __init__(self, session: Session, stated: str, work_schema: str | None) -> None:
+        self._session = session
+        self.table_name = TableName(stated)
+        self.table: Table | None = self.table_name.find(session)
+        self.schema = self.table.schema if self.table else self.table_name.schema(session)
+        self.name = self.table.name if self.table else self.table_name.name
+        self.books = BookTables(session, TableName(f"{work_schema}.x").schema(session) if work_schema else self.schema)
+
+    def __str__(self) -> str:
+        return f"{sqltext.quoted(self.schema)}.{sqltext.quoted(self.name)}"
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.books, self.schema, self.name)
+
+    def take_turn(self) -> None:
+        take_turn(self._session, self.schema, self.name)
+        # The load that had the turn may have made or changed the table.
+        self.look_again()
+
+    def look_again(self) -> None:
+        self.table = self.table_name.find(self._session)
+
+    def require_table(self) -> Table:
+        if not self.table:
+            raise self.table_name.missing(self._session)
+        return self.table
+
+    def has_rows(self) -> bool:
+        """A role that may only insert cannot tell, and then it is safer to think so."""
+        if not self.table:
+            return False
+        if not self._session.value("SELECT has_any_column_privilege(%s::oid, 'SELECT')", [self.table.oid]):
+            return True
+        return bool(self._session.value(q("SELECT 1 FROM {} LIMIT 1", self.table.identifier)))
+
+
+def job_for_receipt(job: Load, target: Target) -> dict[str, Any]:
+    """What a replay needs. No address, connection or command is among it, and so no secret."""
+    return {
+        "source": job.source.model_dump(mode="json", include=_KEPT_SOURCE_KEYS, exclude_defaults=True),
+        "target": target.model_dump(mode="json", exclude_defaults=True),
+        "time_zone": job.time_zone,
+    }

@@ -1,0 +1,103 @@
+"""A look at the head of a source, with no database."""
+
+import re
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from loadstone.formats.batch import Batch, Hints, Layout, Reader
+from loadstone.formats.header import HeaderUnclearError
+from loadstone.formats.infer import TypeGuesser
+from loadstone.formats.readers import open_reader
+from loadstone.load.document import Source
+from loadstone.load.naming import table_names
+from loadstone.load.sources import find_contents
+from loadstone.load.spellings import Speller
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.wording import counted
+
+_SHOWN_ROWS = 10
+_KINDS = {"bigint": "whole", "numeric": "number", "date": "date", "timestamp": "date", "timestamptz": "date"}
+
+
+@dataclass(frozen=True)
+class InspectedColumn:
+    source: str
+    name: str
+    type: str
+
+
+@dataclass
+class Inspection:
+    path: str
+    size: int | None
+    # How many files the source stands for. Only the first is read.
+    files: int
+    layout: Layout
+    read_as: list[str] = field(default_factory=list)
+    columns: list[InspectedColumn] = field(default_factory=list)
+    rows: list[list[str | None]] = field(default_factory=list)
+    sampled_rows: int = 0
+    # What a load would stop at or reject.
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def create_table(self) -> str:
+        stem = re.sub(r"(\.\w{1,7}){1,2}$", "", self.path.rpartition("/")[2])
+        width = max(len(column.name) for column in self.columns)
+        lines = ",\n".join(f"    {column.name:{width}} {column.type}" for column in self.columns)
+        return f"CREATE TABLE {table_names([stem])[stem]} (\n{lines}\n);"
+
+    def as_json(self) -> dict[str, Any]:
+        data = asdict(self)
+        layout = {key: value for key, value in data.pop("layout").items() if key != "columns"}
+        return {"status": "succeeded", **data, **layout, "create_table": self.create_table}
+
+
+def inspect(source: Source, context: RunContext) -> Inspection:
+    with ExitStack() as resources:
+        contents = find_contents(source, context, resources)
+        content, warnings = contents[0], []
+        try:
+            reader = open_reader(content, source, Hints(list(source.columns), head_only=True))
+        except HeaderUnclearError as question:
+            warnings.append(str(question))
+            reader = open_reader(content, source.model_copy(update={"header": False}), Hints(head_only=True))
+        if not reader.layout.columns:
+            raise LoadstoneError(f"{content.path} is empty. Check what wrote it.")
+        found = Inspection(content.path, content.file.size, len(contents), reader.layout, warnings=warnings)
+        _describe(found, reader, source)
+        return found
+
+
+def _describe(found: Inspection, reader: Reader, source: Source) -> None:
+    layout, guesser = reader.layout, TypeGuesser(source)
+    found.read_as = layout.describe()
+    if (batch := next(reader.batches(), None)) is not None:
+        guesser.see(batch)
+    names = table_names(layout.columns)
+    found.columns = [
+        InspectedColumn(each, names[each], source.columns.get(each) or guesser.type_of(each)) for each in names
+    ]
+    if batch is not None:
+        found.sampled_rows = len(batch)
+        found.rows = [
+            list(row) for row in zip(*(each[:_SHOWN_ROWS].to_pylist() for each in batch.columns.values()), strict=True)
+        ]
+        _check_spellings(found, batch, source)
+
+
+def _check_spellings(found: Inspection, batch: Batch, source: Source) -> None:
+    if batch.rejects:
+        first = batch.rejects[0]
+        found.warnings.append(f"{counted(len(batch.rejects), 'bad row')} so far. Line {first.line}: {first.reason}.")
+    # One at a time, so that each unclear column is named.
+    for column in found.columns:
+        need = column.source, _KINDS.get(column.type, "other")
+        speller = Speller([need], source, found.layout, lambda key: None, lambda: iter(()), lambda: iter(()))
+        try:
+            speller.apply(batch)
+        except LoadstoneError as question:
+            found.warnings.append(str(question))
+        found.read_as += speller.describe()

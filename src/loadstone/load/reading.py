@@ -1,0 +1,99 @@
+"""One file on its way into one table: its batches, and what its receipt will say."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+
+from loadstone.formats.batch import Batch, Layout, Reader
+from loadstone.load.books.export import NUMBER_COLUMN
+from loadstone.load.books.reload import Decision, repeats_error
+from loadstone.load.books.samples import Sampler
+from loadstone.load.document import Source
+from loadstone.load.spellings import Memory, Need, Speller
+from loadstone.load.writer.source_types import SourceColumns
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.wording import counted
+
+
+def source_columns(source: Source, layout: Layout, path: str, sample: Callable[[], Batch | None]) -> SourceColumns:
+    added = {name: type for name, type in [(source.file_column, "text"), (source.metadata_column, "json")] if name}
+    declared = {name: type for name, type in source.columns.items() if type and name in layout.columns}
+    return SourceColumns([*layout.columns, *added], path, declared | added, list(added), sample)
+
+
+def with_file_name(batch: Batch, source: Source) -> Batch:
+    path = batch.origin.file
+    values = [(source.file_column, path), (source.metadata_column, json.dumps({"filename": path}))]
+    return replace(
+        batch, columns=batch.columns | {name: pa.repeat(value, len(batch)) for name, value in values if name}
+    )
+
+
+class Reading:
+    def __init__(self, decision: Decision, reader: Reader, source: Source) -> None:
+        self.decision, self.content, self.layout = decision, decision.content, reader.layout
+        if any(name.startswith(NUMBER_COLUMN) for name in reader.layout.columns):
+            raise LoadstoneError(f"{self.content.path} holds exported rejects. Load it on its own, or move it away.")
+        self._reader, self._source = reader, source
+        is_compared = decision.earlier is not None and not decision.after_line
+        self.sampler = Sampler(decision.earlier.samples if decision.earlier and is_compared else [])
+        self.rows = self.last_line = self._blank_lines = 0
+        self.is_finished = False
+        self._speller: Speller | None = None
+
+    @property
+    def columns(self) -> SourceColumns:
+        return source_columns(self._source, self.layout, self.content.path, lambda: next(self._reader.batches(), None))
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        return self._speller.settled if self._speller else {}
+
+    @property
+    def replaces_earlier(self) -> bool:
+        """Whether this is the file of the earlier receipt, loaded whole again, mended or not."""
+        earlier = self.decision.earlier
+        if not earlier or self.decision.after_line:
+            return False
+        is_same = earlier.content_sha256 == self.content.fingerprint().sha256
+        return is_same or 2 * len(self.sampler.repeated) >= max(len(earlier.samples), 1)
+
+    def batches(self, needs: Iterable[Need], memory: Memory, later: Callable[[], Iterator[Batch]]) -> Iterator[Batch]:
+        path = self.content.path
+        self._speller = speller = Speller(
+            needs, self._source, self.layout, lambda key: memory.recall(path, key), self._reader.batches, later
+        )
+        for batch in self._reader.batches():
+            self.sampler.see(batch)
+            if self.decision.must_be_new and self.sampler.repeated:
+                raise repeats_error(self.decision, min(self.sampler.repeated.values()))
+            self.last_line = max(
+                [self.last_line, *batch.origin.lines[-1:].tolist(), *(each.line for each in batch.rejects)]
+            )
+            # Before the earlier rows are dropped, since they too show how the file is spelled.
+            batch = speller.apply(with_file_name(batch, self._source))
+            if line := self.decision.after_line:
+                rejects = [reject for reject in batch.rejects if reject.line > line]
+                batch = replace(batch.only(batch.origin.lines > line), rejects=rejects)
+            self.rows += len(batch) + len(batch.rejects)
+            self._blank_lines += batch.blank_lines
+            yield batch
+        self.finish()
+        memory.add(path, speller.settled)
+
+    def finish(self) -> None:
+        self.content.fingerprint()
+        self.content.release()
+        self.is_finished = True
+
+    def count_lines(self) -> int | None:
+        """At least as many as it has rows. None for a format that has no lines."""
+        if self.layout.format in ("parquet", "excel", "file"):
+            return None
+        return 1 + sum(each.count(b"\n") + each.count(b"\r") - each.count(b"\r\n") for each in self.content.chunks())
+
+    def describe(self) -> list[str]:
+        facts = self.layout.describe() + (self._speller.describe() if self._speller else [])
+        return facts + [f"{counted(self._blank_lines, 'blank line')} passed over"] * bool(self._blank_lines)

@@ -1,0 +1,105 @@
+"""A run's rejects for one table, held against the error limit."""
+
+import math
+from bisect import insort
+from collections import Counter
+from collections.abc import Iterator
+from fractions import Fraction
+
+from loadstone.formats.batch import Reject
+from loadstone.load.report import SHOWN_REJECTS
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.scratch import Spool
+from loadstone.runtime.wording import counted, shortened
+
+# A load that is going to fail reads this many more batches, to have more rejects to show.
+_BATCHES_OF_GRACE = 3
+# A dry run goes further, since its counts are what it is for.
+_DRY_RUN_REJECTS = 10_000
+_REJECTS_IN_MEMORY = 1000
+_BYTES_IN_MEMORY = 4 << 20
+
+
+class LimitError(LoadstoneError):
+    def __init__(self, message: str, is_complete: bool) -> None:
+        super().__init__(message)
+        # Whether all of the input was read first.
+        self.is_complete = is_complete
+
+
+class RejectLog:
+    def __init__(self, limit: str, dry_run: bool) -> None:
+        self._limit, self._dry_run = limit, dry_run
+        self._share = Fraction(limit[:-1]) / 100 if limit.endswith("%") else None
+        self.by_file: Counter[str] = Counter()
+        self.count = 0
+        self.first: list[Reject] = []
+        # The most rows that each file can have, once that is known.
+        self._most_rows: dict[str, int] = {}
+        self._breach: str | None = None
+        self._grace = _BATCHES_OF_GRACE
+        self._pages: Spool[list[Reject]] = Spool()
+        self._page: list[Reject] = []
+        self._page_bytes = 0
+
+    def add(self, reject: Reject) -> None:
+        self.count += 1
+        self.by_file[reject.file] += 1
+        insort(self.first, reject, key=_place)
+        del self.first[SHOWN_REJECTS:]
+        self._page.append(reject)
+        self._page_bytes += len(reject.record)
+        if len(self._page) == _REJECTS_IN_MEMORY or self._page_bytes > _BYTES_IN_MEMORY:
+            self._pages.append(self._page)
+            self._page, self._page_bytes = [], 0
+        self._check(reject.file)
+        if self._breach and self.count >= (_DRY_RUN_REJECTS if self._dry_run else SHOWN_REJECTS):
+            raise self._error(is_complete=False)
+
+    def __iter__(self) -> Iterator[Reject]:
+        for page in (self._pages, [self._page]):
+            for rejects in page:
+                yield from sorted(rejects, key=_place)
+
+    def looks_hopeless(self, file: str, rows_so_far: int) -> bool:
+        """Whether it is worth counting the file's lines, to see if its share of bad rows can still be met."""
+        rejected = self.by_file[file]
+        is_over = self._share is not None and rejected > self._share * rows_so_far
+        return is_over and rejected >= _REJECTS_IN_MEMORY and file not in self._most_rows
+
+    def bound(self, file: str, most_rows: int) -> None:
+        self._most_rows[file] = most_rows
+        self._check(file)
+
+    def end_of_batch(self) -> None:
+        if self._breach and not self._dry_run:
+            self._grace -= 1
+            if self._grace < 0:
+                raise self._error(is_complete=False)
+
+    def end_of_input(self) -> None:
+        if self._breach:
+            raise self._error(is_complete=True)
+
+    def _check(self, file: str) -> None:
+        if self._share is None:
+            if self.count > int(self._limit):
+                self._breach = f"the error limit is {self._limit}"
+        elif file in self._most_rows and self.by_file[file] > (
+            allowed := math.floor(self._share * self._most_rows[file])
+        ):
+            self._breach = f"the error limit of {self._limit} allows {allowed:,} in {file}"
+
+    def _error(self, is_complete: bool) -> LimitError:
+        first = self.first[0]
+        found = counted(self.count, "bad row") if is_complete else f"At least {counted(self.count, 'bad row')}"
+        column = f", column {first.column}" if first.column else ""
+        return LimitError(
+            f"{found}, and {self._breach}. Mend the file, or raise --error-limit. "
+            f"The first is in {first.file}, line {first.line}{column}: {shortened(first.reason, 300)}.",
+            is_complete,
+        )
+
+
+def _place(reject: Reject) -> tuple[str, int]:
+    return reject.file, reject.line

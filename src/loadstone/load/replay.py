@@ -1,0 +1,175 @@
+"""Sending rejects through their job again, mended or not. Each loads at most once."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from itertools import groupby, islice
+from typing import Any
+
+from loadstone.database.compose import q
+from loadstone.files.content import Content
+from loadstone.formats.batch import Batch, Layout, Reject
+from loadstone.load.books.export import Corrections, read_corrections
+from loadstone.load.books.ledger import Receipt, StoredReject
+from loadstone.load.destination import Destination, job_for_receipt
+from loadstone.load.document import Load
+from loadstone.load.reading import source_columns, with_file_name
+from loadstone.load.reject_log import RejectLog
+from loadstone.load.report import FileReport, TableReport
+from loadstone.load.rereading import reread, restated
+from loadstone.load.run import Run
+from loadstone.load.spellings import Speller
+from loadstone.load.writer.writer import TableWriter
+from loadstone.runtime.documents import validate
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.scratch import Spool
+from loadstone.runtime.wording import counted
+
+_PAGE_REJECTS = 5000
+
+
+@dataclass(frozen=True)
+class Request:
+    # Replay only the rejects of this file.
+    file: str | None = None
+    # If there are any, only these are replayed.
+    corrections: Corrections = field(default_factory=Corrections)
+    # Whether the run's job takes the place of each receipt's own.
+    uses_run_job: bool = False
+    # Changes to the receipt's job, in the document's shape.
+    source: dict[str, Any] = field(default_factory=dict)
+    target: dict[str, Any] = field(default_factory=dict)
+
+
+def replay_export(run: Run, exported: Content, request: Request | None = None) -> None:
+    """With no request, this is `loadstone load` on an exported file."""
+    destination = _with_books(run)
+    encoding = request.source.get("encoding", "utf-8") if request else run.job.source.encoding
+    corrections = read_corrections(exported, destination.ledger, encoding)
+    if not corrections.records:
+        raise LoadstoneError(f"{exported.path} holds no rejects. Export them again.")
+    replay(run, replace(request or Request(uses_run_job=True), corrections=corrections))
+
+
+def replay(run: Run, request: Request) -> None:
+    destination, wanted = _with_books(run), request.corrections.records
+    run.session.begin()
+    if not run.dry_run:
+        destination.take_turn()
+    ledger = destination.ledger
+    if wanted and max(wanted) >= ledger.next_reject_number():
+        raise LoadstoneError(f"{destination} has no reject {max(wanted)}. `loadstone rejects` lists them.")
+    found = (stored for stored in ledger.open_rejects(request.file) if not wanted or stored.number in wanted)
+    # Put by first, since the connection cannot serve a cursor while it writes.
+    pages = {receipt: _spooled(group) for receipt, group in groupby(found, lambda stored: stored.receipt)}
+    receipts = ledger.receipts(q("number = ANY({}::bigint[])", "{" + ",".join(map(str, pages)) + "}"))
+    replays = [_ReceiptReplay(run, destination, request, each, pages[each.number]) for each in reversed(receipts)]
+    is_complete = False
+    try:
+        for each in replays:
+            each.write()
+        if run.rejects_file:
+            run.rejects_file.add(reject for each in replays for reject in each.log)
+        run.commit(run.job.target[0], [receipt.file for receipt in receipts])
+        is_complete = True
+    finally:
+        for each in replays:
+            run.report.add(each.report(is_complete), each.log.first)
+    notes = [] if replays else ["There is no open reject to replay."]
+    if closed := len(wanted) - sum(len(each.numbers) for each in replays) if wanted else 0:
+        notes = [f"Passed over {counted(closed, 'reject')} that a replay or a later load has dealt with."]
+    run.report.add(TableReport(str(destination), "replay", notes=notes), [])
+
+
+def _with_books(run: Run) -> Destination:
+    destination = run.destination(run.job.target[0])
+    destination.require_table()
+    if not destination.books.exist(for_writing=not run.dry_run):
+        raise LoadstoneError(f"The schema {destination.books.schema} has no receipts. Check --table and --work-schema.")
+    return destination
+
+
+def _spooled(rejects: Iterator[StoredReject]) -> Spool[list[StoredReject]]:
+    pages: Spool[list[StoredReject]] = Spool()
+    while page := list(islice(rejects, _PAGE_REJECTS)):
+        pages.append(page)
+    return pages
+
+
+class _ReceiptReplay:
+    """The open rejects of one receipt."""
+
+    def __init__(
+        self, run: Run, destination: Destination, request: Request, receipt: Receipt, pages: Spool[list[StoredReject]]
+    ) -> None:
+        self._run, self._destination, self._receipt, self._pages = run, destination, receipt, pages
+        self._corrections = request.corrections
+        self._job = _job(run.job, request, receipt)
+        stated = self._job.source if request.uses_run_job or request.source else None
+        layout = Layout.from_json(receipt.layout)
+        self._layout = request.corrections.layout or (restated(layout, stated) if stated else layout)
+        self.numbers = {stored.reject.line: stored.number for page in pages for stored in page}
+        self.log = RejectLog(run.job.error_limit, run.dry_run)
+        self._writer: TableWriter | None = None
+
+    def write(self) -> None:
+        run, source, receipt = self._run, self._job.source, self._receipt
+        run.session.use_time_zone(self._job.time_zone)
+        table = self._destination.require_table()
+        self._writer = writer = TableWriter(
+            run.session, table, self._job.target[0], self.log.add, run.context, run.dry_run
+        )
+        plan = writer.plan(source_columns(source, self._layout, receipt.file, lambda: next(self._batches())))
+        needs = [(each.source, each.column.type.kind) for each in plan.inputs]
+        speller = Speller(needs, source, self._layout, lambda key: None, self._batches, lambda: iter(()))
+        speller.settled.update(receipt.spellings)
+        self.log.bound(receipt.file, len(self.numbers))
+        writer.write(plan, (speller.apply(with_file_name(batch, source)) for batch in self._batches()))
+        self.log.end_of_input()
+        writer.finish()
+        if not run.dry_run:
+            self._keep_books(speller.settled)
+
+    def report(self, is_complete: bool) -> TableReport:
+        report = self._run.table_report(self._destination, "replay", self._writer, is_complete)
+        if is_complete:
+            reason = f"rejects of receipt {self._receipt.replay_of or self._receipt.number}"
+            report.files = [FileReport(self._receipt.file, False, reason, len(self.numbers), self.log.count)]
+        return report
+
+    def _batches(self) -> Iterator[Batch]:
+        for page in self._pages:
+            yield reread([self._corrected(stored) for stored in page], self._layout, self._job.source)
+
+    def _corrected(self, stored: StoredReject) -> Reject:
+        return replace(stored.reject, record=self._corrections.records.get(stored.number, stored.reject.record))
+
+    def _keep_books(self, spellings: dict[str, str]) -> None:
+        ledger, earlier, target = self._destination.ledger, self._receipt, self._job.target[0]
+        failed = {reject.line for reject in self.log}
+        receipt = Receipt(
+            run=self._run.report.run,
+            file=earlier.file,
+            mode=target.mode,
+            job=job_for_receipt(self._job, target),
+            layout=asdict(self._layout),
+            rows_read=len(self.numbers),
+            rows_rejected=self.log.count,
+            spellings=spellings,
+            left_rows=self._destination.has_rows(),
+            replay_of=earlier.replay_of or earlier.number,
+            closes=[number for line, number in self.numbers.items() if line not in failed],
+        )
+        ledger.add_receipts([receipt])
+        ledger.add_rejects(StoredReject(self.numbers[reject.line], receipt.number, reject) for reject in self.log)
+
+
+def _job(given: Load, request: Request, receipt: Receipt) -> Load:
+    base = job_for_receipt(given, given.target[0]) if request.uses_run_job else receipt.job
+    source = {**base["source"], **request.source, "path": receipt.file}
+    target = {**base["target"], **request.target, "create": False, "add_columns": False}
+    target["mapping"] = {**base["target"].get("mapping", {}), **request.target.get("mapping", {})}
+    if target.get("mode", "insert") in ("insert", "replace"):
+        # The rest of a replace is in the table already, and the key of a new table is made.
+        target |= {"mode": "insert", "match": []}
+    data = {"source": source, "target": target, "time_zone": given.time_zone or base["time_zone"]}
+    return validate(Load, data, lambda path: f"The job of receipt {receipt.number}, {path[-1] if path else ''}")

@@ -1,0 +1,85 @@
+"""What a load did or, in a dry run, would do."""
+
+import uuid
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from loadstone.formats.batch import Reject
+from loadstone.load.writer.counts import Counts
+from loadstone.load.writer.preview import SampleChange
+from loadstone.runtime.errors import LoadstoneError
+
+SHOWN_REJECTS = 100
+
+
+@dataclass
+class FileReport:
+    path: str
+    is_skipped: bool = False
+    # Why it was skipped, or only its end was loaded.
+    reason: str = ""
+    rows: int = 0
+    rejected: int = 0
+    # What was worked out about how it is written.
+    read_as: list[str] = field(default_factory=list)
+
+
+@dataclass
+class TableReport:
+    table: str
+    mode: str
+    counts: Counts = field(default_factory=Counts)
+    files: list[FileReport] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    samples: list[SampleChange] = field(default_factory=list)
+    unpredicted: list[str] = field(default_factory=list)
+
+    def add(self, other: "TableReport") -> None:
+        self.counts += other.counts
+        self.files += other.files
+        self.samples = self.samples or other.samples
+        self.notes = list(dict.fromkeys(self.notes + other.notes))
+        self.unpredicted = list(dict.fromkeys(self.unpredicted + other.unpredicted))
+
+
+@dataclass
+class LoadReport:
+    dry_run: bool = False
+    run: uuid.UUID = field(default_factory=uuid.uuid4)
+    error: LoadstoneError | None = None
+    tables: list[TableReport] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    has_committed: bool = False
+    seconds: float = 0
+
+    @property
+    def counts(self) -> Counts:
+        return sum((table.counts for table in self.tables), Counts())
+
+    def add(self, table: TableReport, rejects: list[Reject]) -> None:
+        self.rejects = (self.rejects + rejects)[:SHOWN_REJECTS]
+        if same := [each for each in self.tables if (each.table, each.mode) == (table.table, table.mode)]:
+            same[0].add(table)
+        else:
+            self.tables.append(table)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "status": "failed" if self.error else "succeeded",
+            "error": self.error and str(self.error),
+            "dry_run": self.dry_run,
+            "run": str(self.run),
+            "seconds": round(self.seconds, 3),
+            "rows": asdict(self.counts),
+            "files": [_file_json(file, table.table) for table in self.tables for file in table.files],
+            "rejects": [reject.as_json() for reject in self.rejects],
+            "tables": [{"table": each.table, "mode": each.mode, "rows": asdict(each.counts)} for each in self.tables],
+            "notes": [note for table in self.tables for note in table.notes],
+            "samples": [asdict(sample) for table in self.tables for sample in table.samples],
+            "unpredicted": [what for table in self.tables for what in table.unpredicted],
+        }
+
+
+def _file_json(file: FileReport, table: str) -> dict[str, Any]:
+    facts = {"reason": file.reason or None, "rows": file.rows, "rejected": file.rejected, "read_as": file.read_as}
+    return {"path": file.path, "status": "skipped" if file.is_skipped else "loaded", "table": table, **facts}

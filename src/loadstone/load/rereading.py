@@ -1,0 +1,70 @@
+"""The records of rejects, read again as a batch."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from loadstone.formats import delimited, jsonl, whole
+from loadstone.formats.batch import Batch, Layout, Reject
+from loadstone.formats.dialect import Dialect
+from loadstone.formats.encoding import as_utf8, fault_in
+from loadstone.formats.options import ReadOptions
+from loadstone.formats.records import cut_block
+from loadstone.load.books.export import terminated
+from loadstone.runtime.names import NameIndex
+
+
+def restated(layout: Layout, options: ReadOptions) -> Layout:
+    """The layout, with whatever a corrected job states about the dialect."""
+    if not layout.dialect:
+        return layout
+    stated = options.model_dump(include={"delimiter", "quote", "escape", "null", "trim"}, exclude_none=True)
+    dialect = replace(layout.dialect, **stated)
+    return replace(layout, dialect=replace(dialect, escape="") if dialect.escape == dialect.quote else dialect)
+
+
+def reread(rejects: list[Reject], layout: Layout, options: ReadOptions) -> Batch:
+    """The rejects are of one file."""
+    path = rejects[0].file
+    if layout.format == "file":
+        return whole.file_batch(rejects[0].record, options, path, rejects[0].line)
+    dialect = layout.dialect or Dialect(quote="")
+    sound, broken = [], []
+    for reject in (_decoded(reject, options.encoding) for reject in rejects):
+        if fault := _record_fault(reject.record, dialect):
+            broken.append(replace(reject, column=None, reason=fault))
+        else:
+            sound.append(reject)
+    text = b"".join(terminated(reject.record, dialect) for reject in sound)
+    block = cut_block(text, dialect, len(layout.columns), 1, is_last=True)
+    block = replace(block, lines=np.array([reject.line for reject in sound], np.int64))
+    if layout.dialect:
+        batch = delimited.to_batch(block, layout, options.model_copy(update={"skip_blank_lines": False}), path)
+    elif layout.format == "lines":
+        batch = whole.lines_batch(block, layout.columns[0], options.encoding, path)
+    else:
+        index = NameIndex(jsonl.keys_in(block))
+        batch = jsonl.to_batch(
+            block, {index.find(name) or name: name for name in layout.columns}, options.encoding, path
+        )
+        # A row of a workbook or of Parquet is kept as JSON strings, which stand for their text.
+        batch = batch if layout.format == "jsonl" else replace(batch, respelled={})
+    return replace(batch, rejects=batch.rejects + broken)
+
+
+def _decoded(reject: Reject, encoding: str) -> Reject:
+    """A record that was not UTF-8 is still in its file's own bytes."""
+    if encoding == "utf-8" or not fault_in(reject.record, encoding):
+        return reject
+    return replace(reject, record=b"".join(as_utf8(iter([reject.record]), encoding, reject.file)))
+
+
+def _record_fault(record: bytes, dialect: Dialect) -> str | None:
+    """Each is tried alone, so that one with an open quote cannot swallow the next."""
+    if not record.strip():
+        return "the text is blank. To be rid of the reject, dismiss it"
+    if not any(mark and mark.encode() in record for mark in (dialect.quote, dialect.escape, "\n", "\r")):
+        return None
+    block = cut_block(terminated(record, dialect) * 2, dialect, 0, 1, is_last=True)
+    alone = cut_block(terminated(record, dialect), dialect, 0, 1, is_last=True)
+    return alone.quoting_faults().get(0) or (None if len(block) == 2 else "the text is not exactly one record")

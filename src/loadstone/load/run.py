@@ -1,0 +1,128 @@
+"""What every run that writes to a target has: a session, a transaction that ends truthfully, and a report."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import psycopg
+from psycopg.sql import SQL
+
+from loadstone.database import faults
+from loadstone.database.session import Session, open_session
+from loadstone.load.destination import Destination
+from loadstone.load.document import Load, Target
+from loadstone.load.rejects_file import RejectsFile
+from loadstone.load.report import LoadReport, TableReport
+from loadstone.load.writer.counts import Counts
+from loadstone.load.writer.writer import TableWriter
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import LoadstoneError, StoppedError
+from loadstone.runtime.events import Phase
+
+
+@dataclass
+class Run:
+    job: Load
+    context: RunContext
+    report: LoadReport
+    session: Session
+    rejects_file: RejectsFile | None = None
+
+    @property
+    def dry_run(self) -> bool:
+        return self.report.dry_run
+
+    def destination(self, target: Target) -> Destination:
+        return Destination(self.session, target.table, self.job.work_schema)
+
+    def run_script(self, script: str | None, when: str) -> None:
+        if not script or self.dry_run:
+            return
+        self.context.emit(Phase(f"Running the SQL {when} the load"))
+        try:
+            with self.session.own_settings():
+                self.session.run(SQL(script))
+        except (psycopg.errors.LockNotAvailable, psycopg.errors.QueryCanceled):
+            raise
+        except psycopg.Error as error:
+            raise faults.explained(error, f"The SQL {when} the load failed") from None
+
+    def commit(self, target: Target, paths: list[str]) -> None:
+        """The target's receipts for the paths tell what happened if the answer is lost."""
+        self.context.raise_if_stopped()
+        if self.dry_run or not paths:
+            self.session.run("ROLLBACK")
+            return
+        self.context.emit(Phase("Committing"))
+        with _interrupts_ignored(), self.session.watch.paused():
+            try:
+                self.session.run("COMMIT")
+            except psycopg.Error as error:
+                if not self.session.connection.broken or not self._has_receipts(target, paths):
+                    raise faults.explained(error, "The commit failed") from None
+            self.report.has_committed = True
+
+    def table_report(
+        self, destination: Destination, mode: str, writer: TableWriter | None, is_complete: bool
+    ) -> TableReport:
+        report = TableReport(str(destination), mode)
+        if writer:
+            counts = writer.counts
+            # What a failed run wrote has been undone.
+            report.counts = (
+                counts if is_complete else Counts(counts.read, filtered=counts.filtered, rejected=counts.rejected)
+            )
+        if writer and self.dry_run:
+            scripts = [f"the SQL {when} the load" for when in ("before", "after") if getattr(self.job, when)]
+            report.samples, report.unpredicted = writer.samples, writer.unpredicted + scripts
+        return report
+
+    def _has_receipts(self, target: Target, paths: list[str]) -> bool:
+        unknown = "The connection was lost during the commit, so the load may or may not have happened."
+        if not self.job.receipts:
+            raise UnknownOutcomeError(f"{unknown} Look at the table before you run it again.")
+        try:
+            with open_session(
+                self.context.database_url(self.job.database), self.context, self.job.lock_timeout
+            ) as session:
+                destination = Destination(session, target.table, self.job.work_schema)
+                session.begin()
+                # The turn is free only when the old transaction has ended, one way or the other.
+                destination.take_turn()
+                return destination.books.exist() and destination.ledger.has_run(self.report.run, paths)
+        except LoadstoneError:
+            raise UnknownOutcomeError(
+                f"{unknown} `loadstone receipts` will show run {self.report.run} if it has."
+            ) from None
+
+
+class UnknownOutcomeError(LoadstoneError):
+    pass
+
+
+def reported(work: Callable[[LoadReport], None], dry_run: bool) -> LoadReport:
+    """Do the work. Its failure, or a Ctrl-C, goes into the report."""
+    report, start = LoadReport(dry_run), time.monotonic()
+    try:
+        work(report)
+    except LoadstoneError as error:
+        report.error = error
+    except KeyboardInterrupt:
+        report.error = StoppedError()
+    report.seconds = time.monotonic() - start
+    return report
+
+
+@contextmanager
+def _interrupts_ignored() -> Iterator[None]:
+    """Once the commit is on its way, a stop could only make the report untrue."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,58 @@
+"""From a job's source to the files that it stands for now."""
+
+import hashlib
+from contextlib import ExitStack
+
+from loadstone.files import listing
+from loadstone.files.content import Content
+from loadstone.files.source import SourceFile
+from loadstone.files.streams import StreamFile, command_output
+from loadstone.load.document import Source
+from loadstone.runtime.addresses import without_secrets
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import LoadstoneError, UsageError
+
+
+def find_contents(source: Source, context: RunContext, resources: ExitStack) -> list[Content]:
+    """In name order. They can be read until `resources` closes."""
+    if source.command and not context.allow_commands:
+        raise UsageError(f"The job runs a command: {source.command}\nIf you trust it, pass --allow-commands.")
+    connection = source.connection
+    if connection and "://" not in connection:
+        connection = context.connection(connection)
+    files: list[SourceFile] = []
+    for place in source.path:
+        found = listing.find(place, connection, resources)
+        if not found and not source.allow_nothing:
+            raise LoadstoneError(
+                f"No file matches {without_secrets(place)}. Check the path (a folder in S3 ends with /), "
+                "or pass --allow-nothing if there may be none."
+            )
+        files += found
+    # Binary content is loaded as it is, packed or not.
+    unpacks = source.format != "file"
+    files = listing.in_order(files)
+    if source.command:
+        files = _command_outputs(source, files, context)
+    elif unpacks:
+        files = listing.unpacked(files, resources)
+    if not files and not source.allow_nothing:
+        raise LoadstoneError("The zip holds no file. Pass --allow-nothing if that may be.")
+    return [Content(file, decompress=unpacks) for file in files]
+
+
+def _command_outputs(source: Source, files: list[SourceFile], context: RunContext) -> list[SourceFile]:
+    """The command runs once for each file that the path finds, or just once if there is no path."""
+    command = source.command or ""
+
+    def output(path: str, **variables: str) -> SourceFile:
+        variables = {**context.parameters, **variables}
+        return StreamFile(path, command_output(command, source.command_folder, variables, source.fail_on_stderr))
+
+    if not source.path:
+        # A command may hold a secret, and so stays out of the receipt.
+        return [output(f"<command {hashlib.sha256(command.encode()).hexdigest()[:8]}>")]
+    outputs = [output(file.path, LOADSTONE_FILE=file.path) for file in files]
+    for each, file in zip(outputs, files, strict=True):
+        each.named = file.named
+    return outputs

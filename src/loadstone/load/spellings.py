@@ -1,0 +1,189 @@
+"""Settling how each column of a file spells its dates or numbers, and respelling them for the server."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from loadstone.formats import date_formats, dates, numbers
+from loadstone.formats.batch import Batch, Layout
+from loadstone.formats.evidence import Evidence, Respelled
+from loadstone.formats.options import ReadOptions
+from loadstone.formats.text import arrays_from_json
+from loadstone.runtime.errors import LoadstoneError, did_you_mean
+from loadstone.runtime.names import NameIndex, loose
+
+# A source column, and the kind of type that it is read as.
+Need = tuple[str, str]
+
+
+class Memory:
+    """Spellings that other files have settled for this table."""
+
+    def __init__(self, earlier: Iterable[tuple[str, dict[str, str]]]) -> None:
+        self._earlier = list(earlier)
+
+    def add(self, path: str, spellings: dict[str, str]) -> None:
+        if spellings:
+            self._earlier.insert(0, (path, spellings))
+
+    def recall(self, path: str, key: str) -> str | None:
+        """From the latest file whose name differs only in its digits; else from the folder's files, if they agree."""
+        shape = _shape(path)
+        known = [(_shape(other), spellings[key]) for other, spellings in self._earlier if key in spellings]
+        if alike := [spelling for other, spelling in known if other == shape]:
+            return alike[0]
+        nearby = {spelling for other, spelling in known if other.rpartition("/")[0] == shape.rpartition("/")[0]}
+        return nearby.pop() if len(nearby) == 1 else None
+
+
+class Speller:
+    def __init__(
+        self,
+        needs: Iterable[Need],
+        options: ReadOptions,
+        layout: Layout,
+        recall: Callable[[str], str | None],
+        own_batches: Callable[[], Iterator[Batch]],
+        later_batches: Callable[[], Iterator[Batch]],
+    ) -> None:
+        self._needs = [need for need in dict.fromkeys(needs) if need[1] in ("date", "number", "whole", "array")]
+        self._sniffs, self._recall = options.sniff, recall
+        self._own_batches, self._later_batches = own_batches, later_batches
+        self._is_semicolons = layout.dialect is not None and layout.dialect.delimiter == ";"
+        formats = {name: date_formats.parse(text) for name, text in _by_column(options.date_format, layout).items()}
+        self._stated = {"date": formats, "number": _by_column(options.decimal, layout)}
+        # What the data or a receipt has settled, by key.
+        self.settled: dict[str, str] = {}
+        self._recalled: set[str] = set()
+        # Where 1.234 was taken at face value, for want of any sign of decimal commas.
+        self._assumed: dict[str, LoadstoneError] = {}
+
+    def apply(self, batch: Batch) -> Batch:
+        if not len(batch):
+            return batch
+        open_needs = [
+            need for need in self._needs if self._sniffs and need[1] != "array" and not self._spelling(need, batch)
+        ]
+        seen = {need: _evidence(need, batch) for need in open_needs}
+        for need, evidence in seen.items():
+            if evidence.verdict:
+                self._settle(need, evidence.verdict)
+        for need, evidence in seen.items():
+            if not evidence.verdict and evidence.unclear is not None:
+                self._settle_from_elsewhere(need, evidence, batch)
+        respelled, rejects, kept = dict(batch.respelled), list(batch.rejects), np.ones(len(batch), np.bool_)
+        for need in self._needs:
+            if result := self._respell(need, batch):
+                respelled[need] = result[0]
+                rejects += [batch.origin.reject(index, need[0], why) for index, why in result[1].items() if kept[index]]
+                kept[list(result[1])] = False
+        return replace(batch, respelled=respelled, rejects=rejects).only(kept)
+
+    def describe(self) -> list[str]:
+        columns: dict[str, list[str]] = {}
+        for need in self._needs:
+            if (spelling := self.settled.get(_key(need))) and spelling != numbers.POINT:
+                fact = (dates.DESCRIPTIONS | numbers.DESCRIPTIONS)[spelling]
+                fact += ", as in other files," * (_key(need) in self._recalled)
+                columns.setdefault(fact, []).append(need[0])
+        return [f"{fact} in {', '.join(dict.fromkeys(names))}" for fact, names in columns.items()]
+
+    def _spelling(self, need: Need, batch: Batch) -> str | None:
+        name, family = need[0], _family(need)
+        if family == "number" and name in (batch.numbers or ()):
+            return numbers.POINT
+        return self._stated[family].get(name) or self.settled.get(_key(need))
+
+    def _respell(self, need: Need, batch: Batch) -> Respelled | None:
+        name, kind = need
+        values = batch.columns[name]
+        if kind == "array":
+            return (arrays_from_json(values), {}) if self._sniffs else None
+        spelling = self._spelling(need, batch)
+        if not spelling and not self._sniffs:
+            return None
+        if kind == "date":
+            is_typed = name in batch.types and pa.types.is_temporal(batch.types[name])
+            return None if is_typed else dates.respell(values, spelling or date_formats.DAY_FIRST)
+        return numbers.respell(values, spelling or numbers.POINT, whole=kind == "whole")
+
+    def _settle(self, need: Need, spelling: str) -> None:
+        if spelling == numbers.COMMA and _key(need) in self._assumed:
+            raise self._assumed[_key(need)]
+        self.settled[_key(need)] = spelling
+
+    def _settle_from_elsewhere(self, need: Need, evidence: Evidence, batch: Batch) -> None:
+        key, values = _key(need), batch.columns[need[0]]
+        question = _question(need, evidence, batch)
+        if evidence.votes:
+            raise question
+        recalled = self._recall(key)
+        marks = {spelling for other, spelling in self.settled.items() if other.startswith("number")}
+        expects_commas = numbers.COMMA in (*marks, recalled) or (self._is_semicolons and numbers.POINT not in marks)
+        if need[1] == "number" and not expects_commas and not numbers.has_commas(values):
+            self._assumed.setdefault(key, question)
+        elif found := _first_verdict(need, self._own_batches(), question):
+            self._settle(need, found)
+        elif found := recalled or _first_verdict(need, self._later_batches(), question):
+            self._settle(need, found)
+            self._recalled.add(key)
+        else:
+            raise question
+
+
+def _family(need: Need) -> str:
+    return "date" if need[1] == "date" else "number"
+
+
+def _key(need: Need) -> str:
+    return f"{_family(need)} {loose(need[0])}"
+
+
+def _shape(path: str) -> str:
+    return re.sub(r"\d+", "0", path)
+
+
+def _evidence(need: Need, batch: Batch) -> Evidence:
+    return (dates.evidence if need[1] == "date" else numbers.evidence)(batch.columns[need[0]])
+
+
+def _first_verdict(need: Need, batches: Iterator[Batch], question: LoadstoneError) -> str | None:
+    for batch in batches:
+        if need[0] in batch.columns and (evidence := _evidence(need, batch)).votes:
+            if not evidence.verdict:
+                raise question
+            return evidence.verdict
+    return None
+
+
+def _question(need: Need, evidence: Evidence, batch: Batch) -> LoadstoneError:
+    assert evidence.unclear is not None
+    value, line = batch.columns[need[0]][evidence.unclear], batch.origin.lines[evidence.unclear]
+    why = "the column holds both spellings" if evidence.votes else "nothing else in the column settles it"
+    start = f'{batch.origin.file}, line {line}, column {need[0]}: "{value}"'
+    if need[1] == "date":
+        return LoadstoneError(
+            f"{start} is ambiguous: the day or the month may come first, and {why}. "
+            "Pass --date-format DD/MM/YYYY or --date-format MM/DD/YYYY."
+        )
+    return LoadstoneError(
+        f"{start} is ambiguous: its mark may be for decimals or for thousands, and {why}. "
+        "Name the decimal mark with --decimal . or --decimal ,"
+    )
+
+
+def _by_column(stated: dict[str, Any], layout: Layout) -> dict[str, str]:
+    by_column = dict.fromkeys(layout.columns, stated["*"]) if "*" in stated else {}
+    index = NameIndex(layout.columns) if stated else None
+    for name, value in stated.items():
+        if index and name != "*":
+            if not (column := index.find(name)):
+                raise LoadstoneError(
+                    f"The file has no column {name} to spell as {value}.{did_you_mean(name, layout.columns)}"
+                )
+            by_column[column] = value
+    return by_column

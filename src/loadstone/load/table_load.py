@@ -1,0 +1,235 @@
+"""Some files into one table, inside the run's transaction."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property, partial
+from itertools import chain, groupby
+
+from loadstone.database.catalog import Table
+from loadstone.database.compose import q
+from loadstone.files.content import Content
+from loadstone.formats.batch import Batch, Hints, Reader
+from loadstone.formats.readers import open_reader
+from loadstone.load import creation
+from loadstone.load.books import reload
+from loadstone.load.books.ledger import Receipt, StoredReject
+from loadstone.load.books.reload import Decision
+from loadstone.load.destination import Destination, job_for_receipt
+from loadstone.load.document import Target
+from loadstone.load.hints import hints_for
+from loadstone.load.reading import Reading
+from loadstone.load.reject_log import RejectLog
+from loadstone.load.report import FileReport, TableReport
+from loadstone.load.run import Run
+from loadstone.load.spellings import Memory
+from loadstone.load.writer.pairing import pair
+from loadstone.load.writer.writer import TableWriter
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.events import Phase, Progress
+from loadstone.runtime.threads import ahead
+from loadstone.runtime.wording import listed
+
+
+class TableLoad:
+    def __init__(self, run: Run, target: Target, destination: Destination, contents: list[Content]) -> None:
+        self._run, self._job, self.target, self._contents = run, run.job, target, contents
+        self.destination = destination
+        self.log = RejectLog(run.job.error_limit, run.dry_run)
+        self._decisions: list[Decision] = []
+        self._readings: list[Reading] = []
+        # How many of the readings are finished and have had their rows counted against the limit.
+        self._bounded = self._bytes_finished = 0
+        self._voids_earlier = target.mode == "replace"
+        self._has_books = self._is_nothing = False
+        self._writer: TableWriter | None = None
+        self._notes: list[str] = []
+
+    @property
+    def paths(self) -> list[str]:
+        """Of the files that are not skipped."""
+        return [decision.content.path for decision in self._wanted]
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._wanted) and not self._is_nothing
+
+    @property
+    def _wanted(self) -> list[Decision]:
+        return [decision for decision in self._decisions if not decision.is_skipped]
+
+    def earlier_receipts(self) -> dict[str, Receipt]:
+        """Those that still hold. Asks if the table has been emptied and it is not clear why."""
+        job, ledger = self._job, self.destination.ledger
+        self._has_books = job.receipts and self.destination.books.exist()
+        if not self._has_books or self.target.mode == "replace":
+            return {}
+        earlier = ledger.latest_for([content.path for content in self._contents], job.source.sheet)
+        if any(latest.left_rows for latest in ledger.receipts(most=1)) and not self.destination.has_rows():
+            reload.check_emptied(self._contents, earlier, job.reload, str(self.destination))
+            is_named = any(content.file.named for content in self._contents)
+            self._voids_earlier = job.reload == "always" or (job.reload == "ask" and is_named)
+        return {} if self._voids_earlier else earlier
+
+    def decide(self) -> None:
+        earlier = self.earlier_receipts()
+        for content in self._contents:
+            self._run.context.raise_if_stopped()
+            self._decisions.append(reload.decide(content, earlier.get(content.path), self._job.reload, self.target))
+            content.release()
+        self._is_nothing = bool(self._wanted) and self._is_all_empty()
+
+    def write(self) -> None:
+        run = self._run
+        table = self._shaped_table()
+        hints = hints_for(self._job.source, self.target, table)
+        self._writer = writer = TableWriter(run.session, table, self.target, self.log.add, run.context, run.dry_run)
+        memory = Memory(self.destination.ledger.spellings() if self._has_books else [])
+        readings = (reading for reading in self._opened(hints) if reading.layout.columns)
+        for _, group in groupby(readings, lambda reading: frozenset(reading.layout.columns)):
+            first = next(group)
+            plan = writer.plan(first.columns)
+            if plan.unpartnered:
+                self._notes.append(
+                    f"Not loaded, as the table has no such column: {listed(plan.unpartnered)}. See --add-columns."
+                )
+            needs = [(each.source, each.column.type.kind) for each in plan.inputs]
+            batches = (
+                batch
+                for reading in chain([first], group)
+                for batch in reading.batches(needs, memory, partial(self._batches_after, reading, hints))
+            )
+            writer.write(plan, ahead(batches), self._after_batch)
+        self._bound_finished()
+        self.log.end_of_input()
+        writer.finish()
+
+    def keep_books(self) -> None:
+        destination, by_path = self.destination, {reading.content.path: reading for reading in self._readings}
+        destination.books.create_if_missing()
+        for reject in self.log:
+            by_path[reject.file].sampler.discard(reject.line)
+        destination.look_again()
+        left_rows = destination.has_rows()
+        receipts = {path: self._receipt(reading, left_rows) for path, reading in by_path.items()}
+        for receipt in list(receipts.values())[:1]:
+            receipt.voids_earlier = self._voids_earlier
+        destination.ledger.add_receipts(list(receipts.values()))
+        if self.log.count:
+            numbered = enumerate(self.log, destination.ledger.next_reject_number())
+            destination.ledger.add_rejects(StoredReject(n, receipts[each.file].number, each) for n, each in numbered)
+
+    def report(self, is_complete: bool) -> TableReport:
+        report = self._run.table_report(self.destination, self.target.mode, self._writer, is_complete)
+        report.files = [FileReport(each.content.path, True, each.reason) for each in self._decisions if each.is_skipped]
+        if is_complete:
+            report.notes = list(dict.fromkeys(self._notes))
+            report.files += [
+                FileReport(path, False, each.decision.reason, each.rows, self.log.by_file[path], each.describe())
+                for each in self._readings
+                for path in [each.content.path]
+            ]
+            report.files.sort(key=lambda file: file.path)
+        return report
+
+    def _is_all_empty(self) -> bool:
+        if len(self._wanted) < len(self._contents) or any(map(_has_bytes, self._contents)):
+            return False
+        if not self._job.source.allow_nothing:
+            paths = listed(self.paths, 3)
+            raise LoadstoneError(f"The input is empty: {paths}. Check what wrote it, or pass --allow-nothing.")
+        return not self.target.allow_empty
+
+    def _shaped_table(self) -> Table:
+        run, source, target, destination = self._run, self._job.source, self.target, self.destination
+        would = "Would have " * run.dry_run
+        if not destination.table and target.create:
+            run.context.emit(Phase("Finding the columns' types"))
+            types = creation.survey(self._readers(hints_for(source, target, None)), source, run.context)
+            table = creation.create_table(run.session, destination.schema, destination.name, target, types, run.dry_run)
+            columns = listed((f"{column.name} {column.type.short}" for column in table.columns), 40)
+            self._notes.append(f"{would}created".capitalize() + f" the table, with {columns}.")
+            return table
+        table = destination.require_table()
+        if target.add_columns:
+            hints = hints_for(source, target, table)
+            layouts = {tuple(reader.layout.columns): None for reader in self._readers(hints)}
+            new = {name for names in layouts for name in pair(table, target, list(names), "The input", []).unpartnered}
+            if new:
+                types = creation.survey(self._readers(hints), source, run.context, new)
+                table, added = creation.add_columns(run.session, table, types, run.dry_run)
+                columns = listed(f"{column.name} {column.type.short}" for column in added)
+                self._notes.append(f"{would}added".capitalize() + f" to the table: {columns}.")
+        return table
+
+    def _readers(self, hints: Hints, start: int = 0) -> Iterator[Reader]:
+        for decision in self._wanted[start:]:
+            yield open_reader(decision.content, self._job.source, hints)
+            decision.content.release()
+
+    def _opened(self, hints: Hints) -> Iterator[Reading]:
+        for decision in self._wanted:
+            reading = Reading(decision, open_reader(decision.content, self._job.source, hints), self._job.source)
+            self._readings.append(reading)
+            if not reading.layout.columns:
+                reading.finish()
+            yield reading
+
+    def _batches_after(self, reading: Reading, hints: Hints) -> Iterator[Batch]:
+        for reader in self._readers(hints, self._readings.index(reading) + 1):
+            yield from reader.batches()
+
+    def _after_batch(self) -> None:
+        assert self._writer
+        self._bound_finished()
+        reading = self._readings[-1]
+        path = reading.content.path
+        if self.log.looks_hopeless(path, reading.rows) and (lines := reading.count_lines()):
+            self.log.bound(path, lines)
+        self.log.end_of_batch()
+        position = self._bytes_finished + (0 if reading.is_finished else reading.content.position)
+        self._run.context.emit(Progress(path, position, self._bytes_total, self._writer.counts.read, self.log.count))
+
+    @cached_property
+    def _bytes_total(self) -> int | None:
+        sizes = [decision.content.file.size for decision in self._wanted]
+        return None if None in sizes else sum(filter(None, sizes))
+
+    def _bound_finished(self) -> None:
+        while self._bounded < len(self._readings) and (reading := self._readings[self._bounded]).is_finished:
+            self.log.bound(reading.content.path, reading.rows)
+            self._bounded += 1
+            self._bytes_finished += reading.content.file.size or reading.content.position
+
+    def _receipt(self, reading: Reading, left_rows: bool) -> Receipt:
+        content, fingerprint = reading.content, reading.content.fingerprint()
+        return Receipt(
+            run=self._run.report.run,
+            file=content.path,
+            mode=self.target.mode,
+            job=job_for_receipt(self._job, self.target),
+            layout=asdict(reading.layout),
+            rows_read=reading.rows,
+            rows_rejected=self.log.by_file[content.path],
+            size=content.file.size,
+            version=content.file.version,
+            content_length=fingerprint.length,
+            content_sha256=fingerprint.sha256,
+            last_line=reading.last_line,
+            samples=reading.sampler.samples,
+            spellings=reading.spellings,
+            left_rows=left_rows,
+            closes=self._open_rejects(content.path) if reading.replaces_earlier else [],
+        )
+
+    def _open_rejects(self, path: str) -> list[int]:
+        """A file that is loaded whole again brings its own rejects, which take the place of these."""
+        ledger = self.destination.ledger
+        own = {
+            each.number for each in ledger.receipts(q("file = {}", path)) if each.is_for_sheet(self._job.source.sheet)
+        }
+        return [stored.number for stored in ledger.open_rejects(path) if stored.receipt in own]
+
+
+def _has_bytes(content: Content) -> bool:
+    """Other than white space and a byte-order mark."""
+    return any(chunk.strip(b" \t\r\n\xef\xbb\xbf") for chunk in content.chunks())

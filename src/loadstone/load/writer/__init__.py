@@ -1,0 +1,1 @@
+"""The table writer: Arrow batches into one table, inside the caller's transaction."""

@@ -1,0 +1,188 @@
+"""What each staged row does to the table, and the statements that do it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from psycopg.sql import SQL, Composable, Identifier
+
+from loadstone.database.compose import equal, joined, names, q
+from loadstone.database.session import Session
+from loadstone.load.writer.counts import Counts
+from loadstone.load.writer.halving import ROW, ROW_NAME, among, halve
+from loadstone.load.writer.plan import WritePlan
+from loadstone.load.writer.stage import Stage
+from loadstone.runtime.errors import LoadstoneError
+
+# Holds the name of the count that a row will go to.
+ACTION = Identifier("_loadstone_action")
+
+
+class Inserts:
+    """Insert and replace: every staged row is added."""
+
+    def __init__(self, session: Session, plan: WritePlan, stage: Stage) -> None:
+        self._session, self._plan, self._stage = session, plan, stage
+        # The rows with their actions, and the table that holds them.
+        self.pending: Composable = q("(SELECT *, 'inserted'::text AS {} FROM {})", ACTION, stage.table)
+        self.table = stage.table
+
+    def classify(self, keep_superseded: bool = False) -> None:
+        pass
+
+    def counts(self) -> Counts:
+        return Counts(inserted=self._session.value(q("SELECT count(*) FROM {}", self.table)))
+
+    def apply(self, rows: range) -> Counts:
+        """The server's own counts, which are of stored rows."""
+        return Counts(inserted=self._insert(rows))
+
+    def verify(self, planned: Counts, applied: Counts) -> None:
+        is_short = applied.updated < planned.updated and not self._plan.constraints.to_itself
+        if self._plan.table.counts_truly and (applied.inserted != planned.inserted or is_short):
+            raise LoadstoneError(f"The database counted {applied}, not the expected {planned}. Please report this.")
+
+    def _insert(self, rows: range) -> int:
+        plan = self._plan
+        columns = names(column.name for column in plan.loaded)
+        # COPY gives an identity column the file's value, and so must this.
+        override = SQL("OVERRIDING SYSTEM VALUE" if any(column.identity == "a" for column in plan.loaded) else "")
+        # Of two rows with one unique key the first must win, and a sequence should number rows as they were read.
+        is_in_order = self.table is self._stage.table or not self._session.server.keeps_row_order
+        order = SQL("") if is_in_order else q("ORDER BY {}", ROW)
+        query = "INSERT INTO {} ({}) {} SELECT {} FROM {} ext WHERE {} = 'inserted' AND {} {}"
+        parts = (plan.table.identifier, columns, override, columns, self.pending, ACTION, among(rows, "ext"), order)
+        return self._session.run(q(query, *parts)).rowcount
+
+
+class Merges(Inserts):
+    """Update and merge. Only 9.4's syntax is used, and no index is needed."""
+
+    def __init__(self, session: Session, plan: WritePlan, stage: Stage) -> None:
+        super().__init__(session, plan, stage)
+        columns = [q("{} bigint", ROW), *(column.definition for column in stage.columns), q("{} text", ACTION)]
+        # Unchanged rows, often nearly all, are left out of it.
+        self.pending = self.table = session.temporary_table("changes", columns, stage.key)
+        self._losers = session.temporary_table("losers", [q("{} bigint", ROW)])
+        stage.copies.append(self.table)
+        self._superseded = 0
+        self._is_analysed = False
+
+    def classify(self, keep_superseded: bool = False) -> None:
+        session, stage, plan = self._session, self._stage, self._plan
+        if not self._is_analysed:
+            stage.reject(stage.faults_from(self._null_keys()))
+            session.run(q("ANALYZE {} ({})", stage.table, names(plan.match)))
+            self._is_analysed = True
+        while True:
+            session.run(q("TRUNCATE {}, {}", self.table, self._losers))
+            self._superseded = 0 if keep_superseded else self._find_losers()
+            if not session.attempt(partial(self._decide, stage.numbers), plan.dry_run):
+                break
+            # A condition fails on some row, whose place another row with its key may then take.
+            if not stage.reject(halve(session, stage.numbers, self._decide, plan.dry_run)):
+                break
+        session.run(q("ANALYZE {} ({}, {})", self.table, ACTION, names([ROW_NAME, *plan.match])))
+
+    def counts(self) -> Counts:
+        by_action = dict(self._session.rows(q("SELECT {0}, count(*) FROM {1} GROUP BY {0}", ACTION, self.table)))
+        staged = self._session.value(q("SELECT count(*) FROM {}", self._stage.table))
+        unchanged = staged - self._superseded - sum(by_action.values())
+        return Counts(**by_action) + Counts(unchanged=unchanged, superseded=self._superseded)
+
+    def apply(self, rows: range) -> Counts:
+        plan = self._plan
+        steps: dict[str, Callable[[range], int]] = {}
+        if plan.delete_when:
+            steps["deleted"] = self._delete
+        if plan.updates:
+            steps["updated"] = self._update
+        if plan.target.mode == "merge":
+            steps["inserted"] = self._insert
+        # A row that goes frees its unique values for others; but in a tree, a parent must come before its use.
+        order = reversed(steps) if plan.constraints.to_itself else steps
+        return Counts(**{action: steps[action](rows) for action in order})
+
+    def _null_keys(self) -> Composable:
+        match = self._plan.match
+        column = joined((q("WHEN {} IS NULL THEN {}::text", Identifier(name), name) for name in match), " ")
+        is_null = joined((q("{} IS NULL", Identifier(name)) for name in match), " OR ")
+        reason = "a match column is empty, so the row can never be found again"
+        return q("SELECT {}, CASE {} END, {}::text FROM {} WHERE {}", ROW, column, reason, self._stage.table, is_null)
+
+    def _find_losers(self) -> int:
+        order = [q("{} DESC NULLS LAST", Identifier(name)) for name in [*self._plan.order, ROW_NAME]]
+        query = """INSERT INTO {losers} SELECT {row} FROM (
+            SELECT {row}, row_number() OVER (PARTITION BY {match} ORDER BY {order}) AS place FROM {stage}
+        ) ranked WHERE place > 1"""
+        parts = {"match": names(self._plan.match), "order": joined(order), "stage": self._stage.table}
+        count = self._session.run(q(query, losers=self._losers, row=ROW, **parts)).rowcount
+        if count:
+            self._session.run(q("ANALYZE {}", self._losers))
+        return count
+
+    def _decide(self, rows: range) -> None:
+        plan = self._plan
+        is_winner = q("NOT EXISTS (SELECT 1 FROM {0} lost WHERE lost.{1} = ext.{1})", self._losers, ROW)
+        judged = q(
+            "SELECT ext.*, {} AS {} FROM {} ext LEFT JOIN {} into_table ON {} WHERE {} AND {}",
+            *(self._action(), ACTION, self._stage.table, plan.table.content, equal("ext", "into_table", plan.match)),
+            *(among(rows, "ext"), is_winner if self._superseded else SQL("true")),
+        )
+        # Where a key has several stored rows, the input row counts once, by the most that it does to any of them.
+        if plan.match_is_unique:
+            query = "INSERT INTO {table} SELECT * FROM ({judged} OFFSET 0) judged WHERE {action} <> 'unchanged'"
+        else:
+            query = """INSERT INTO {table} SELECT DISTINCT ON ({row}) * FROM ({judged} OFFSET 0) judged
+                WHERE {action} <> 'unchanged' ORDER BY {row}, {action} <> 'deleted', {action} <> 'updated'"""
+        self._session.run(q(query, table=self.table, judged=judged, action=ACTION, row=ROW))
+
+    def _action(self) -> Composable:
+        plan = self._plan
+        deletes = plan.delete_when.value if plan.delete_when else SQL("false")
+        is_new = q("NOT {}", deletes) if plan.target.mode == "merge" else SQL("false")
+        # Bytes are compared, since = calls 1.0 and 1.00 the same, and does not exist for json.
+        is_same = q("record_image_eq(ROW({}), ROW({}))", names(plan.updates, "ext"), names(plan.updates, "into_table"))
+        return q(
+            """CASE WHEN {stored_key} IS NULL THEN CASE WHEN {is_new} THEN 'inserted' ELSE 'unmatched' END
+                    WHEN {is_older} THEN 'superseded' WHEN {deletes} THEN 'deleted'
+                    WHEN {is_same} OR NOT {allowed} THEN 'unchanged' ELSE 'updated' END::text""",
+            stored_key=Identifier("into_table", plan.match[0]),
+            is_new=is_new,
+            is_older=self._is_older(),
+            deletes=deletes,
+            is_same=is_same if plan.updates else SQL("true"),
+            allowed=plan.update_when.value if plan.update_when else SQL("true"),
+        )
+
+    def _is_older(self) -> Composable:
+        plan = self._plan
+        is_older: Composable = SQL("false")
+        if plan.target.compare_with_stored and all(map(plan.is_loaded, plan.order)):
+            template = """({new} < {old} OR ({new} IS NULL AND {old} IS NOT NULL)
+                           OR ({new} IS NOT DISTINCT FROM {old} AND {rest}))"""
+            for name in reversed(plan.order):
+                is_older = q(template, new=Identifier("ext", name), old=Identifier("into_table", name), rest=is_older)
+        return is_older
+
+    def _meets(self, rows: range, action: str) -> Composable:
+        plan = self._plan
+        tests = [equal("ext", "into_table", plan.match), among(rows, "ext")]
+        if plan.match_is_unique:
+            tests.append(q("ext.{} = {}", ACTION, action))
+        else:
+            tests.append(q("ext.{} IN ('deleted', 'updated') AND {} = {}", ACTION, self._action(), action))
+        return joined(tests, " AND ")
+
+    def _delete(self, rows: range) -> int:
+        query = "DELETE FROM {} into_table USING {} ext WHERE {}"
+        return self._session.run(
+            q(query, self._plan.table.identifier, self.table, self._meets(rows, "deleted"))
+        ).rowcount
+
+    def _update(self, rows: range) -> int:
+        plan = self._plan
+        values = joined(q("{} = {}", Identifier(name), Identifier("ext", name)) for name in plan.updates)
+        query = "UPDATE {} into_table SET {} FROM {} ext WHERE {}"
+        return self._session.run(
+            q(query, plan.table.identifier, values, self.table, self._meets(rows, "updated"))
+        ).rowcount

@@ -1,0 +1,102 @@
+"""Which source column, or which expression, fills each column of the table."""
+
+from dataclasses import dataclass, field
+
+from loadstone.database.catalog import Table
+from loadstone.load.document import Target
+from loadstone.load.naming import table_names
+from loadstone.runtime import sqltext
+from loadstone.runtime.errors import LoadstoneError, did_you_mean
+from loadstone.runtime.names import NameIndex
+from loadstone.runtime.wording import listed
+
+
+@dataclass
+class Pairing:
+    # By the table's column.
+    sources: dict[str, str] = field(default_factory=dict)
+    expressions: dict[str, str] = field(default_factory=dict)
+    # Source columns that nothing reads.
+    unpartnered: list[str] = field(default_factory=list)
+
+
+def pair(table: Table, target: Target, sources: list[str], origin: str, optional: list[str]) -> Pairing:
+    """`optional` source columns are there for expressions, and need no partner."""
+    index, pairing = NameIndex(sources), Pairing()
+    stated = {name: (text or "").strip() for name, text in target.mapping.items()}
+    # A table that the job has made lacks the columns that it leaves out.
+    absent = [name for name, text in stated.items() if target.create and not text and not table.index.find(name)]
+    mapping = {table.column(name, "the mapping").name: text for name, text in stated.items() if name not in absent}
+    for name, text in mapping.items():
+        if text and table.by_name[name].generated:
+            raise LoadstoneError(f"The column {name} of {table} is generated, so it cannot be mapped. Leave it out.")
+        if source := _lone_source(text, index):
+            pairing.sources[name] = source
+        elif text:
+            pairing.expressions[name] = text
+    ignored = {index.find(name) for name in [*target.ignore, *absent]}
+    partners = _partners(table, [source for source in sources if source not in ignored], origin)
+    if target.pair_by_name:
+        pairing.sources |= {
+            name: source
+            for name, source in partners.items()
+            if name not in mapping and not table.by_name[name].generated
+        }
+    if not pairing.sources and not pairing.expressions and not target.add_columns:
+        raise LoadstoneError(
+            f"No column of {origin} ({listed(sources, 6)}) pairs with one of {table} ({listed(table.by_name, 6)}). "
+            "If the file has no header, pass --no-header. Otherwise pair the columns with --map COLUMN=SOURCE."
+        )
+    texts = [*mapping.values(), target.where, target.update_when, target.delete_when]
+    mentioned = [*(name for text in texts for name in sqltext.names_in(text or "")), *target.order_by]
+    used = {*partners.values(), *pairing.sources.values(), *ignored, *optional, *map(index.find, mentioned)}
+    if target.pair_by_name:
+        pairing.unpartnered = [source for source in sources if source not in used]
+        _refuse_renamed(table, target, pairing, set(mapping), origin)
+    return pairing
+
+
+def _lone_source(text: str, index: NameIndex) -> str | None:
+    """The source column, if the expression is only its name. A header's own spelling needs no quotes."""
+    if text in index.candidates(text) and not text[0].isdigit() and text.lower() not in sqltext.RESERVED:
+        return text
+    names = sqltext.names_in(text)
+    return index.find(names[0]) if len(sqltext.tokens(text)) == len(names) == 1 else None
+
+
+def _partners(table: Table, sources: list[str], origin: str) -> dict[str, str]:
+    partners = {source: source for source in sources if source in table.by_name}
+    made, claims = table_names(sources), dict[str, list[str]]()
+    for source in sources:
+        if source not in table.by_name:
+            name = made[source] if made[source] in table.by_name else table.index.find(source)
+            if name and name not in partners:
+                claims.setdefault(name, []).append(source)
+    for name, rivals in claims.items():
+        if len(rivals) > 1:
+            raise LoadstoneError(
+                f"{origin} has {len(rivals)} columns that could be {name} of {table}: {listed(rivals)}. "
+                "Leave all but one out with --ignore."
+            )
+        partners[name] = rivals[0]
+    return partners
+
+
+def _refuse_renamed(table: Table, target: Target, pairing: Pairing, mapped: set[str], origin: str) -> None:
+    wanted = table.columns
+    if target.mode == "update" and target.update_columns:
+        wanted = [table.column(name, "the update columns") for name in target.update_columns]
+    unfilled = [
+        column.name
+        for column in wanted
+        if not column.has_default and column.name not in mapped and column.name not in pairing.sources
+    ]
+    if unfilled and pairing.unpartnered:
+        source = next(
+            (each for each in pairing.unpartnered if did_you_mean(unfilled[0], [each])), pairing.unpartnered[0]
+        )
+        raise LoadstoneError(
+            f"{origin} has {listed(pairing.unpartnered)}, which {table} lacks, and lacks {listed(unfilled)}, which the "
+            f"table has. If a column was renamed, pair it: --map '{unfilled[0]}={sqltext.quoted(source)}'. "
+            f"If not, leave it out: --ignore '{source}'."
+        )

@@ -1,0 +1,144 @@
+"""A target's settings, checked against its table and its source, before any row is sent."""
+
+import re
+
+from psycopg.sql import Composable
+
+from loadstone.database.catalog import Column, Table
+from loadstone.database.compose import expression, q
+from loadstone.database.constraints import Constraints
+from loadstone.database.session import Session
+from loadstone.load.document import Target
+from loadstone.load.writer.feed import Input
+from loadstone.load.writer.pairing import pair
+from loadstone.load.writer.source_types import SourceColumns, SourceTypes, Use
+from loadstone.runtime import sqltext
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.wording import listed
+
+_MOVES_A_SEQUENCE = re.compile(r"\b(nextval|setval)\s*\(", re.IGNORECASE)
+
+
+class WritePlan:
+    def __init__(
+        self,
+        session: Session,
+        table: Table,
+        constraints: Constraints,
+        target: Target,
+        source: SourceColumns,
+        dry_run: bool,
+    ) -> None:
+        self.table, self.constraints, self.target, self.dry_run = table, constraints, target, dry_run
+        self._origin = source.origin
+        pairing = pair(table, target, source.names, source.origin, source.optional)
+        self.unpartnered = pairing.unpartnered
+        types = SourceTypes(session, table, source, pairing.sources)
+        # Source columns that go into the table as they are.
+        self.direct: list[Input] = []
+        texts = dict(pairing.expressions)
+        for name, from_source in pairing.sources.items():
+            column, declared = table.by_name[name], types.declared.get(from_source)
+            if declared is None or declared.declared in ("text", column.type.declared):
+                self.direct.append(Input(from_source, column))
+            else:
+                texts[name] = sqltext.quoted(from_source)
+        self.loaded = [column for column in table.columns if column.name in texts or column.name in pairing.sources]
+        # Columns whose value a dry run cannot know without moving a sequence.
+        self.unknown = {name for name, text in texts.items() if dry_run and _MOVES_A_SEQUENCE.search(text)}
+        mappings = {name: self._mapping(name, "NULL" if name in self.unknown else text) for name, text in texts.items()}
+        self.expressions = {name: use.value for name, use in mappings.items()}
+        self.expression_inputs = types.inputs(list(mappings.values()))
+
+        self.where = _condition("the filter", target.where)
+        self.filter_inputs = types.inputs([self.where]) if self.where else []
+
+        self.match = self._match_columns() if target.is_keyed else []
+        self.order = [self._order_column(name, types) for name in target.order_by]
+        self.updates = self._update_columns() if target.is_keyed else []
+        self.update_when = _condition("the update condition", self._qualified(target.update_when))
+        self.delete_when = _condition("the delete condition", self._qualified(target.delete_when))
+        orders = [Use("the order", text := f"ext.{sqltext.quoted(name)}", expression(text)) for name in self.order]
+        # Source columns that only the conditions and the order read.
+        self.carried = types.inputs([*filter(None, [self.update_when, self.delete_when]), *orders], self.loaded)
+
+        read = {each.source for each in self.direct + self.expression_inputs + self.carried}
+        # A declared type is checked even if nothing reads its column.
+        self.expression_inputs += [
+            Input(name, Column(f"_loadstone_checked_{number}", type), name)
+            for number, (name, type) in enumerate(types.declared.items())
+            if name not in read and name not in source.optional and type.declared != "text"
+        ]
+        self._require_not_null_columns()
+
+    @property
+    def inputs(self) -> list[Input]:
+        return self.direct + self.expression_inputs + self.filter_inputs + self.carried
+
+    @property
+    def match_is_unique(self) -> bool:
+        match = {sqltext.quoted(name) for name in self.match}
+        return any(not key.predicate and set(key.parts) <= match for key in self.constraints.unique)
+
+    def is_loaded(self, name: str) -> bool:
+        return any(column.name == name for column in self.loaded)
+
+    def _mapping(self, name: str, text: str) -> Use:
+        type = self.table.by_name[name].type
+        return Use(f"the mapping for {name}", text, type.cast(expression(text)), type.is_text)
+
+    def _loaded_column(self, stated: str, role: str) -> str:
+        name = self.table.column(stated, role).name
+        if not self.is_loaded(name):
+            raise LoadstoneError(f"{name} is one of {role}, but {self._origin} does not fill it. Map it with --map.")
+        return name
+
+    def _match_columns(self) -> list[str]:
+        stated = self.target.match or [part for key in self.constraints.unique if key.is_primary for part in key.parts]
+        if not stated:
+            raise LoadstoneError(f"{self.table} has no primary key. Name the columns that identify a row with --match.")
+        return list(dict.fromkeys(self._loaded_column(name, "the match columns") for name in stated))
+
+    def _order_column(self, stated: str, types: SourceTypes) -> str:
+        name = self.table.index.find(stated)
+        if not (name and self.is_loaded(name)) and (source := types.index.find(stated)):
+            return source
+        return self._loaded_column(stated, "the order columns")
+
+    def _update_columns(self) -> list[str]:
+        names = [self._loaded_column(name, "the update columns") for name in self.target.update_columns]
+        names = names or [column.name for column in self.loaded if column.identity != "a"]
+        updates = [name for name in dict.fromkeys(names) if name not in self.match]
+        if not updates and self.target.mode == "update":
+            raise LoadstoneError(f"There is nothing to update: {self._origin} fills only the match columns.")
+        return updates
+
+    def _qualified(self, text: str | None) -> str | None:
+        if not text or self.target.bare_names != "stored":
+            return text
+        bare = [
+            token for alias, token in sqltext.column_references(text) if not alias and token.name in self.table.by_name
+        ]
+        return sqltext.replace_tokens(text, [(token, f"into_table.{token.text}") for token in bare])
+
+    def _require_not_null_columns(self) -> None:
+        if self.target.is_keyed or not self.table.counts_truly:
+            return
+        loaded = {column.name for column in self.loaded}
+        unfilled = [
+            each.name
+            for each in self.table.columns
+            if each.not_null and not each.has_default and each.name not in loaded
+        ]
+        if unfilled:
+            raise LoadstoneError(
+                f"{self._origin} lacks {listed(unfilled)}, which {self.table} requires. "
+                f"Add it to the file, or give it a value with --map '{unfilled[0]}=EXPRESSION'."
+            )
+
+
+def _condition(label: str, text: str | None) -> Use | None:
+    if not text or not text.strip():
+        return None
+    value: Composable = q("({} IS TRUE)", expression(text))
+    return Use(label, text, value)

@@ -1,0 +1,88 @@
+"""Moving staged rows into the table, less those that it will not take."""
+
+import itertools
+from collections.abc import Iterator
+from functools import cached_property
+
+from loadstone.database.compose import q
+from loadstone.database.session import Session
+from loadstone.load.writer.changes import Inserts, Merges
+from loadstone.load.writer.counts import Counts
+from loadstone.load.writer.halving import ROW, Fault, halve
+from loadstone.load.writer.outcome import Outcome
+from loadstone.load.writer.plan import WritePlan
+from loadstone.load.writer.screen import Screen
+from loadstone.load.writer.stage import Stage
+
+# From this round on, a key's other rows are all screened at once, or each bad one would cost a round.
+_ROUND_FOR_SUPERSEDED = 2
+
+
+class Settlement:
+    def __init__(self, session: Session, plan: WritePlan, stage: Stage) -> None:
+        self._session, self._plan, self._stage = session, plan, stage
+        self.changes = (Merges if plan.target.is_keyed else Inserts)(session, plan, stage)
+        self._is_indexed = False
+
+    @cached_property
+    def screen(self) -> Screen | None:
+        """None where a trigger or a rule may mend a row before the constraints see it."""
+        plan = self._plan
+        outcome = Outcome(plan, self.changes.pending)
+        return Screen(self._session, plan, self._stage, outcome) if plan.table.counts_truly else None
+
+    def settle(self, expect_faults: bool = False) -> Counts:
+        changes = self.changes
+        for round in itertools.count():
+            changes.classify()
+            planned = changes.counts()
+            if self._plan.dry_run:
+                if self._screened(round):
+                    continue
+                return planned
+            is_screened_first = expect_faults and round == 0
+            if is_screened_first and self._screened(round):
+                continue
+            if not self._session.attempt(lambda: changes.verify(planned, changes.apply(self._stage.numbers))):  # noqa: B023
+                return planned
+            if (not is_screened_first and self._screened(round)) or not self._applied_by_halves(planned):
+                continue
+            return changes.counts()
+        raise AssertionError
+
+    def _screened(self, round: int) -> bool:
+        """Whether any row was rejected."""
+        if not self.screen:
+            return False
+        if self._plan.match and round == _ROUND_FOR_SUPERSEDED:
+            self.changes.classify(keep_superseded=True)
+            self.screen.reject_alone()
+            return True
+        found = self.screen.reject_alone()
+        # A rejected row may have had a runner-up, which must be in place before rows are held against each other.
+        return bool(found and self._plan.match) or bool(self.screen.reject_together() or found)
+
+    def _applied_by_halves(self, planned: Counts) -> bool:
+        """False if it was undone, because a reject may have superseded a good row."""
+        session, stage = self._session, self._stage
+        if not self._is_indexed:
+            session.run(q("CREATE INDEX ON {} ({})", self.changes.table, ROW))
+            self._is_indexed = True
+        session.run("SAVEPOINT loadstone_halving")
+        rejected = stage.report(self._refused_rows())
+        must_repeat = bool(rejected and planned.superseded)
+        session.run("ROLLBACK TO loadstone_halving; " * must_repeat + "RELEASE loadstone_halving")
+        stage.remove(rejected)
+        return not must_repeat
+
+    def _refused_rows(self) -> Iterator[Fault]:
+        session, apply = self._session, self.changes.apply
+        refused = halve(session, self._stage.numbers, apply)
+        if not self._plan.constraints.to_itself:
+            return refused
+        # A row may have come before the one that it refers to.
+        waiting, before = list(refused), None
+        while len(waiting) != before:
+            before = len(waiting)
+            waiting = [fault for row, _, _ in waiting for fault in halve(session, range(row, row + 1), apply)]
+        return iter(waiting)

@@ -1,0 +1,144 @@
+"""The SQL type that a source column has inside an expression.
+
+A declared type is obeyed. Otherwise the likeliest types are offered to the server, and the first that it takes is used.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import psycopg
+from psycopg.sql import SQL, Composable, Identifier
+
+from loadstone.database import faults
+from loadstone.database.catalog import Column, Table
+from loadstone.database.compose import joined, q
+from loadstone.database.session import Session
+from loadstone.database.types import TEXT, SqlType, Types
+from loadstone.formats.batch import Batch
+from loadstone.formats.infer import usual_type
+from loadstone.load.writer.feed import Input
+from loadstone.runtime import sqltext
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.names import NameIndex
+from loadstone.runtime.wording import listed
+
+_LAST_RESORTS = ("text", "numeric", "integer", "timestamp", "jsonb")
+_MOST_ATTEMPTS = 150
+_NO_SUCH_COLUMN, _AMBIGUOUS_COLUMN = "42703", "42702"
+
+
+@dataclass(frozen=True)
+class SourceColumns:
+    """What the batches for a writer will hold."""
+
+    names: list[str]
+    # What to call their source in a message.
+    origin: str = "the input"
+    declared: dict[str, str] = field(default_factory=dict)
+    # Columns that are offered to expressions, and need no partner.
+    optional: list[str] = field(default_factory=list)
+    # The first rows. Called only if an expression reads a column whose type is not declared.
+    sample: Callable[[], Batch | None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Use:
+    """One expression that reads source columns."""
+
+    label: str
+    text: str
+    # The whole SQL of its value, casts included.
+    value: Composable
+    yields_text: bool = False
+
+
+class SourceTypes:
+    def __init__(self, session: Session, table: Table, columns: SourceColumns, paired: dict[str, str]) -> None:
+        self._session, self._table, self._columns, self._paired = session, table, columns, paired
+        self._types = Types(session)
+        self.index = NameIndex(columns.names)
+        self.declared = {name: self._types.named(type) for name, type in columns.declared.items()}
+
+    def inputs(self, uses: list[Use], beside: list[Column] | None = None) -> list[Input]:
+        """The columns that the expressions read. A condition has the mapped columns `beside` them."""
+        chosen: dict[str, SqlType] = {}
+        for count, use in enumerate(uses, 1):
+            names = self._names_read(use, beside)
+            options = [list(dict.fromkeys(self._likely(name, use, chosen.get(name)))) for name in names]
+            first: psycopg.Error | None = None
+            for types in itertools.islice(_likeliest_first(options), _MOST_ATTEMPTS):
+                trial = chosen | dict(zip(names, types, strict=True))
+                earlier = 0 if any(trial[name] != type for name, type in chosen.items()) else count - 1
+                if not (error := self._session.objection(self._query(uses[earlier:count], trial, beside))):
+                    chosen, first = trial, None
+                    break
+                first = first or error
+                if error.sqlstate in (_NO_SUCH_COLUMN, _AMBIGUOUS_COLUMN, "42601"):
+                    break
+            if first:
+                raise self._refusal(use, first)
+        return [Input(self._source(name), Column(name, type)) for name, type in chosen.items()]
+
+    def _names_read(self, use: Use, beside: list[Column] | None) -> list[str]:
+        names = []
+        for alias, token in sqltext.column_references(use.text):
+            if beside is None:
+                is_source = alias is None
+            else:
+                is_mapped = any(column.name == token.name for column in beside)
+                is_source = not is_mapped and (alias == "ext" or not (alias or token.name in self._table.by_name))
+            if is_source and self.index.find(token.name):
+                names.append(token.name)
+        return list(dict.fromkeys(names))
+
+    def _source(self, name: str) -> str:
+        return self.index.find(name) or name
+
+    def _likely(self, name: str, use: Use, so_far: SqlType | None) -> list[SqlType]:
+        source = self._source(name)
+        if source in self.declared:
+            return [self.declared[source]]
+        usual = usual_type(self._sample, source) if self._sample else "text"
+        # Whether 7 / 2 is 3 must not hang on what the first rows happen to hold.
+        likely = [self._types.named("numeric" if usual == "bigint" else usual)]
+        if partner_name := self._table.index.find(source):
+            partner = self._table.by_name[partner_name].type.unlimited
+            # An expression is often there because the values do not fit the column that has their name.
+            misfits = usual == "text" or (partner.kind == "whole" and usual == "numeric")
+            likely.insert(misfits and self._paired.get(partner_name) != source, partner)
+        computes = any(token.text in ("<", ">", "+", "-", "*", "/") for token in sqltext.tokens(use.text))
+        if use.yields_text and not computes:
+            likely.insert(0, TEXT)
+        return [*filter(None, [so_far]), *likely, *map(self._types.named, _LAST_RESORTS)]
+
+    @cached_property
+    def _sample(self) -> Batch | None:
+        return self._columns.sample()
+
+    def _query(self, uses: list[Use], types: dict[str, SqlType], beside: list[Column] | None) -> Composable:
+        columns = {column.name: column.type for column in beside or ()} | types
+        nulls = [q("{} AS {}", type.cast(SQL("NULL")), Identifier(name)) for name, type in columns.items()]
+        stored = SQL("") if beside is None else q(", {} into_table", self._table.content)
+        # OFFSET keeps the planner from computing with the NULLs; WHERE makes it refuse aggregates and sets.
+        tests = joined((q("({}) IS NULL", use.value) for use in uses), " AND ")
+        return q("SELECT 1 FROM (SELECT {} OFFSET 0) ext{} WHERE {}", joined(nulls or [SQL("1")]), stored, tests)
+
+    def _refusal(self, use: Use, error: psycopg.Error) -> LoadstoneError:
+        hints = {
+            _NO_SUCH_COLUMN: f"The source's columns are: {listed(self._columns.names, 30)}.",
+            _AMBIGUOUS_COLUMN: "Write ext.COLUMN for the input row, or into_table.COLUMN for the stored one.",
+        }
+        hint = hints.get(
+            error.sqlstate or "", "Mend the expression, or give the source's columns types with --columns."
+        )
+        return LoadstoneError(f"The database refuses {use.label} ({use.text}): {faults.reason_of(error)}. {hint}")
+
+
+def _likeliest_first(options: list[list[SqlType]]) -> Iterator[tuple[SqlType, ...]]:
+    """The first choices; then one type for all; then each mix, of ever less likely types."""
+    shared = dict.fromkeys(type for types in options for type in types)
+    alike = (tuple(type if type in types else types[0] for types in options) for type in shared)
+    mixes = (itertools.product(*(types[:depth] for types in options)) for depth in (2, 3, 7))
+    return itertools.chain([tuple(types[0] for types in options)], alike, *mixes)

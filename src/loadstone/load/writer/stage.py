@@ -1,0 +1,114 @@
+"""The temporary table in which mapped rows wait until the server has judged them."""
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from psycopg.sql import Composable, Identifier
+
+from loadstone.database.compose import joined, names, q
+from loadstone.database.session import Session
+from loadstone.formats.batch import Origin, Reject
+from loadstone.load.writer.evaluation import Computed, Evaluation
+from loadstone.load.writer.feed import Encoded, Feed, Input, Parcel
+from loadstone.load.writer.halving import ROW, ROW_NAME, Fault
+from loadstone.load.writer.plan import WritePlan
+from loadstone.runtime.scratch import Spool
+
+
+class _Origins:
+    """The source text of every staged row. Only the batch in hand is in memory."""
+
+    def __init__(self) -> None:
+        self._firsts: list[int] = []
+        self._spool: Spool[Origin] = Spool()
+        self._in_hand: tuple[int, Origin] | None = None
+
+    def add(self, first: int, origin: Origin) -> None:
+        self._put_away()
+        self._in_hand = len(self._firsts), origin
+        self._firsts.append(first)
+
+    def reject(self, number: int, column: str | None, reason: str) -> Reject:
+        index = bisect_right(self._firsts, number) - 1
+        if not self._in_hand or self._in_hand[0] != index:
+            self._put_away()
+            self._in_hand = index, self._spool[index]
+        return self._in_hand[1].reject(number - self._firsts[index], column, reason)
+
+    def _put_away(self) -> None:
+        if self._in_hand and len(self._spool) < len(self._firsts):
+            self._spool.append(self._in_hand[1])
+
+
+class Stage:
+    def __init__(self, session: Session, plan: WritePlan, sink: Callable[[Reject], None]) -> None:
+        self._session, self._plan, self._sink = session, plan, sink
+        self.columns = plan.loaded + [each.column for each in plan.carried]
+        # Rows that will meet a stored row belong on its segment.
+        key = plan.table.distribution_key
+        self.key = key if key and set(key) <= set(plan.match) else []
+        definitions = [q("{} bigint", ROW), *(column.definition for column in self.columns)]
+        self.table = session.temporary_table("stage", definitions, self.key)
+        # Other tables that hold staged rows, and must lose a row when the stage does.
+        self.copies: list[Identifier] = []
+        self.numbers = range(0)
+        self._origins = _Origins()
+        self._as_they_are = plan.direct + plan.carried
+        self._evaluation = self._mapping() if plan.expressions or plan.expression_inputs else None
+        self.feed = self._evaluation.feed if self._evaluation else Feed(session, self.table, self._as_they_are, True)
+
+    def add(self, parcel: Parcel, encoded: Encoded) -> None:
+        self._origins.add(parcel.numbers.start, parcel.batch.origin)
+        self.numbers = range((self.numbers or parcel.numbers).start, parcel.numbers.stop)
+        if self._evaluation:
+            self._evaluation.run(parcel, encoded, self._map)
+        else:
+            self.feed.deliver(parcel, encoded)
+
+    def clear(self) -> None:
+        self._session.run(q("TRUNCATE {}", self.table))
+        self._origins, self.numbers = _Origins(), range(0)
+
+    def faults_from(self, query: Composable) -> Iterator[Fault]:
+        """The rows of a query for faults, a page at a time. Any error comes before the first row."""
+        with self._session.savepoint(self._plan.dry_run):
+            yield from self._session.paged(q("SELECT * FROM ({}) found ORDER BY 1", query))
+
+    def report(self, found: Iterable[Fault]) -> "array[int]":
+        numbers = array("q")
+        for fault in found:
+            if not numbers or numbers[-1] != fault[0]:
+                numbers.append(fault[0])
+                self._sink(self._origins.reject(*fault))
+        return numbers
+
+    def remove(self, numbers: "array[int]") -> int:
+        for table in [self.table, *self.copies] if numbers else ():
+            query = q("DELETE FROM {} WHERE {} IN (SELECT unnest(%b::bigint[]))", table, ROW)
+            self._session.run(query, [numbers.tolist()])
+        return len(numbers)
+
+    def reject(self, found: Iterable[Fault]) -> int:
+        return self.remove(self.report(found))
+
+    def _mapping(self) -> Evaluation:
+        plan = self._plan
+        # Under names of their own, since an expression's names mean the source's columns.
+        hidden = [
+            Input(each.source, replace(each.column, name=f"_loadstone_{number}"), each.column.name)
+            for number, each in enumerate(self._as_they_are)
+        ]
+        computed = [
+            Computed(name, plan.table.by_name[name].type.sql, value) for name, value in plan.expressions.items()
+        ]
+        return Evaluation(self._session, hidden + plan.expression_inputs, computed, plan.dry_run)
+
+    def _map(self, among_rows: Composable) -> None:
+        assert self._evaluation
+        expressions = self._plan.expressions
+        columns = names([ROW_NAME, *(each.column.name for each in self._as_they_are), *expressions])
+        values = [ROW, *(Identifier(f"_loadstone_{n}") for n in range(len(self._as_they_are))), *expressions.values()]
+        query = "INSERT INTO {} ({}) SELECT {} FROM {} ext WHERE {}"
+        self._session.run(q(query, self.table, columns, joined(values), self._evaluation.table, among_rows))

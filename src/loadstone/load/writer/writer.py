@@ -1,0 +1,104 @@
+"""The table writer's public face."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+
+from loadstone.database.catalog import Table
+from loadstone.database.compose import joined, q
+from loadstone.database.constraints import Constraints
+from loadstone.database.session import Session
+from loadstone.formats.batch import Batch, Reject
+from loadstone.load.document import Target
+from loadstone.load.writer.counts import Counts
+from loadstone.load.writer.emptying import empty
+from loadstone.load.writer.plan import WritePlan
+from loadstone.load.writer.preview import SampleChange
+from loadstone.load.writer.route import Route
+from loadstone.load.writer.source_types import SourceColumns
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.events import Phase
+from loadstone.runtime.threads import ahead
+
+_WORK_MEMORY_KB = 64 << 10
+
+
+class TableWriter:
+    """Writes Arrow batches into one table, inside a transaction that the caller begins and ends.
+
+    Call `plan` and `write` once for each set of source columns, then `finish`. Each row that the table will not take
+    goes to `sink`, which may raise to end the work.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        table: Table,
+        target: Target,
+        sink: Callable[[Reject], None],
+        context: RunContext,
+        dry_run: bool = False,
+    ) -> None:
+        self._session, self._table, self._target = session, table, target
+        self._sink, self._context, self._dry_run = sink, context, dry_run
+        self._constraints = Constraints(session, table)
+        self._routes: list[Route] = []
+
+    @property
+    def counts(self) -> Counts:
+        return sum((route.counts for route in self._routes), Counts())
+
+    @property
+    def samples(self) -> list[SampleChange]:
+        return self._routes[0].samples if self._routes else []
+
+    @property
+    def unpredicted(self) -> list[str]:
+        """What a dry run cannot know."""
+        found = [label for route in self._routes for label in route.unchecked]
+        if self._table.has_triggers:
+            found.append("what the table's triggers do")
+        if len(self._routes) > 1:
+            found.append("keys that are repeated between files with different columns")
+        return list(dict.fromkeys(found))
+
+    def plan(self, source: SourceColumns) -> WritePlan:
+        return WritePlan(self._session, self._table, self._constraints, self._target, source, self._dry_run)
+
+    def write(self, plan: WritePlan, batches: Iterable[Batch], sent: Callable[[], None] = lambda: None) -> None:
+        """The batches are drawn on another thread. `sent` is called on this one, after each."""
+        if not self._routes:
+            self._begin()
+        route = Route(self._session, plan, self._sink)
+        self._routes.append(route)
+        with closing(ahead(map(route.prepare, batches), stop=self._context.stop)) as ready:
+            for prepared in ready:
+                route.send(prepared)
+                sent()
+        if plan.match or self._dry_run:
+            self._context.emit(Phase(f"Comparing with {self._table}"))
+        route.finish()
+
+    def finish(self) -> Counts:
+        counts = self.counts
+        if not counts.adds_up:
+            raise LoadstoneError(f"The counts do not add up: {counts}. Please report this.")
+        if self._target.mode == "replace" and not counts.inserted:
+            if not self._target.allow_empty:
+                raise LoadstoneError(
+                    f"No row is left to load, so replace would leave {self._table} empty. "
+                    "If that is right, pass --allow-empty."
+                )
+            if not self._routes:
+                self._begin()
+        return counts
+
+    def _begin(self) -> None:
+        session, constraints = self._session, self._constraints
+        if self._target.mode == "replace":
+            empty(session, self._table, constraints, self._dry_run)
+        # A row that breaks a deferred constraint must be found now, not at the commit.
+        deferrable = constraints.deferrable + constraints.deferrable_incoming * self._target.is_keyed
+        if deferrable and not self._dry_run:
+            session.run(q("SET CONSTRAINTS {} IMMEDIATE", joined(deferrable)))
+        session.server.widen_work_memory(session.connection, _WORK_MEMORY_KB)

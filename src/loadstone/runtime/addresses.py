@@ -1,0 +1,11 @@
+"""Addresses as they may be shown."""
+
+import re
+
+
+def without_secrets(address: str) -> str:
+    """A URL or a libpq string, less its password, token or proxy."""
+    address = re.sub(r"^(\w+://[^/:@]*):[^/]*@", r"\1@", address)
+    return re.sub(r"(?<=[?&\s])(password|token|proxy) *= *('(?:[^'\\]|\\.)*'|[^&\s]*)&?", "", f" {address}").strip(
+        " ?&"
+    )

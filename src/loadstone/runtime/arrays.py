@@ -1,0 +1,67 @@
+"""Moving between Arrow's string arrays and numpy without copying."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+Positions = NDArray[np.signedinteger[Any]]
+
+NOWHERE: Positions = np.empty(0, np.int64)
+
+
+def offsets_of(strings: pa.Array) -> Positions:
+    """Where each value starts in `bytes_of(strings)`, and where the last one ends."""
+    offsets = np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
+    return offsets - offsets[0] if offsets[0] else offsets
+
+
+def lengths_of(strings: pa.Array) -> Positions:
+    return np.diff(offsets_of(strings))
+
+
+def bytes_of(strings: pa.Array) -> Bytes:
+    """All the values, end to end."""
+    _, offsets, data = strings.buffers()
+    if not len(strings) or data is None:
+        return np.empty(0, np.uint8)
+    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
+    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
+
+
+def with_bytes(strings: pa.Array, data: Bytes) -> pa.Array:
+    """The same lengths and nulls over other bytes."""
+    return cut(data, offsets_of(strings), strings.type, present(strings) if strings.null_count else None)
+
+
+def cut(data: bytes | Bytes, offsets: Positions, type: pa.DataType, valid: Mask | None = None) -> pa.Array:
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    buffers = [validity, pa.py_buffer(offsets.astype(np.int32, copy=False)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(type, len(offsets) - 1, buffers)
+
+
+def mask_of(booleans: pa.Array) -> Mask:
+    """Null counts as false."""
+    booleans = booleans.fill_null(False) if booleans.null_count else booleans
+    return np.asarray(booleans.to_numpy(zero_copy_only=False), np.bool_)
+
+
+def present(values: pa.Array) -> Mask:
+    return mask_of(values.is_valid()) if values.null_count else np.ones(len(values), np.bool_)
+
+
+def matches(strings: pa.Array, pattern: str) -> Mask:
+    return mask_of(pc.match_substring_regex(strings, pattern))
+
+
+def holds_any(strings: pa.Array, wanted: bytes) -> bool:
+    data = bytes_of(strings).tobytes()
+    return any(byte in data for byte in wanted)
+
+
+def nulled(values: pa.Array, where: Mask) -> pa.Array:
+    return pc.if_else(pa.array(where), pa.scalar(None, values.type), values) if where.any() else values

@@ -1,0 +1,36 @@
+"""What a run is handed by whoever starts it."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from loadstone.runtime.errors import StoppedError, UsageError
+from loadstone.runtime.events import Event
+
+
+@dataclass
+class RunContext:
+    emit: Callable[[Event], None] = lambda event: None
+    # By name, in lower case.
+    connections: Mapping[str, str] = field(default_factory=dict)
+    # Replaces every database that a job names.
+    database: str | None = None
+    allow_commands: bool = False
+    # Added to the environment of a job's command.
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    # Set it, from any thread, to stop the run.
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def raise_if_stopped(self) -> None:
+        if self.stop.is_set():
+            raise StoppedError
+
+    def connection(self, name: str) -> str:
+        if name.lower() not in self.connections:
+            raise UsageError(f"The job uses the connection {name}, which is not defined. Pass --connection {name}=URL.")
+        return self.connections[name.lower()]
+
+    def database_url(self, stated: str | None) -> str:
+        """Resolve a URL, a libpq string or a connection's name. An empty result leaves all to libpq's settings."""
+        chosen = self.database or stated or ""
+        return self.connection(chosen) if chosen and "://" not in chosen and "=" not in chosen else chosen

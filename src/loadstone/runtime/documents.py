@@ -1,0 +1,137 @@
+"""Job documents: from YAML to a model, with errors by line, and back to short YAML."""
+
+import io
+import re
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError, model_validator
+
+from loadstone.runtime import parameters
+from loadstone.runtime.errors import UsageError, did_you_mean
+from loadstone.runtime.yamltree import Node
+
+KeyPath = tuple[str | int, ...]
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+
+
+def parse_duration(value: Any) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|[dhms])?", str(value))
+    if not match:
+        raise ValueError("write a duration such as 30s, 5m or 2h")
+    return float(match[1]) * _SECONDS[match[2] or "s"]
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Seconds = Annotated[float, BeforeValidator(parse_duration), PlainSerializer(lambda seconds: f"{seconds:.10g}s")]
+# One may be written without the list around it.
+Texts = Annotated[list[str], BeforeValidator(_as_list)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
+
+    # The key that a lone text or list stands for, as in `source: orders.csv`.
+    short_key: ClassVar[str | None] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        if cls.short_key and isinstance(data, str | list):
+            return {cls.short_key: data}
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise _UnknownKeyError(key, f"this key is not known.{did_you_mean(key, cls.model_fields)}")
+        return data
+
+
+class Document(Model):
+    # Keys whose values are SQL, where a parameter must stay a value.
+    sql_keys: ClassVar[frozenset[str]] = frozenset()
+    # Keys whose values are shell commands, which read parameters from their environment.
+    shell_keys: ClassVar[frozenset[str]] = frozenset()
+
+    name: str | None = None
+    parameters: dict[str, str] = {}
+
+
+D = TypeVar("D", bound=Document)
+
+
+class _UnknownKeyError(ValueError):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def validate(model: type[D], data: Any, place: Callable[[KeyPath], str]) -> D:
+    """Check the data. `place` says, for a message, where the user wrote the value at a path."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as invalid:
+        problems = []
+        for error in invalid.errors():
+            cause = error.get("ctx", {}).get("error")
+            path = (*error["loc"], cause.key) if isinstance(cause, _UnknownKeyError) else error["loc"]
+            message = str(cause or error["msg"][0].lower() + error["msg"][1:]).replace("field required", "is missing")
+            problems.append(f"{place(path)}: {message}{'' if message.endswith(('.', '?')) else '.'}")
+        raise UsageError("\n".join(dict.fromkeys(problems))) from None
+
+
+def from_yaml(model: type[D], tree: Node, origin: str, given: Mapping[str, str], fallback: Mapping[str, str]) -> D:
+    """A parameter takes its value from `given`, else from the document's own defaults, else from `fallback`."""
+    if not isinstance(tree.value, dict):
+        raise UsageError(f"{origin} is not a job: it should hold keys such as source and target.")
+    declared = tree.value.get("parameters", Node(None, 0)).value
+    nodes = declared if isinstance(declared, dict) else {}
+    defaults = {name: node.value for name, node in nodes.items() if isinstance(node.value, str)}
+    values = ChainMap(dict(given), defaults, dict(fallback))
+
+    def filled(node: Node, fill: Callable[[str, Mapping[str, str]], str] | None) -> Any:
+        if isinstance(node.value, list):
+            return [filled(item, fill) for item in node.value]
+        if isinstance(node.value, dict):
+            return {key: filled(item, filler_below(key, fill)) for key, item in node.value.items()}
+        try:
+            return fill(node.value, values) if node.value and fill else node.value
+        except ValueError as error:
+            raise UsageError(f"{origin}, line {node.line}: {error}.") from None
+
+    def filler_below(key: str, fill: Any) -> Any:
+        if fill is not parameters.fill:
+            return fill
+        return None if key in model.shell_keys else parameters.fill_sql if key in model.sql_keys else fill
+
+    def place(path: KeyPath) -> str:
+        key = next((f", {step}" for step in reversed(path) if isinstance(step, str)), "")
+        return f"{origin}, line {tree.line_at(path)}{key}"
+
+    return validate(model, filled(tree, parameters.fill), place)
+
+
+def to_yaml(data: dict[str, Any]) -> str:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.comments import CommentedSeq
+    from ruamel.yaml.scalarstring import LiteralScalarString
+
+    def styled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: styled(item) for key, item in value.items()}
+        if isinstance(value, list):
+            sequence = CommentedSeq(map(styled, value))
+            if all(isinstance(item, str) and item.isidentifier() for item in value):
+                sequence.fa.set_flow_style()
+            return sequence
+        is_script = isinstance(value, str) and "\n" in value.strip() and value.replace("\n", "").isprintable()
+        return LiteralScalarString(value) if is_script else value
+
+    yaml, out = YAML(), io.StringIO()
+    yaml.width = 1 << 16
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(styled(data), out)
+    return out.getvalue()
