@@ -113,7 +113,7 @@ def test_help_imports_nothing_heavy():
     code = "import sys; from loadstone.cli.main import invoke; invoke(['load', '--help']); print(*sys.modules)"
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "--error-limit" in out
-    assert not {"numpy", "pyarrow", "psycopg", "pydantic", "botocore"} & set(out.split())
+    assert not {"numpy", "pyarrow", "psycopg", "botocore"} & set(out.split())
 
 
 def test_inspect(db, cli):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from loadstone.database.casts import caster_for
 from loadstone.database.compose import q
-from loadstone.database.copy_rows import binary_rows, text_rows
+from loadstone.database.copy_rows import binary_rows, framed, text_rows
 from loadstone.database.session import open_session
 from loadstone.database.types import Types
 from loadstone.runtime.context import RunContext
@@ -18,12 +18,15 @@ def like(pattern):
 
 
 EDGES = st.sampled_from([sign * (2**bits + step) for bits in (15, 31, 63) for step in (-1, 0, 1) for sign in (1, -1)])
-INTEGERS = st.one_of(EDGES.map(str), st.integers(-40_000, 40_000).map(str), like(r"[-+ ]?(0x)?\d{1,20}(\.0| |_0)?"))
+INTEGERS = st.one_of(
+    EDGES.map(str), like("[-01]{1,3}"), st.integers(-40_000, 40_000).map(str), like(r"[-+ ]?(0x)?\d{1,20}(\.0| |_0)?")
+)
 DECIMALS = st.one_of(
     like(r"-?\d{1,9}(\.\d{1,8})?"),
     like(r"[-+]?\d{0,20}\.\d{0,20}"),
     like(r"-?9{1,8}\.9{1,3}\d"),
     like(r"-?0\.0{1,6}5?"),
+    like(r"[-.01]{1,4}"),
 )
 FLOATS = st.one_of(
     DECIMALS,
@@ -74,19 +77,24 @@ def test_what_a_cast_is_sure_of_is_stored_as_the_server_would_read_it(db, type):
         types = Types(session)
         caster, numberer = caster_for(types.named(type)), caster_for(types.named("int"))
 
-        @settings(max_examples=60)
-        @given(st.lists(SPELLINGS[type], min_size=8, max_size=25), st.booleans())
-        def copy_both_ways(texts, has_null):
-            texts = [None] * has_null + texts
+        @settings(max_examples=50)
+        @given(st.lists(SPELLINGS[type], min_size=8, max_size=15))
+        def copy_together_and_alone(texts):
+            # One odd value sends a whole column down the careful route, so each is also tried on its own.
+            for column in [[None, *texts], *([text] for text in texts)]:
+                copy_both_ways(column)
+
+        def copy_both_ways(texts):
             values = pa.array(texts, pa.string())
             numbers = pa.array([str(len(vouched) + n) for n in range(len(texts))])
             cast = caster(values)
             kept = cast.sure | values.is_null().to_numpy(zero_copy_only=False)
-            session.copy(q("COPY fast FROM STDIN (FORMAT binary)"), binary_rows([numberer(numbers), cast]).stream(kept))
-            session.copy(q("COPY slow FROM STDIN"), text_rows([numbers, values]).stream(kept))
+            binary = binary_rows([numberer(numbers), cast]).body(kept)
+            session.copy(q("COPY fast FROM STDIN (FORMAT binary)"), framed([binary], "binary"))
+            session.copy(q("COPY slow FROM STDIN"), [text_rows([numbers, values]).body(kept)])
             vouched.extend(cast.sure)
 
-        copy_both_ways()
+        copy_together_and_alone()
         differences = """SELECT fast.v::text, slow.v::text FROM fast FULL JOIN slow USING (n)
                          WHERE NOT record_image_eq(ROW(fast.n, fast.v), ROW(slow.n, slow.v))"""
         assert session.rows(differences) == []

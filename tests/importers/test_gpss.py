@@ -103,15 +103,15 @@ def test_content(db, run, content, mapping, data, expected):
 
 
 def test_several_tables_with_filters_the_file_name_and_sql(db, run):
-    db("CREATE TABLE t (id int, s text); CREATE TABLE u (id int, s text); CREATE TABLE log (n int)")
+    db("CREATE TABLE t (id int, s text); CREATE TABLE u (id int, s text); CREATE TABLE history (n int)")
     write("in.txt", "0,z\n1,a\n2,b\n")
     tables = "{table: t, filter: id = 1 OR id = 0}, {table: u, mapping: {id: id, s: \"right(meta->>'filename', 6)\"}}"
     source = """uri: ['file://in.*']
     meta: {json: {column: {name: meta, type: json}}}
-    task: {prepare_statement: DELETE FROM t; DELETE FROM u, teardown_statement: INSERT INTO log VALUES (1)}"""
+    task: {prepare_statement: DELETE FROM t; DELETE FROM u, teardown_statement: INSERT INTO history VALUES (1)}"""
     job = write("job.yaml", v3(f"csv: {{{PAIR}}}", tables, source, "filter_expression: id > 0"))
     assert [run(job).counts for _ in range(2)] == [{"inserted": 3, "filtered": 3}] * 2
-    assert (db.rows(), db.rows("u"), db.count("log")) == ([(1, "a")], [(1, "in.txt"), (2, "in.txt")], 2)
+    assert (db.rows(), db.rows("u"), db.count("history")) == ([(1, "a")], [(1, "in.txt"), (2, "in.txt")], 2)
 
 
 def test_version_2_with_a_plain_mapping_conditions_and_templates(db, run):

@@ -132,6 +132,7 @@ def test_any_type_of_column(db, cli):
     rows = [["\\x( ((" if at == bad else text for at, text in enumerate(good.values())] for bad in range(-1, len(good))]
     rows.append(["", *rows[0][1:]])
     result = cli.load("".join("\t".join(row) + "\n" for row in rows), "--no-header", "--delimiter", "tab", *LENIENT)
+    assert result.code == 0, result.err
     assert [reject["column"] for reject in result.json["rejects"]][:-1] == [f"c{n}" for n in range(len(good))]
     assert result.counts == {"inserted": 1, "rejected": len(good) + 1}
     assert db(f"SELECT {', '.join(f'c{n}::text' for n in range(len(good)))} FROM t") == [tuple(good.values())]

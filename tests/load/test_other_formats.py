@@ -111,7 +111,7 @@ def test_parquet_types(db, cli):
         "kind": pa.array(["007"]).dictionary_encode(),
         "big": pa.array([2**64 - 1], pa.uint64()),
     }
-    cli.load(as_parquet(**columns), "--create", name="part-0000")
+    assert cli.load(as_parquet(**columns), "--create", name="part-0000").counts == {"inserted": 1}
     assert db.rows() == [tuple(pa.table(columns).to_pylist()[0].values())]
 
 

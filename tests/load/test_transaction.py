@@ -10,14 +10,14 @@ from tests.support.proxy import proxy
 
 
 def test_sql_before_and_after_share_the_transaction(db, cli):
-    db("CREATE TABLE t (id int); INSERT INTO t VALUES (9); CREATE TABLE log (n bigint)")
-    before = ("--before", "DELETE FROM t WHERE id::text LIKE '9%'; INSERT INTO log VALUES (0)")
+    db("CREATE TABLE t (id int); INSERT INTO t VALUES (9); CREATE TABLE history (n bigint)")
+    before = ("--before", "DELETE FROM t WHERE id::text LIKE '9%'; INSERT INTO history VALUES (0)")
     assert (
         "The SQL after the load failed: division by zero" in cli.load("id\n1\n", *before, "--after", "SELECT 1/0").error
     )
-    assert (db.rows(), db.count("log"), db.count("_loadstone_receipts")) == ([(9,)], 0, 0)
-    cli.load("id\n1\n", *before, "--after", "INSERT INTO log SELECT count(*) FROM t")
-    assert (db.rows(), db.rows("log")) == ([(1,)], [(0,), (1,)])
+    assert (db.rows(), db.count("history"), db.count("_loadstone_receipts")) == ([(9,)], 0, 0)
+    cli.load("id\n1\n", *before, "--after", "INSERT INTO history SELECT count(*) FROM t")
+    assert (db.rows(), db.rows("history")) == ([(1,)], [(0,), (1,)])
 
 
 def test_sql_before_may_make_the_table_but_may_not_commit(db, cli):

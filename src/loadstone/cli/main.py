@@ -65,6 +65,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Most of what start-up allocates lives for ever, so looking through it for garbage is wasted.
     gc.set_threshold(100_000)
+    # Freeing one large block teaches glibc to keep such blocks, where it would have the kernel clear each anew.
+    bytes(30 << 20)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

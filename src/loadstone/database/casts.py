@@ -5,8 +5,10 @@ known to agree, and leaves every other one in doubt.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +16,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from loadstone.database.types import SqlType
-from loadstone.runtime.arrays import Mask, bytes_of, holds_any, lengths_of, mask_of, matches, nulled, present
+from loadstone.runtime.arrays import (
+    Mask,
+    all_shaped,
+    bytes_of,
+    holds_any,
+    lengths_of,
+    mask_of,
+    matches,
+    nulled,
+    present,
+)
 from loadstone.runtime.calendar import CLOCK, ISO_DATE
 
 
@@ -30,7 +42,9 @@ Caster = Callable[[pa.Array], Cast]
 
 # PostgreSQL counts from 2000, Arrow from 1970.
 _EPOCH_DAYS = 10_957
-_EPOCH_MICROSECONDS = _EPOCH_DAYS * 86_400_000_000
+_DAY_MICROSECONDS = 86_400_000_000
+# The year 1. Arrow also takes a year 0.
+_FIRST_DAY = -730_119
 _TIMESTAMP = rf"{ISO_DATE}[ T]{CLOCK}(?:\.\d{{1,6}})?"
 _OFFSET = r"(?:Z|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)"
 _TRUE = ["t", "true", "1", "y", "yes", "on", "T", "TRUE", "True", "Y", "YES", "Yes"]
@@ -62,46 +76,65 @@ def server_must_judge(type: SqlType) -> bool:
     return type.is_domain or type.kind == "json" or type.category == "E" or caster_for(type) is None
 
 
-def _converted(text: pa.Array, sure: Mask, type: pa.DataType, dtype: str) -> NDArray[np.generic]:
+def _checked(text: pa.Array, pattern: str, is_plain: bool, convert: Callable[[Mask], Cast]) -> Cast:
+    """In a column of plain spellings, Arrow refuses just what the server does, which saves matching the pattern."""
+    if is_plain:
+        with suppress(pa.ArrowInvalid):
+            return convert(present(text))
+    return convert(matches(text, pattern))
+
+
+def _are_plain_numbers(text: pa.Array, longest: int, marks: bytes) -> bool:
+    data = bytes_of(text)
+    # In unsigned bytes, what lies below "0" wraps round to above 9.
+    others = np.count_nonzero(data - np.uint8(ord("0")) > 9)
+    return bool(others == sum(np.count_nonzero(data == mark) for mark in marks) and lengths_of(text).max() <= longest)
+
+
+def _converted(text: pa.Array, sure: Mask, type: pa.DataType, dtype: str) -> NDArray[Any]:
     """Rows that are not sure hold anything at all."""
     if np.count_nonzero(sure) != len(text) - text.null_count:
         text = nulled(text, ~sure)
     values = text.cast(type)
-    return np.frombuffer(values.buffers()[1], dtype)[: len(values) * type.byte_width // np.dtype(dtype).itemsize]
+    return np.frombuffer(values.buffers()[1], dtype, len(values) * type.byte_width // np.dtype(dtype).itemsize)
 
 
 def _integer(text: pa.Array, size: int) -> Cast:
-    sure = mask_of(pc.ascii_is_decimal(text)) & (lengths_of(text) <= 18)
-    if np.count_nonzero(sure) != len(text) - text.null_count:
-        sure = matches(text, r"^-?(?:\d{1,18}|[1-8]\d{18})$")
-    values = _converted(text, sure, pa.int64(), "i8")
-    narrow = values.astype(f">i{size}")
-    return Cast(narrow, sure if size == 8 else sure & (narrow == values))
+    def convert(sure: Mask) -> Cast:
+        values = _converted(text, sure, pa.int64(), "i8")
+        narrow = values.astype(f">i{size}")
+        return Cast(narrow, sure if size == 8 else sure & (narrow == values))
+
+    return _checked(text, r"^-?(?:\d{1,18}|[1-8]\d{18})$", _are_plain_numbers(text, 20, b"-"), convert)
 
 
 def _float(text: pa.Array, size: int) -> Cast:
+    def convert(sure: Mask) -> Cast:
+        values = _converted(text, sure, pa.float64() if size == 8 else pa.float32(), f"f{size}")
+        return Cast(values.astype(f">f{size}"), sure)
+
     # Well inside the range, since the server refuses an overflow or underflow that Arrow would round.
-    pattern = r"^-?\d{1,18}(?:\.\d{1,30})?(?:[eE][-+]?\d\d?)?$" if size == 8 else r"^-?\d{1,18}(?:\.\d{1,30})?$"
-    sure = matches(text, pattern)
-    return Cast(
-        _converted(text, sure, pa.float64() if size == 8 else pa.float32(), f"f{size}").astype(f">f{size}"), sure
-    )
+    exponent = r"(?:[eE][-+]?\d\d?)?" if size == 8 else ""
+    return _checked(text, rf"^-?\d{{1,18}}(?:\.\d{{1,30}})?{exponent}$", _are_plain_numbers(text, 30, b"-."), convert)
 
 
 def _numeric(text: pa.Array, limit: tuple[int, int] | None = None) -> Cast:
-    """Every row gets the same number of base-10,000 digits; the server strips the zeros, and rounds to the column."""
-    whole_digits = min(limit[0], _NUMERIC_DIGITS) if limit else _NUMERIC_DIGITS
-    whole = rf"\d{{1,{whole_digits}}}" if whole_digits else "0"
-    sure = matches(text, rf"^-?{whole}(?:\.\d{{1,16}})?$")
+    """`limit` is the digits that the column has before and after its point."""
+    is_plain = _are_plain_numbers(text, _NUMERIC_DIGITS - 1, b"-.")
+    return _checked(text, r"^-?\d{1,18}(?:\.\d{1,16})?$", is_plain, partial(_base_10000, text, limit))
+
+
+def _base_10000(text: pa.Array, limit: tuple[int, int] | None, sure: Mask) -> Cast:
+    """Every row gets the same number of digits; the server strips the zeros, and rounds to the column."""
     lengths, points = lengths_of(text), pc.find_substring(text, ".").fill_null(-1).to_numpy()
     scales = np.where(sure & (points >= 0), lengths - points - 1, 0)
     scale = int(scales.max(initial=0))
-    sure &= np.where(points >= 0, points, lengths) + scale <= _NUMERIC_DIGITS
-    scaled = _converted(text, sure, pa.decimal128(_NUMERIC_DIGITS, scale), "i8")[::2].astype(np.int64) * sure
+    sure = sure & (np.where(points >= 0, points, lengths) + scale <= _NUMERIC_DIGITS)
+    scaled = _converted(text, sure, pa.decimal128(_NUMERIC_DIGITS, scale), "i8")[::2] * sure
     wholes, fractions = np.divmod(np.abs(scaled), 10**scale)
-    if limit and scale > limit[1]:
+    if limit:
         # Rounding may carry 9.999 out of numeric(3, 2).
-        sure &= (scales <= limit[1]) | (wholes < 10**whole_digits - 1)
+        sure &= wholes + (scales > limit[1]) < 10 ** min(limit[0], _NUMERIC_DIGITS)
     before, after = (len(str(wholes.max(initial=0))) + 3) // 4, (scale + 3) // 4
     words = np.empty((len(text), 4 + before + after), ">i2")
     words[:, 0], words[:, 1], words[:, 2], words[:, 3] = before + after, before - 1, (scaled < 0) * 0x4000, scales
@@ -119,15 +152,23 @@ def _boolean(text: pa.Array) -> Cast:
 
 
 def _date(text: pa.Array) -> Cast:
-    sure = matches(text, f"^{ISO_DATE}$")
-    return Cast((_converted(text, sure, pa.date32(), "i4").astype(np.int32) - _EPOCH_DAYS).astype(">i4"), sure)
+    def convert(sure: Mask) -> Cast:
+        days = _converted(text, sure, pa.date32(), "i4") - _EPOCH_DAYS
+        return Cast(days.astype(">i4"), sure & (days >= _FIRST_DAY))
+
+    return _checked(text, f"^{ISO_DATE}$", all_shaped(text, "9999-99-99"), convert)
 
 
 def _timestamp(text: pa.Array, zone: str | None) -> Cast:
+    def convert(sure: Mask) -> Cast:
+        moments = _converted(text, sure, pa.timestamp("us", zone), "i8") - _EPOCH_DAYS * _DAY_MICROSECONDS
+        return Cast(moments.astype(">i8"), sure & (moments >= _FIRST_DAY * _DAY_MICROSECONDS))
+
     # With no offset, a time's meaning hangs on the session's zone, which is the server's business.
-    sure = matches(text, f"^{_TIMESTAMP}{_OFFSET}$" if zone else f"^(?:{_TIMESTAMP}|{ISO_DATE})$")
-    moments = _converted(text, sure, pa.timestamp("us", zone), "i8").astype(np.int64)
-    return Cast((moments - _EPOCH_MICROSECONDS).astype(">i8"), sure)
+    if zone:
+        return convert(matches(text, f"^{_TIMESTAMP}{_OFFSET}$"))
+    is_plain = any(all_shaped(text, f"9999-99-99{gap}99:99:99") for gap in " T")
+    return _checked(text, f"^(?:{_TIMESTAMP}|{ISO_DATE})$", is_plain, convert)
 
 
 def _uuid(text: pa.Array) -> Cast:

@@ -1,30 +1,44 @@
 """Columns to the rows of a COPY stream, with no loop over the rows."""
 
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyarrow import csv
 
 from loadstone.database.casts import Cast
-from loadstone.runtime.arrays import Mask, bytes_of, cut, holds_any, lengths_of, offsets_of
+from loadstone.runtime.arrays import Bytes, Mask, Positions, bytes_of, cut, held_among, lengths_of, offsets_of
 
 _BINARY_START = b"PGCOPY\n\xff\r\n\0" + struct.pack(">ii", 0, 0)
 _BINARY_END = struct.pack(">h", -1)
-_TEXT_ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+_TEXT_ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r", '"': "\\042"}
 
 
 @dataclass(frozen=True)
 class CopyRows:
-    # One value for each row, so that rows can be left out without encoding the others again.
-    rows: pa.Array
+    data: Bytes
     format: str
+    # Where each row starts. In text, the line ends tell.
+    offsets: Positions | None = None
 
-    def stream(self, kept: Mask) -> list[bytes | memoryview]:
-        body = bytes_of(self.rows if kept.all() else self.rows.filter(pa.array(kept))).data
-        return [_BINARY_START, body, _BINARY_END] if self.format == "binary" else [body]
+    def body(self, kept: Mask | None = None) -> memoryview:
+        """Rows can be left out without encoding the others again."""
+        return (self.data if kept is None else bytes_of(self._rows.filter(pa.array(kept)))).data
+
+    @cached_property
+    def _rows(self) -> pa.Array:
+        offsets = np.append(0, np.flatnonzero(self.data == ord("\n")) + 1) if self.offsets is None else self.offsets
+        return cut(self.data, offsets, pa.binary())
+
+
+def framed(bodies: Iterable[memoryview], format: str) -> Iterable[bytes | memoryview]:
+    return chain([_BINARY_START], bodies, [_BINARY_END]) if format == "binary" else bodies
 
 
 def binary_rows(casts: list[Cast]) -> CopyRows:
@@ -48,20 +62,21 @@ def binary_rows(casts: list[Cast]) -> CopyRows:
         fixed = []
     if fixed:
         pieces.append(_packed(fixed))
-    return CopyRows(pc.binary_join_element_wise(*pieces, b"", null_handling="replace"), "binary")
+    rows = pc.binary_join_element_wise(*pieces, b"", null_handling="replace")
+    return CopyRows(bytes_of(rows), "binary", offsets_of(rows))
 
 
 def text_rows(columns: list[pa.Array]) -> CopyRows:
     escaped = []
     for column in columns:
-        for character, escape in _TEXT_ESCAPES.items():
-            if holds_any(column, character.encode()):
-                column = pc.replace_substring(column, character, escape)
-        escaped.append(column)
-    # The empty last piece ends each row with a tab, which then becomes the line end.
-    rows = pc.binary_join_element_wise(*escaped, "", "\t", null_handling="replace", null_replacement="\\N")
-    bytes_of(rows)[offsets_of(rows)[1:] - 1] = ord("\n")
-    return CopyRows(rows, "text")
+        for character in held_among(column, "".join(_TEXT_ESCAPES).encode()).decode():
+            column = pc.replace_substring(column, character, _TEXT_ESCAPES[character])
+        escaped.append(column.fill_null("\\N") if column.null_count else column)
+    # With nothing left that needs quotes, Arrow's CSV writer is the fastest way to join the columns.
+    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none", batch_size=4096)
+    out = pa.allocate_buffer(sum(len(bytes_of(column)) + len(column) for column in escaped))
+    csv.write_csv(pa.record_batch(escaped, names=[""] * len(escaped)), pa.FixedSizeBufferWriter(out), options)
+    return CopyRows(np.frombuffer(out, np.uint8), "text")
 
 
 def _packed(parts: list[NDArray[np.generic]]) -> pa.Array:

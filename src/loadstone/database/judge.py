@@ -1,6 +1,5 @@
 """Asking the server, many at a time, whether values are valid for a type."""
 
-import pyarrow as pa
 from psycopg.sql import SQL, Identifier
 
 from loadstone.database.compose import q
@@ -17,7 +16,7 @@ _BODY = """
     BEGIN
         BEGIN
             FOREACH candidate IN ARRAY candidates LOOP
-                DECLARE checked {declared} := {cast}; BEGIN END;
+                {trial}
             END LOOP;
             RETURN;
         EXCEPTION WHEN OTHERS THEN
@@ -38,9 +37,8 @@ class Judge:
         self._function: Identifier | None = None
         self._verdicts: dict[str, str | None] = {}
 
-    def objections(self, values: pa.Array) -> dict[int, str]:
+    def objections(self, texts: list[str]) -> dict[int, str]:
         """By index, why the server refuses a value."""
-        texts = values.to_pylist()
         verdicts = {text: self._verdicts[text] for text in texts if text in self._verdicts}
         verdicts |= {text: "text cannot hold a NUL byte" for text in texts if "\0" in text}
         if unknown := list(set(texts) - verdicts.keys()):
@@ -54,7 +52,7 @@ class Judge:
     def _ask(self, texts: list[str]) -> dict[str, str]:
         if not self._function:
             self._function = self._session.temporary_name("judge")
-            body = q(_BODY, declared=self._type.sql, cast=self._type.cast(SQL("candidate")), itself=self._function)
+            body = q(_BODY, trial=self._type.trial(self._type.cast(SQL("candidate"))), itself=self._function)
             self._session.create_function(self._function, SQL("candidates text[]"), "SETOF text[]", body)
         found: dict[str, str] = {}
         query = q("SELECT * FROM {}(%b::text[])", self._function)

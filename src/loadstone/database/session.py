@@ -3,6 +3,8 @@
 import itertools
 import os
 import re
+import selectors
+import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -21,6 +23,7 @@ from loadstone.runtime.errors import LoadstoneError, PassingError, UsageError
 Query = str | Composable
 _CONNECT_SECONDS = 10
 _PAGE_ROWS = 5000
+_SEND_BYTES = 128 << 10
 
 
 class Session:
@@ -28,6 +31,9 @@ class Session:
         self.connection, self.watch = connection, watch
         self.server = servers.recognise(connection)
         self._serial = itertools.count(1)
+        # Filled by `Types`. Each look-up would cost a round trip.
+        self.known_types: dict[tuple[int, int], Any] = {}
+        _widen_socket(connection)
 
     def run(self, query: Query, parameters: Any = None) -> psycopg.Cursor[Any]:
         return self.connection.execute(query, parameters)  # type: ignore[arg-type]
@@ -56,8 +62,19 @@ class Session:
         cursor = self.connection.cursor()
         with cursor.copy(statement) as copy:  # type: ignore[arg-type]
             for piece in pieces:
-                copy.write(piece)
+                for start in range(0, len(piece), _SEND_BYTES):
+                    copy.write(piece[start : start + _SEND_BYTES])
+                    self._flush()
         return cursor.rowcount
+
+    def _flush(self) -> None:
+        """Left to pile up, libpq's buffer is moved whole each time that the socket takes a little of it."""
+        link = self.connection.pgconn
+        while link.flush():
+            with selectors.PollSelector() as selector:
+                selector.register(link.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
+                selector.select()
+            link.consume_input()
 
     def begin(self) -> None:
         # Each statement must see what the load that held the table before this one has committed.
@@ -181,6 +198,13 @@ def _connect(url: str) -> psycopg.Connection[Any]:
             kind = PassingError if re.search("starting up|shutting down|too many", cause) else LoadstoneError
             raise kind(f"The database refused the login: {cause}. Check the user, password and database.") from None
         raise PassingError(f"Cannot reach the database: {cause}. Check the host and port, and that it runs.") from None
+
+
+def _widen_socket(connection: psycopg.Connection[Any]) -> None:
+    """A local socket's buffer does not grow as TCP's does, and the server idles whenever it runs dry."""
+    with socket.socket(fileno=os.dup(connection.fileno())) as link, suppress(OSError):
+        if link.family == socket.AF_UNIX:
+            link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
 
 
 def _configure(session: Session, lock_seconds: float, time_zone: str | None) -> None:

@@ -54,6 +54,13 @@ class SqlType:
     def unlimited(self) -> "SqlType":
         return TEXT if self.is_text else SqlType(self.bare, self.bare, self.builtin, self.category)
 
+    def trial(self, value: Composable) -> Composable:
+        """A PL/pgSQL statement that fails if a column of this type would refuse the value, which has been cast."""
+        if self.category == "C":
+            # Old servers give a row variable no default, and a cast checks all that there is to check.
+            return q("PERFORM {};", value)
+        return q("DECLARE _loadstone_value {} := {}; BEGIN END;", self.sql, value)
+
     def cast(self, value: Composable) -> Composable:
         """Ready to be assigned to a column of this type, which then checks the length and the domain."""
         return q("CAST({} AS {})", value, SQL(self.bare))
@@ -66,7 +73,7 @@ _KINDS = {
     "json": ("json", "jsonb"),
 }
 TEXT = SqlType("text", "text", "text", "S")
-BIGINT = SqlType("bigint", "bigint", "int8", "N")
+BOOLEAN = SqlType("boolean", "boolean", "bool", "B")
 
 
 class Types:
@@ -74,7 +81,7 @@ class Types:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._by_oid: dict[tuple[int, int], SqlType] = {}
+        self._by_oid: dict[tuple[int, int], SqlType] = session.known_types
         self._by_name = {"text": TEXT}
 
     def of(self, oid: int, modifier: int) -> SqlType:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from loadstone.formats.date_formats import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 from loadstone.formats.evidence import Evidence, Respelled
-from loadstone.runtime.arrays import Mask, bytes_of, lengths_of, mask_of, matches, offsets_of, with_bytes
+from loadstone.runtime.arrays import Mask, all_shaped, bytes_of, lengths_of, mask_of, matches, offsets_of, with_bytes
 
 DESCRIPTIONS = {DAY_FIRST: "the day first", MONTH_FIRST: "the month first", YEAR_FIRST: "the year first"}
 
@@ -34,8 +34,6 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def evidence(values: pa.Array) -> Evidence:
-    if _all_iso(values):
-        return Evidence()
     fits = {order: matches(values, pattern) for order, pattern in _FITS.items()}
     return Evidence.of(fits, ~matches(values, _SAME_BOTH_WAYS))
 
@@ -44,10 +42,8 @@ def respell(values: pa.Array, spelling: str) -> Respelled:
     """`spelling` is an order or a pattern for strptime. ISO dates pass in any."""
     if spelling not in DESCRIPTIONS:
         return _by_pattern(values, spelling)
-    if _all_iso(values):
-        return values, {}
     is_filled = lengths_of(values) > 0
-    if spelling != YEAR_FIRST and (matches(values, _PADDED) == is_filled).all():
+    if spelling != YEAR_FIRST and is_filled.any() and (matches(values, _PADDED) == is_filled).all():
         return _rearranged(values, is_filled, spelling)
     is_year_last = matches(values, _YEAR_LAST)
     fits = matches(values, _FITS[spelling]) if spelling in _FITS else np.zeros(len(values), np.bool_)
@@ -60,7 +56,9 @@ def respell(values: pa.Array, spelling: str) -> Respelled:
     return values, faults
 
 
-def _all_iso(values: pa.Array) -> bool:
+def are_iso(values: pa.Array) -> bool:
+    if any(all_shaped(values, shape) for shape in ("9999-99-99", "9999-99-99 99:99:99")):
+        return True
     lengths = lengths_of(values)
     starts, data = offsets_of(values)[:-1][lengths > 0], bytes_of(values)
     if ((lengths > 0) & (lengths < 10)).any():

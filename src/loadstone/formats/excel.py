@@ -20,6 +20,7 @@ from loadstone.formats import header
 from loadstone.formats.batch import Batch, Hints, Layout, Origin, Source
 from loadstone.formats.header import Row
 from loadstone.formats.options import ReadOptions
+from loadstone.formats.text import interval
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.names import NameIndex
 from loadstone.runtime.wording import listed
@@ -148,7 +149,7 @@ def _text(cell: Any) -> str | None:
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, datetime.timedelta):
-        return f"{value.total_seconds():f} seconds"
+        return interval(value)
     # Excel shows 15 digits; the rest is binary noise, as in 0.1 + 0.2.
     text = str(value) if isinstance(value, int) else np.format_float_positional(value, 15, False, False, "-")
     # A format such as 00000 is how a sheet keeps the zeros of a postal code.

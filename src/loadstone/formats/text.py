@@ -23,8 +23,7 @@ def as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_nested(kind):
         return _each(values, _json)
     if pa.types.is_duration(kind):
-        microseconds = pc.cast(values, pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.string())
-        return pc.binary_join_element_wise(microseconds, "microseconds", " ")
+        return _each(pc.cast(values, pa.duration("us"), safe=False), interval)
     if pa.types.is_timestamp(kind):
         # Microseconds are all that PostgreSQL keeps.
         moments = (
@@ -40,6 +39,13 @@ def as_text(values: pa.Array) -> pa.Array:
 
 def is_bytes(kind: pa.DataType) -> bool:
     return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind)
+
+
+def interval(span: datetime.timedelta) -> str:
+    """In hours, since an interval's days are calendar days, and old servers take few seconds."""
+    minutes, rest = divmod(abs(span), datetime.timedelta(minutes=1))
+    sign = "-" if span < datetime.timedelta() else ""
+    return f"{sign}{minutes // 60}:{minutes % 60:02}:{rest.seconds:02}.{rest.microseconds:06}"
 
 
 def arrays_from_json(values: pa.Array) -> pa.Array:

@@ -37,8 +37,10 @@ class Reading:
         if any(name.startswith(NUMBER_COLUMN) for name in reader.layout.columns):
             raise LoadstoneError(f"{self.content.path} holds exported rejects. Load it on its own, or move it away.")
         self._reader, self._source = reader, source
-        is_compared = decision.earlier is not None and not decision.after_line
-        self.sampler = Sampler(decision.earlier.samples if decision.earlier and is_compared else [])
+        earlier = decision.earlier
+        # Comparing costs time, and matters only to ask, or to close the rejects of a file that has been mended.
+        is_compared = earlier and not decision.after_line and (decision.must_be_new or earlier.rows_rejected)
+        self.sampler = Sampler(earlier.samples if earlier and is_compared else [])
         self.rows = self.last_line = self._blank_lines = 0
         self.is_finished = False
         self._speller: Speller | None = None

@@ -65,9 +65,8 @@ class Speller:
     def apply(self, batch: Batch) -> Batch:
         if not len(batch):
             return batch
-        open_needs = [
-            need for need in self._needs if self._sniffs and need[1] != "array" and not self._spelling(need, batch)
-        ]
+        needs = [need for need in self._needs if not self._is_plain(need, batch)]
+        open_needs = [need for need in needs if self._sniffs and need[1] != "array" and not self._spelling(need, batch)]
         seen = {need: _evidence(need, batch) for need in open_needs}
         for need, evidence in seen.items():
             if evidence.verdict:
@@ -76,7 +75,7 @@ class Speller:
             if not evidence.verdict and evidence.unclear is not None:
                 self._settle_from_elsewhere(need, evidence, batch)
         respelled, rejects, kept = dict(batch.respelled), list(batch.rejects), np.ones(len(batch), np.bool_)
-        for need in self._needs:
+        for need in needs:
             if result := self._respell(need, batch):
                 respelled[need] = result[0]
                 rejects += [batch.origin.reject(index, need[0], why) for index, why in result[1].items() if kept[index]]
@@ -91,6 +90,15 @@ class Speller:
                 fact += ", as in other files," * (_key(need) in self._recalled)
                 columns.setdefault(fact, []).append(need[0])
         return [f"{fact} in {', '.join(dict.fromkeys(names))}" for fact, names in columns.items()]
+
+    def _is_plain(self, need: Need, batch: Batch) -> bool:
+        name, kind = need
+        if kind != "date" or (not self._sniffs and name not in self._stated["date"]):
+            return False
+        is_typed = name in batch.types and pa.types.is_temporal(batch.types[name])
+        return is_typed or (
+            not self._stated["date"].get(name, "").startswith("%Y-") and dates.are_iso(batch.columns[name])
+        )
 
     def _spelling(self, need: Need, batch: Batch) -> str | None:
         name, family = need[0], _family(need)
@@ -107,8 +115,7 @@ class Speller:
         if not spelling and not self._sniffs:
             return None
         if kind == "date":
-            is_typed = name in batch.types and pa.types.is_temporal(batch.types[name])
-            return None if is_typed else dates.respell(values, spelling or date_formats.DAY_FIRST)
+            return dates.respell(values, spelling or date_formats.DAY_FIRST)
         return numbers.respell(values, spelling or numbers.POINT, whole=kind == "whole")
 
     def _settle(self, need: Need, spelling: str) -> None:

@@ -61,10 +61,11 @@ class TableLoad:
         """Those that still hold. Asks if the table has been emptied and it is not clear why."""
         job, ledger = self._job, self.destination.ledger
         self._has_books = job.receipts and self.destination.books.exist()
-        if not self._has_books or self.target.mode == "replace":
+        latest = ledger.receipts(most=1) if self._has_books and self.target.mode != "replace" else []
+        if not latest:
             return {}
         earlier = ledger.latest_for([content.path for content in self._contents], job.source.sheet)
-        if any(latest.left_rows for latest in ledger.receipts(most=1)) and not self.destination.has_rows():
+        if latest[0].left_rows and not self.destination.has_rows():
             reload.check_emptied(self._contents, earlier, job.reload, str(self.destination))
             is_named = any(content.file.named for content in self._contents)
             self._voids_earlier = job.reload == "always" or (job.reload == "ask" and is_named)

@@ -58,9 +58,26 @@ def matches(strings: pa.Array, pattern: str) -> Mask:
     return mask_of(pc.match_substring_regex(strings, pattern))
 
 
+def all_shaped(strings: pa.Array, shape: str) -> bool:
+    """Whether every value is like the shape, in which 9 is any digit. Many times faster than a pattern."""
+    data, count = bytes_of(strings), len(strings) - strings.null_count
+    if not count or len(data) != count * len(shape) or lengths_of(strings).max() != len(shape):
+        return False
+    lowest = np.frombuffer(shape.replace("9", "0").encode() * count, np.uint8)
+    spans = np.frombuffer(bytes(9 * (mark == "9") for mark in shape) * count, np.uint8)
+    # In unsigned bytes, what lies below the lowest wraps round to above it.
+    return bool((data - lowest <= spans).all())
+
+
+def held_among(strings: pa.Array, wanted: bytes) -> bytes:
+    """Those of the bytes that occur in any value."""
+    data = bytes_of(strings)
+    lowest, highest = int(data.min(initial=255)), int(data.max(initial=0))
+    return bytes(byte for byte in wanted if lowest <= byte <= highest and (data == byte).any())
+
+
 def holds_any(strings: pa.Array, wanted: bytes) -> bool:
-    data = bytes_of(strings).tobytes()
-    return any(byte in data for byte in wanted)
+    return bool(held_among(strings, wanted))
 
 
 def nulled(values: pa.Array, where: Mask) -> pa.Array:

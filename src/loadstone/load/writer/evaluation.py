@@ -3,20 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import psycopg
 from psycopg.sql import SQL, Composable, Identifier
 
 from loadstone.database import faults
 from loadstone.database.compose import joined, q
 from loadstone.database.session import Session
+from loadstone.database.types import BOOLEAN, SqlType
 from loadstone.load.writer.feed import Encoded, Feed, Input, Parcel
 from loadstone.load.writer.halving import ROW, Fault, among, halve
 from loadstone.load.writer.plan import WritePlan
 
-_STEP = """
-    _loadstone_step := {number};
-    DECLARE _loadstone_value {type} := (SELECT {value} FROM (SELECT ($1).*) ext); BEGIN END;"""
 _BODY = """#variable_conflict use_column
     DECLARE _loadstone_step int;
     BEGIN {steps}
@@ -29,8 +26,12 @@ _BODY = """#variable_conflict use_column
 @dataclass(frozen=True)
 class Computed:
     column: str | None
-    type: Composable
+    type: SqlType
     value: Composable
+
+    def step(self, number: int) -> Composable:
+        trial = self.type.trial(q("(SELECT {} FROM (SELECT ($1).*) ext)", self.value))
+        return q("_loadstone_step := {}; {}\n", number, trial)
 
 
 class Evaluation:
@@ -67,7 +68,7 @@ class Evaluation:
         session = self._session
         try:
             if not self._checker:
-                steps = [q(_STEP, number=n, type=each.type, value=each.value) for n, each in enumerate(self._computed)]
+                steps = [each.step(number) for number, each in enumerate(self._computed)]
                 name = session.temporary_name("check")
                 with session.savepoint():
                     session.create_function(name, self.table, "text[]", q(_BODY, steps=joined(steps, "")))
@@ -88,7 +89,7 @@ class RowFilter:
     def __init__(self, session: Session, plan: WritePlan) -> None:
         assert plan.where
         self._session, self._condition = session, plan.where.value
-        computed = [Computed(None, SQL("boolean"), self._condition)]
+        computed = [Computed(None, BOOLEAN, self._condition)]
         self._evaluation = Evaluation(session, plan.filter_inputs, computed, plan.dry_run)
         self.encode = self._evaluation.feed.encode
 
@@ -104,5 +105,5 @@ class RowFilter:
             )
 
         self._evaluation.run(parcel, encoded, find)
-        parcel.kept[np.array(dropped, np.int64) - parcel.numbers.start] = False
+        parcel.drop([number - parcel.numbers.start for number in dropped])
         return len(dropped)

@@ -1,6 +1,6 @@
 """Sending batches to one table with COPY, and sorting out the values that do not fit their types."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,12 @@ from loadstone.database import faults
 from loadstone.database.casts import Cast, caster_for, server_must_judge
 from loadstone.database.catalog import Column
 from loadstone.database.compose import names, q
-from loadstone.database.copy_rows import CopyRows, binary_rows, text_rows
+from loadstone.database.copy_rows import CopyRows, binary_rows, framed, text_rows
 from loadstone.database.judge import Judge
 from loadstone.database.session import Session
 from loadstone.formats.batch import Batch, Reject
 from loadstone.load.writer.halving import ROW_NAME, halve
-from loadstone.runtime.arrays import Mask, lengths_of, nulled, present
+from loadstone.runtime.arrays import Mask, Positions, lengths_of, nulled, present
 from loadstone.runtime.errors import LoadstoneError
 
 # With more than this share of a batch in doubt, the values are more likely unusual than bad.
@@ -38,24 +38,35 @@ class Parcel:
 
     batch: Batch
     numbers: range
-    kept: Mask
     sink: Callable[[Reject], None]
+
+    def __post_init__(self) -> None:
+        self.kept: Mask = np.ones(len(self.numbers), np.bool_)
+        # Counted as it goes: any array work on the sending thread would leave the server waiting.
+        self._count = len(self.numbers)
 
     def reject(self, index: int, column: str | None, reason: str) -> None:
         if self.kept[index]:
-            self.kept[index] = False
+            self.drop([index])
             self.sink(self.batch.origin.reject(index, column, reason))
 
     def __len__(self) -> int:
-        return int(np.count_nonzero(self.kept))
+        return self._count
+
+    def drop(self, indexes: list[int]) -> None:
+        self.kept[indexes] = False
+        self._count -= len(indexes)
+
+    def remaining(self, indexes: Positions) -> Positions:
+        return indexes[self.kept[indexes]]
 
 
 @dataclass
 class Encoded:
     texts: list[pa.Array]
     rows: CopyRows
-    # For each column, the values that no cast is sure of. None if no cast has looked.
-    doubts: list[Mask] | None
+    # By column, the rows whose value no cast is sure of. None if no cast has looked.
+    doubts: dict[int, Positions] | None
 
 
 class Feed:
@@ -75,13 +86,21 @@ class Feed:
         if not self._can_be_binary:
             return Encoded(texts, self._as_text(texts, parcel), self._doubts(texts) if self._is_wary else None)
         casts = [caster(text) for caster, text in zip(self._casters, texts, strict=True) if caster]
-        doubts = [present(text) & ~cast.sure for text, cast in zip(texts, casts, strict=True)]
-        if sum(map(np.count_nonzero, doubts)) > _FEW_DOUBTS * len(parcel.numbers):
+        doubts = _in_doubt(texts, [cast.sure for cast in casts])
+        if sum(map(len, doubts.values())) > _FEW_DOUBTS * len(parcel.numbers):
             return Encoded(texts, self._as_text(texts, parcel), doubts)
         if self._numbered:
             numbers = np.arange(parcel.numbers.start, parcel.numbers.stop).astype(">i8")
             casts.insert(0, Cast(numbers, np.ones(len(numbers), np.bool_)))
         return Encoded(texts, binary_rows(casts), doubts)
+
+    def is_trusted(self, encoded: Encoded) -> bool:
+        """Whether it can be sent with no question to the server first."""
+        return not self._is_wary and not (encoded.rows.format == "binary" and encoded.doubts)
+
+    def stream(self, trusted: Iterable[tuple[Parcel, Encoded]], format: str) -> bool:
+        """Write them all in one COPY, which starts before the last has come, or write none and return False."""
+        return not self._try_copy((_piece(parcel, encoded) for parcel, encoded in trusted), format)
 
     def offer(self, parcel: Parcel, encoded: Encoded) -> psycopg.Error | None:
         """Write all the rows whose values fit their types, or none and return the error."""
@@ -90,13 +109,15 @@ class Feed:
             self._is_wary = self._reject_misfits(parcel, encoded, ask_all=True)
         elif encoded.rows.format == "binary":
             self._reject_misfits(parcel, encoded, ask_all=False)
-        if encoded.rows.format == "binary" and any((doubt & parcel.kept).any() for doubt in encoded.doubts or ()):
+        if encoded.rows.format == "binary" and any(
+            len(parcel.remaining(rows)) for rows in (encoded.doubts or {}).values()
+        ):
             # An unusual spelling that the server takes: it must read that itself.
             encoded.rows = self._as_text(encoded.texts, parcel)
-        error = self._try_copy(encoded.rows, parcel.kept)
+        error = self._try_copy([_piece(parcel, encoded)], encoded.rows.format)
         if error and not has_asked_all and self._reject_misfits(parcel, encoded, ask_all=True):
             self._is_wary = True
-            error = self._try_copy(encoded.rows, parcel.kept)
+            error = self._try_copy([_piece(parcel, encoded)], encoded.rows.format)
         if error and not faults.is_row_fault(error):
             raise error
         return error
@@ -107,7 +128,7 @@ class Feed:
         def copy(part: range) -> None:
             kept = np.zeros(len(parcel.kept), np.bool_)
             kept[part.start : part.stop] = parcel.kept[part.start : part.stop]
-            self._copy(encoded.rows, kept)
+            self._copy([(encoded.rows.body(kept), int(np.count_nonzero(kept)))], encoded.rows.format)
 
         if self.offer(parcel, encoded):
             for fault in halve(self._session, range(len(parcel.kept)), copy):
@@ -116,42 +137,65 @@ class Feed:
     def _text(self, batch: Batch, input: Input) -> pa.Array:
         type = input.column.type
         text = batch.respelled.get((input.source, type.kind), batch.columns[input.source])
-        return text if type.is_text else nulled(text, (lengths_of(text) == 0) & present(text))
+        return text if type.is_text or lengths_of(text).all() else nulled(text, (lengths_of(text) == 0) & present(text))
 
     def _as_text(self, texts: list[pa.Array], parcel: Parcel) -> CopyRows:
         if self._numbered:
             texts = [pa.array(np.arange(parcel.numbers.start, parcel.numbers.stop)).cast(pa.string()), *texts]
         return text_rows(texts)
 
-    def _doubts(self, texts: list[pa.Array]) -> list[Mask]:
+    def _doubts(self, texts: list[pa.Array]) -> dict[int, Positions]:
         pairs = zip(self._casters, texts, strict=True)
-        return [present(text) & ~caster(text).sure if caster else present(text) for caster, text in pairs]
+        return _in_doubt(texts, [caster(text).sure if caster else present(text) for caster, text in pairs])
 
     def _reject_misfits(self, parcel: Parcel, encoded: Encoded, ask_all: bool) -> bool:
         before = len(parcel)
-        doubts = encoded.doubts or self._doubts(encoded.texts)
-        for input, judge, text, doubt in zip(self._inputs, self._judges, encoded.texts, doubts, strict=True):
-            suspect = present(text) if ask_all and server_must_judge(input.column.type) else doubt
-            if len(indexes := np.flatnonzero(suspect & parcel.kept)):
-                for at, reason in judge.objections(text.take(indexes)).items():
-                    parcel.reject(int(indexes[at]), input.label or input.column.name, reason)
+        doubts = self._doubts(encoded.texts) if encoded.doubts is None else encoded.doubts
+        for number, (input, text) in enumerate(zip(self._inputs, encoded.texts, strict=True)):
+            must_ask = ask_all and server_must_judge(input.column.type)
+            suspects = np.flatnonzero(present(text)) if must_ask else doubts.get(number)
+            if suspects is not None:
+                indexes = parcel.remaining(suspects).tolist()
+                values = [text[at].as_py() for at in indexes] if len(indexes) < 100 else text.take(indexes).to_pylist()
+                for at, reason in self._judges[number].objections(values).items():
+                    parcel.reject(indexes[at], input.label or input.column.name, reason)
         return len(parcel) < before
 
-    def _try_copy(self, rows: CopyRows, kept: Mask) -> psycopg.Error | None:
+    def _try_copy(self, pieces: Iterable[tuple[memoryview, int]], format: str) -> psycopg.Error | None:
         try:
             with self._session.savepoint():
-                self._copy(rows, kept)
+                self._copy(pieces, format)
         except psycopg.Error as error:
             if not faults.may_be_value_fault(error) and not faults.is_row_fault(error):
                 raise
             return error
         return None
 
-    def _copy(self, rows: CopyRows, kept: Mask) -> None:
-        if not (sent := np.count_nonzero(kept)):
-            return
+    def _copy(self, pieces: Iterable[tuple[memoryview, int]], format: str) -> None:
+        """Each piece is some rows, and how many they are."""
+        counts = []
+
+        def bodies() -> Iterator[memoryview]:
+            for body, count in pieces:
+                counts.append(count)
+                yield body
+
         columns = names([ROW_NAME] * self._numbered + [each.column.name for each in self._inputs])
-        statement = q("COPY {} ({}) FROM STDIN (FORMAT {})", self._table, columns, SQL(rows.format))
-        stored = self._session.copy(statement, rows.stream(kept))
-        if self.counts_truly and stored != sent:
-            raise LoadstoneError(f"{sent:,} rows were sent, but the database counted {stored:,}. Please report this.")
+        statement = q("COPY {} ({}) FROM STDIN (FORMAT {})", self._table, columns, SQL(format))
+        stored = self._session.copy(statement, framed(bodies(), format))
+        if self.counts_truly and stored != sum(counts):
+            raise LoadstoneError(
+                f"{sum(counts):,} rows were sent, but the database counted {stored:,}. Please report this."
+            )
+
+
+def _piece(parcel: Parcel, encoded: Encoded) -> tuple[memoryview, int]:
+    return encoded.rows.body(None if len(parcel) == len(parcel.numbers) else parcel.kept), len(parcel)
+
+
+def _in_doubt(texts: list[pa.Array], sure: list[Mask]) -> dict[int, Positions]:
+    return {
+        number: np.flatnonzero(present(text) & ~is_sure)
+        for number, (text, is_sure) in enumerate(zip(texts, sure, strict=True))
+        if np.count_nonzero(is_sure) != len(text) - text.null_count
+    }

@@ -1,10 +1,8 @@
 """The way that batches with one set of columns take to the table: straight in, or through the stage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-
-import numpy as np
 
 from loadstone.database.compose import q
 from loadstone.database.session import Session
@@ -16,6 +14,10 @@ from loadstone.load.writer.plan import WritePlan
 from loadstone.load.writer.preview import SampleChange, sample_changes
 from loadstone.load.writer.settlement import Settlement
 from loadstone.load.writer.stage import Stage
+
+# Each COPY costs round trips and a subtransaction, but its batches stay in memory until it has ended.
+_STREAM_BYTES = 16 << 20
+_MOST_STREAMED = 200
 
 
 @dataclass
@@ -52,6 +54,8 @@ class Route:
         # Set while batches keep breaking constraints: a COPY that is going to fail is then not worth trying.
         self._expects_faults = False
         self._numbered = 0
+        # A COPY grows only after one has succeeded, since a failed one has to be done again.
+        self._stream_bytes = 0
 
     @cached_property
     def _stage(self) -> Stage:
@@ -65,7 +69,7 @@ class Route:
         """Touches no connection, so it can run ahead on a thread."""
         numbers = range(self._numbered, self._numbered + len(batch))
         self._numbered = numbers.stop
-        parcel = Parcel(batch, numbers, np.ones(len(batch), np.bool_), self._reject)
+        parcel = Parcel(batch, numbers, self._reject)
         if not numbers:
             return Prepared(parcel)
         feed = self._stage_feed if self._expects_faults or not self._direct else self._direct
@@ -74,11 +78,73 @@ class Route:
             parcel, self._filter.encode(parcel) if self._filter else None, feed.encode(parcel), feed is not self._direct
         )
 
-    def send(self, prepared: Prepared) -> None:
+    def send(self, ready: Iterator[Prepared], sent: Callable[[], None]) -> None:
+        upcoming = self._received(ready, sent)
+        prepared = next(upcoming, None)
+        while prepared:
+            if format := self._format_if_trusted(prepared):
+                prepared = self._stream(prepared, upcoming, format) or next(upcoming, None)
+            else:
+                self._send_one(prepared)
+                prepared = next(upcoming, None)
+
+    def finish(self) -> None:
+        plan = self._plan
+        if not self._waits_for_all:
+            return
+        if plan.match and not plan.dry_run and plan.table.is_stored:
+            # What each row will do is decided first and done after, so nobody else may write in between.
+            self._session.run(q(f"LOCK {{}} IN {self._session.server.merge_lock} MODE", plan.table.identifier))
+        self._add(self._settlement.settle())
+        if plan.dry_run:
+            self.samples = sample_changes(self._session, plan, self._settlement.changes.pending)
+            screen = self._settlement.screen
+            self.unchecked = screen.unchecked if screen else ["constraints, since a trigger, rule or view comes first"]
+        self._stage.clear()
+
+    def _received(self, ready: Iterator[Prepared], sent: Callable[[], None]) -> Iterator[Prepared]:
+        for prepared in ready:
+            batch = prepared.parcel.batch
+            self.counts.read += len(batch) + len(batch.rejects)
+            for reject in batch.rejects:
+                self._reject(reject)
+            yield prepared
+            sent()
+
+    def _format_if_trusted(self, prepared: Prepared) -> str | None:
+        rows = prepared.rows
+        is_direct = self._direct and not self._filter and not prepared.is_for_stage
+        return rows.rows.format if is_direct and self._direct and rows and self._direct.is_trusted(rows) else None
+
+    def _stream(self, first: Prepared, upcoming: Iterator[Prepared], format: str) -> Prepared | None:
+        """Send trusted batches in one COPY, and return the one that ended it, if one did."""
+        held, other = [first], None
+
+        def trusted() -> Iterator[tuple[Parcel, Encoded]]:
+            nonlocal other
+            size = 0
+            while rows := held[-1].rows:
+                yield held[-1].parcel, rows
+                size += len(rows.rows.data)
+                if size >= self._stream_bytes or len(held) == _MOST_STREAMED or not (other := next(upcoming, None)):
+                    return
+                if self._format_if_trusted(other) != format:
+                    return
+                held.append(other)
+                other = None
+
+        assert self._direct
+        if self._direct.stream(trusted(), format):
+            self._add(Counts(inserted=sum(len(each.parcel) for each in held)))
+            self._stream_bytes = _STREAM_BYTES
+        else:
+            self._stream_bytes = 0
+            for each in held:
+                self._send_one(each)
+        return other
+
+    def _send_one(self, prepared: Prepared) -> None:
         parcel, rows = prepared.parcel, prepared.rows
-        self.counts.read += len(parcel.batch) + len(parcel.batch.rejects)
-        for reject in parcel.batch.rejects:
-            self._reject(reject)
         if not rows:
             return
         if self._filter and prepared.for_filter:
@@ -96,20 +162,6 @@ class Route:
             self._expects_faults = settled.inserted < len(parcel)
             self._add(settled)
             self._stage.clear()
-
-    def finish(self) -> None:
-        plan = self._plan
-        if not self._waits_for_all:
-            return
-        if plan.match and not plan.dry_run and plan.table.is_stored:
-            # What each row will do is decided first and done after, so nobody else may write in between.
-            self._session.run(q(f"LOCK {{}} IN {self._session.server.merge_lock} MODE", plan.table.identifier))
-        self._add(self._settlement.settle())
-        if plan.dry_run:
-            self.samples = sample_changes(self._session, plan, self._settlement.changes.pending)
-            screen = self._settlement.screen
-            self.unchecked = screen.unchecked if screen else ["constraints, since a trigger, rule or view comes first"]
-        self._stage.clear()
 
     def _add(self, counts: Counts) -> None:
         self.counts += counts

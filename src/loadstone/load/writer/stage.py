@@ -100,9 +100,7 @@ class Stage:
             Input(each.source, replace(each.column, name=f"_loadstone_{number}"), each.column.name)
             for number, each in enumerate(self._as_they_are)
         ]
-        computed = [
-            Computed(name, plan.table.by_name[name].type.sql, value) for name, value in plan.expressions.items()
-        ]
+        computed = [Computed(name, plan.table.by_name[name].type, value) for name, value in plan.expressions.items()]
         return Evaluation(self._session, hidden + plan.expression_inputs, computed, plan.dry_run)
 
     def _map(self, among_rows: Composable) -> None:

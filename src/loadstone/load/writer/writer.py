@@ -66,15 +66,13 @@ class TableWriter:
         return WritePlan(self._session, self._table, self._constraints, self._target, source, self._dry_run)
 
     def write(self, plan: WritePlan, batches: Iterable[Batch], sent: Callable[[], None] = lambda: None) -> None:
-        """The batches are drawn on another thread. `sent` is called on this one, after each."""
+        """Batches are drawn on a thread. `sent` is called on this one after each, and must not use the session."""
         if not self._routes:
             self._begin()
         route = Route(self._session, plan, self._sink)
         self._routes.append(route)
         with closing(ahead(map(route.prepare, batches), stop=self._context.stop)) as ready:
-            for prepared in ready:
-                route.send(prepared)
-                sent()
+            route.send(ready, sent)
         if plan.match or self._dry_run:
             self._context.emit(Phase(f"Comparing with {self._table}"))
         route.finish()
