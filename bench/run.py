@@ -32,7 +32,7 @@ class Contender:
 
     def run(self, url: str) -> None:
         with psycopg.connect(url, autocommit=True) as connection:
-            connection.execute(f"DROP SCHEMA IF EXISTS {_SCHEMA} CASCADE; CREATE SCHEMA {_SCHEMA}; {orders.TABLE}")
+            connection.execute("TRUNCATE orders")
             connection.execute("CHECKPOINT")
         with tempfile.TemporaryFile() as output:
             start = time.perf_counter()
@@ -86,6 +86,8 @@ def main() -> None:
         folder = given.files or Path(resources.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(parents=True, exist_ok=True)
         entrants, checksums = contenders(folder, url, given.rows, given.clean_only), set()
+        with psycopg.connect(url) as connection:
+            connection.execute(f"DROP SCHEMA IF EXISTS {_SCHEMA} CASCADE; CREATE SCHEMA {_SCHEMA}; {orders.TABLE}")
         for round in range(given.runs):
             for contender in entrants:
                 contender.run(url)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loadstone.formats import fields, records
+from loadstone.formats import fields, quoting, records
 from loadstone.formats.batch import Hints
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.readers import open_reader
@@ -58,8 +58,8 @@ def written(table, **dialect):
     st.sampled_from("\"'"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
-def test_any_table_from_the_csv_module_reads_back_equal_at_any_block_size(table, size, delimiter, quote, quoting):
-    data = written(table, delimiter=delimiter, quotechar=quote, quoting=quoting)
+def test_any_table_from_the_csv_module_reads_back_equal_at_any_block_size(table, size, delimiter, quote, style):
+    data = written(table, delimiter=delimiter, quotechar=quote, quoting=style)
     rows, rejects = read(data, size, header=True, delimiter=delimiter, quote=quote)
     assert ([[cell or "" for cell in row] for _, row in rows], rejects) == (table, [])
 
@@ -70,11 +70,11 @@ def test_any_such_table_loads_back_equal_with_its_dialect_worked_out(db, cli, mo
 
     @settings(max_examples=40)
     @given(TABLES, st.integers(1, 60), st.sampled_from(",;\t|"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
-    def load_back(table, size, delimiter, quoting):
+    def load_back(table, size, delimiter, style):
         table = [[number, *row] for number, row in enumerate(table)]
         monkeypatch.setattr(records, "BLOCK_BYTES", size)
         monkeypatch.setattr("loadstone.files.disk.CHUNK_BYTES", size)
-        assert cli.load(written(table, delimiter=delimiter, quoting=quoting), "--mode", "replace").code == 0
+        assert cli.load(written(table, delimiter=delimiter, quoting=style), "--mode", "replace").code == 0
         assert [[id, *(cell or "" for cell in row)][: len(table[0])] for id, *row in db.rows()] == table
 
     load_back()
@@ -92,7 +92,10 @@ def test_a_quoted_crlf_survives_at_every_offset(size):
     st.sampled_from([{}, {}, {"escape": "\\"}, {"trim": True}, {"format": "text", "delimiter": ","}]),
 )
 def test_any_bytes_read_the_same_at_any_block_size_and_by_either_route(data, size, options):
-    with mock.patch.object(fields, "_split_plain", return_value=None):
+    with (
+        mock.patch.object(fields, "_split_plain", return_value=None),
+        mock.patch.object(quoting, "_paired_quotes", return_value=None),
+    ):
         exact = read(data, 1 << 20, columns=["a", "b"], **options)
     assert read(data, size, columns=["a", "b"], **options) == exact
 

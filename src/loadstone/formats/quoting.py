@@ -1,15 +1,20 @@
 """The stretches of delimited text in which a delimiter or a line end is only data."""
 
+import operator
 import re
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from loadstone.formats.dialect import Dialect
 from loadstone.runtime.arrays import NOWHERE, Bytes, Mask, Positions
 
 _LINE_END = re.compile(rb"[\r\n]|\Z")
 _REST_OF_NEXT_LINE = re.compile(rb"(?:\r\n|\r|\n)([^\r\n]*)")
+# Several passes over this much stay in the processor's cache.
+_CACHED_BYTES = 512 << 10
 UNCLOSED = "a quote opens here and is never closed"
 TEXT_AFTER_QUOTE = "text follows a closing quote. A quote inside a quoted field must be doubled"
 
@@ -25,8 +30,18 @@ class Spans:
     unfinished: int | None = None
     # Whether every quote is at the edge of a field, and nothing is escaped.
     plain: bool = True
+    # In place of the firsts and lasts: a bit for each byte, set from an opening quote up to its closing one.
+    inside: Bytes | None = None
+
+    @property
+    def are_none(self) -> bool:
+        return self.inside is None and not len(self.firsts)
 
     def outside(self, positions: Positions) -> Mask:
+        if self.inside is not None:
+            return np.asarray(
+                self.inside.take(positions >> 3, mode="clip") >> (positions & 7).astype(np.uint8) & 1 == 0
+            )
         if not len(self.firsts):
             return np.ones(len(positions), np.bool_)
         latest = np.searchsorted(self.firsts, positions, "right") - 1
@@ -41,7 +56,7 @@ def find_spans(data: bytes, end: int, dialect: Dialect, is_last: bool, width: in
         return _escaped_bytes(view, ord(dialect.escape)) if has_escapes else Spans()
     if dialect.quote.encode() not in data:
         return Spans()
-    if not has_escapes and not dialect.newline and (spans := _paired_quotes(view, dialect, is_last)):
+    if not has_escapes and not dialect.newline and (spans := _paired_quotes(view, dialect, is_last, b"\r" in data)):
         return spans
     return _QuoteWalk(data, end, dialect, width).spans(is_last)
 
@@ -55,19 +70,41 @@ def _escaped_bytes(view: Bytes, escape: int) -> Spans:
     return Spans(active, active + 1, plain=False)
 
 
-def _paired_quotes(view: Bytes, dialect: Dialect, is_last: bool) -> Spans | None:
-    """Quotes taken two by two, which is right only if each then stands at the edge of a field."""
-    quotes = np.flatnonzero(view == ord(dialect.quote))
-    firsts, lasts = quotes[0::2], quotes[1::2]
-    is_open = len(firsts) > len(lasts)
-    if len(dialect.delimiter.encode()) > 1 or (is_open and is_last):
+def _paired_quotes(view: Bytes, dialect: Dialect, is_last: bool, has_returns: bool) -> Spans | None:
+    """Quotes taken two by two, which is right only if each then stands at the edge of a field.
+
+    It works on one bit for each byte, so that its time does not grow with the number of quotes.
+    """
+    if len(dialect.delimiter.encode()) > 1:
         return None
-    is_edge = np.zeros(256, np.bool_)
-    is_edge[list(f"{dialect.delimiter}{dialect.quote}\r\n".encode())] = True
-    # Clipping makes a quote at either end of the data its own neighbour, and so at an edge.
-    if not is_edge[view.take(firsts - 1, mode="clip")].all() or not is_edge[view.take(lasts + 1, mode="clip")].all():
+    others = dialect.delimiter + "\n" + "\r" * has_returns
+    quotes, edges = _bits(view, dialect.quote), _bits(view, others)
+    edges |= quotes
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    # Each word is flipped if the words before it hold an odd number of quotes.
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
+    if is_last and inside[-1] >> 63:
         return None
-    return Spans(firsts, np.append(lasts, len(view))) if is_open else Spans(firsts, lasts)
+    # The start and the end of the data are edges too.
+    edges[len(view) >> 6] |= np.uint64(1 << len(view) % 64)
+    follows_edge = edges << 1 | np.append(np.uint64(1), edges[:-1] >> 63)
+    precedes_edge = edges >> 1 | np.append(edges[1:] << 63, np.uint64(0))
+    if (quotes & (inside & ~follows_edge | ~inside & ~precedes_edge)).any():
+        return None
+    return Spans(inside=inside.view(np.uint8))
+
+
+def _bits(view: Bytes, characters: str) -> NDArray[np.uint64]:
+    """Where any of the characters is, with room for at least one bit more."""
+    words = np.zeros(len(view) // 64 + 1, np.uint64)
+    for start in range(0, len(view), _CACHED_BYTES):
+        piece = view[start : start + _CACHED_BYTES]
+        found = reduce(operator.ior, (piece == byte for byte in characters.encode()))
+        packed = np.packbits(found, bitorder="little")
+        words.view(np.uint8)[start // 8 :][: len(packed)] = packed
+    return words
 
 
 class _QuoteWalk:

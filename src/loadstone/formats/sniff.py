@@ -106,11 +106,11 @@ def _rows(block: Block, dialect: Dialect) -> list[Row]:
 def _with_quoting(trial: Trial, head: Head, options: ReadOptions) -> Trial:
     if options.trim is None and trial.width > 1 and _is_spaced(trial):
         trial = trial.but(trim=True)
-    if options.quote is None and b"'" in head.data and not len(trial.block.spans.firsts):
+    if options.quote is None and b"'" in head.data and trial.block.spans.are_none:
         # An apostrophe is data, unless it encloses every name, or every field, or mends the count of fields.
         enclosed = [re.fullmatch(r"'.*'", cell) for row in trial.all_rows[:1] for cell in row.cells]
         other = trial.but(quote="'")
-        mends = other.agreement == 1 > trial.agreement and len(other.block.spans.firsts)
+        mends = other.agreement == 1 > trial.agreement and not other.block.spans.are_none
         if not other.block.spans.faults and ((enclosed and all(enclosed)) or mends):
             trial = other
     if options.escape is None and trial.block.spans.faults and b"\\" + trial.dialect.quote.encode() in head.data:
