@@ -36,6 +36,7 @@ class Session:
         _widen_socket(connection)
 
     def run(self, query: Query, parameters: Any = None) -> psycopg.Cursor[Any]:
+        self.watch.pulse += 1
         return self.connection.execute(query, parameters)  # type: ignore[arg-type]
 
     def rows(self, query: Query, parameters: Any = None) -> list[Any]:
@@ -70,6 +71,7 @@ class Session:
     def _flush(self) -> None:
         """Left to pile up, libpq's buffer is moved whole each time that the socket takes a little of it."""
         link = self.connection.pgconn
+        self.watch.pulse += 1
         while link.flush():
             with selectors.PollSelector() as selector:
                 selector.register(link.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)

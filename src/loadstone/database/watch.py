@@ -13,7 +13,7 @@ from loadstone.runtime.events import Notice
 from loadstone.runtime.wording import shortened
 
 _TICK_SECONDS = 0.1
-_TICKS_BETWEEN_LOOKS = 7
+_TICKS_BETWEEN_LOOKS = 4
 
 # pg_blocking_pids would be shorter, but Greenplum 6 lacks it. Of several holders, the strongest comes first.
 _HOLDER = """
@@ -33,6 +33,8 @@ class Watch:
         self, connection: psycopg.Connection[Any], connect: Callable[[], psycopg.Connection[Any]], context: RunContext
     ) -> None:
         self.holder = ""
+        # The session adds one for each thing that it sends. While this moves, it cannot be stuck.
+        self.pulse = 0
         self._connection, self._connect, self.context = connection, connect, context
         self._backend = connection.info.backend_pid
         self._ended = threading.Event()
@@ -64,11 +66,12 @@ class Watch:
                     self._connection.cancel_safe(timeout=2)
 
     def _report_locks(self) -> None:
-        side = None
+        side, seen = None, -1
         # A role with no second connection to spare only loses the name.
         with suppress(psycopg.Error, LoadstoneError):
             while not self._ended.wait(_TICK_SECONDS * _TICKS_BETWEEN_LOOKS):
-                if self._is_busy():
+                is_still, seen = seen == self.pulse, self.pulse
+                if is_still and self._is_busy():
                     side = side or self._connect()
                     self._announce(side.execute(_HOLDER, [self._backend]).fetchone())
         if side:

@@ -112,7 +112,7 @@ def _blank(block: Block, dialect: Dialect) -> Mask:
     filler = f" \t\r\n{dialect.delimiter}".encode()
     is_filler = np.zeros(256, np.bool_)
     is_filler[list(filler)] = True
-    is_blank: Mask = is_filler[block.view[block.offsets[:-1]]]
+    is_blank: Mask = is_filler.take(block.view.take(block.offsets[:-1]))
     if is_blank.any():
         pattern = "^[" + "".join(f"\\x{byte:02x}" for byte in filler) + "]*$"
         is_blank[is_blank] = matches(block.records().take(np.flatnonzero(is_blank)), pattern)

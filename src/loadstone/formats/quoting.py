@@ -56,7 +56,7 @@ def find_spans(data: bytes, end: int, dialect: Dialect, is_last: bool, width: in
         return _escaped_bytes(view, ord(dialect.escape)) if has_escapes else Spans()
     if dialect.quote.encode() not in data:
         return Spans()
-    if not has_escapes and not dialect.newline and (spans := _paired_quotes(view, dialect, is_last, b"\r" in data)):
+    if not has_escapes and not dialect.newline and (spans := _paired_quotes(view, dialect, is_last)):
         return spans
     return _QuoteWalk(data, end, dialect, width).spans(is_last)
 
@@ -70,15 +70,14 @@ def _escaped_bytes(view: Bytes, escape: int) -> Spans:
     return Spans(active, active + 1, plain=False)
 
 
-def _paired_quotes(view: Bytes, dialect: Dialect, is_last: bool, has_returns: bool) -> Spans | None:
+def _paired_quotes(view: Bytes, dialect: Dialect, is_last: bool) -> Spans | None:
     """Quotes taken two by two, which is right only if each then stands at the edge of a field.
 
     It works on one bit for each byte, so that its time does not grow with the number of quotes.
     """
     if len(dialect.delimiter.encode()) > 1:
         return None
-    others = dialect.delimiter + "\n" + "\r" * has_returns
-    quotes, edges = _bits(view, dialect.quote), _bits(view, others)
+    quotes, edges = _bits(view, dialect.quote), _bits(view, f"{dialect.delimiter}\r\n")
     edges |= quotes
     inside = quotes.copy()
     for shift in (1, 2, 4, 8, 16, 32):

@@ -55,8 +55,8 @@ class RecordTooLargeError(LoadstoneError):
 
 def blocks(chunks: Iterator[bytes], dialect: Dialect, width: int, path: str, line: int = 1) -> Iterator[Block]:
     pending: list[bytes] = []
-    # A small first block gives the server work sooner.
-    size, wanted = 0, BLOCK_BYTES // 8
+    # Small first blocks give the server work sooner.
+    size, wanted = 0, BLOCK_BYTES // 8 + 1
     while True:
         chunk = next(chunks, None)
         pending.append(chunk or b"")
@@ -76,7 +76,7 @@ def blocks(chunks: Iterator[bytes], dialect: Dialect, width: int, path: str, lin
         if size > MOST_RECORD_BYTES + 1:
             raise RecordTooLargeError(path, line)
         # Doubling keeps a long record from being scanned again for each chunk.
-        wanted = min(max(BLOCK_BYTES, 2 * size), MOST_RECORD_BYTES + 2)
+        wanted = min(max(min(3 * wanted, BLOCK_BYTES), 2 * size), MOST_RECORD_BYTES + 2)
 
 
 def cut_block(data: bytes, dialect: Dialect, width: int, line: int, is_last: bool) -> Block:

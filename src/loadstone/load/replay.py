@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby, islice
 from typing import Any
 
-from loadstone.database.compose import q
 from loadstone.files.content import Content
 from loadstone.formats.batch import Batch, Layout, Reject
 from loadstone.load.books.export import Corrections, read_corrections
@@ -61,8 +60,8 @@ def replay(run: Run, request: Request) -> None:
     found = (stored for stored in ledger.open_rejects(request.file) if not wanted or stored.number in wanted)
     # Put by first, since the connection cannot serve a cursor while it writes.
     pages = {receipt: _spooled(group) for receipt, group in groupby(found, lambda stored: stored.receipt)}
-    receipts = ledger.receipts(q("number = ANY({}::bigint[])", "{" + ",".join(map(str, pages)) + "}"))
-    replays = [_ReceiptReplay(run, destination, request, each, pages[each.number]) for each in reversed(receipts)]
+    receipts = ledger.numbered(pages)
+    replays = [_ReceiptReplay(run, destination, request, each, pages[each.number]) for each in receipts]
     is_complete = False
     try:
         for each in replays:

@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 # PostgreSQL cuts longer identifiers short.
 NAME_BYTES = 63
 
 
+@lru_cache(4096)
 def loose(name: str) -> str:
     """What is left of a name when case, spaces and punctuation are ignored."""
     folded = unicodedata.normalize("NFKC", name).casefold()

@@ -82,12 +82,15 @@ class Ledger:
 
     def latest_for(self, paths: list[str], sheet: str | None) -> dict[str, Receipt]:
         """Each sheet of a workbook has receipts of its own."""
-        latest = q(
-            """number IN (SELECT max(number) FROM {} WHERE {} AND number >= {} AND replay_of IS NULL
-                          AND file IN (SELECT unnest({}::text[])) GROUP BY file, layout->>'sheet')""",
-            *(self._tables.receipts, self._is_ours, self.valid_from, Literal(paths)),
-        )
-        return {receipt.file: receipt for receipt in reversed(self.receipts(latest)) if receipt.is_for_sheet(sheet)}
+        query = """SELECT file, layout->>'sheet', number FROM {} WHERE {} AND number >= {} AND replay_of IS NULL
+                   AND file = ANY({}::text[]) ORDER BY number"""
+        found = self._session.rows(q(query, self._tables.receipts, self._is_ours, self.valid_from, Literal(paths)))
+        latest = self.numbered({(file, own_sheet): number for file, own_sheet, number in found}.values())
+        return {receipt.file: receipt for receipt in latest if receipt.is_for_sheet(sheet)}
+
+    def numbered(self, numbers: Iterable[int]) -> list[Receipt]:
+        """The earliest first."""
+        return self.receipts(q("number = ANY({}::bigint[])", Literal(list(numbers))))[::-1]
 
     def spellings(self) -> list[tuple[str, dict[str, str]]]:
         """What earlier files settled, the latest first."""

@@ -29,7 +29,7 @@ class Sampler:
             return
         columns = [batch.columns[name] for name in sorted(batch.columns, key=loose)]
         chosen = _spread(len(batch))
-        records = _joined([column.take(chosen) for column in columns])
+        records = _joined(pa.record_batch(columns, names=[""] * len(columns)).take(chosen).columns)
         self._by_line.update(zip(batch.origin.lines[chosen].tolist(), _hashes(records), strict=True))
         if len(self._by_line) > 16 * _KEPT:
             lines = list(self._by_line)

@@ -137,7 +137,9 @@ class Feed:
     def _text(self, batch: Batch, input: Input) -> pa.Array:
         type = input.column.type
         text = batch.respelled.get((input.source, type.kind), batch.columns[input.source])
-        return text if type.is_text or lengths_of(text).all() else nulled(text, (lengths_of(text) == 0) & present(text))
+        if type.is_text or np.count_nonzero(lengths := lengths_of(text)) == len(text) - text.null_count:
+            return text
+        return nulled(text, lengths == 0)
 
     def _as_text(self, texts: list[pa.Array], parcel: Parcel) -> CopyRows:
         if self._numbered:
