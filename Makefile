@@ -1,25 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CONSOLE := src/loadstone/web/static/index.html
+NODE_MODULES := console/node_modules/.package-lock.json
 
-.PHONY: demo test bench pins postgres
+.PHONY: demo test bench console pins postgres chromium
 
-demo: .venv/installed postgres
+demo: postgres console
 	$(BIN)/loadstone demo
 
 # With TESTS=path, only those tests run.
-test: .venv/installed postgres
+test: postgres chromium console
 ifndef TESTS
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -c 'import json; from loadstone.web.app import api; print(json.dumps(api().openapi()))' \
+		> console/node_modules/openapi.json
+	cd console && npm run --silent types && npm run --silent check
 endif
 	$(BIN)/pytest -q -n 2 $(TESTS)
 
 # An installed package has its bytecode, so the timed one must have it too.
-bench: .venv/installed postgres
+bench: postgres
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench.run $(ARGS)
+
+console: $(CONSOLE)
 
 pins:
 	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
@@ -27,9 +34,19 @@ pins:
 
 postgres: .venv/installed
 	@$(BIN)/python -c 'from loadstone.database.private import programs; programs()' 2>/dev/null \
-		|| sh scripts/install-postgres.sh
+		|| sh scripts/install.sh postgresql postgresql@17
+
+chromium:
+	@command -v "$${CHROMIUM:-chromium}" >/dev/null || sh scripts/install.sh chromium chromium
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+$(NODE_MODULES): console/package-lock.json
+	@command -v npm >/dev/null || sh scripts/install.sh npm node
+	cd console && npm ci --silent
+
+$(CONSOLE): $(NODE_MODULES) $(shell find console/src console/*.html console/*.ts -type f ! -name schema.d.ts)
+	cd console && npm run --silent build

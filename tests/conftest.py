@@ -9,7 +9,9 @@ from loadstone.database.private import throwaway_server
 from tests.support.database import Database
 from tests.support.loadstone import Loadstone
 
-pytest_plugins = ["tests.support.s3", "tests.support.file_servers"]
+pytest_plugins = ["tests.support.s3", "tests.support.file_servers", "tests.support.service"]
+
+_GIVEN_SERVER = os.environ.get("LOADSTONE_TEST_DB")
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -20,7 +22,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test can find the developer's keys, or any S3 but one on loopback."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "LOADSTONE_CONNECTION_", "SSH_AUTH"))]:
+    for name in [name for name in os.environ if name.startswith(("AWS_", "LOADSTONE_", "SSH_AUTH"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
@@ -31,8 +33,8 @@ def _isolated(monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def server_url():
     """The server in LOADSTONE_TEST_DB, on which the role must be a superuser, or else a private one."""
-    if url := os.environ.get("LOADSTONE_TEST_DB"):
-        yield url
+    if _GIVEN_SERVER:
+        yield _GIVEN_SERVER
     else:
         with throwaway_server(fsync="off") as url:
             yield url

@@ -125,12 +125,3 @@ def test_inspect(db, cli):
     db(found["create_table"])
     assert db.types("my_orders") == {"order_id": "bigint", "day": "date", "amt": "numeric", "zip": "text"}
     assert found["create_table"] in cli("inspect", "My Orders.csv").out
-
-
-def test_the_demo():
-    process = start("demo")
-    out, err = process.communicate()
-    assert process.returncode == 0, err
-    assert "50,000 read = 49,996 inserted + 4 rejected" in err
-    assert "sales has 4 open rejects." in out
-    assert "1 read = 1 inserted" in err

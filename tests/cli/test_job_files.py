@@ -65,7 +65,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         ("source: a\ntarget: ${T}", "line 2: the parameter T has no value. Pass -p T=VALUE."),
         ("source: a\nsource: b", "line 2: source is given twice."),
         ("source: a\n\ttarget: t", "line 2: this is not valid YAML"),
-        ("source: *.csv", "line 1: *.csv names no earlier anchor. Quote a value that starts with *."),
+        ("source: *.csv", "line 1: this alias names no earlier anchor. Quote a value that starts with *."),
         ("- 1", "is not a job"),
         (b"name: Ren\xe9", "line 1: the text is not UTF-8"),
         pytest.param(BOMB, "a job may hold 50,000 values", id="aliases"),

@@ -26,7 +26,7 @@ SAVED = {
     "title": 'Orders, "all of them\n\n' + CLEAN,
     "padded title": "Orders,,\n,,\n" + CLEAN,
     "export details": "Exported by;Ann\nOn;2024-01-31\n\n" + CLEAN.replace(",", ";"),
-    "group names": "Order,,Money\n" + CLEAN,
+    "double spaced": CLEAN.replace("\n", "\r\r\n"),
     "header in words": CLEAN.replace("order_id,name,amt", " Order ID ,NAME ,Amt"),
 }
 
@@ -56,6 +56,38 @@ def test_line_numbers_stay_true_and_the_report_says_what_was_chosen(db, cli):
 def test_rows_above_a_header_in_the_middle_are_not_passed_over(db, cli):
     db("CREATE TABLE t (id int, n text)")
     assert "--no-header" in cli.load("1,a\n2,b\nid,n\n3,c\n").error
+
+
+def test_a_row_of_group_names_is_passed_over_if_the_table_shows_which_is_the_header(db, cli):
+    assert "Pass --skip 0 or --skip 1" in cli.load("Order,,Money\n" + CLEAN, "--create").error
+    db("CREATE TABLE t (order_id int, name text, amt numeric)")
+    cli.load("Order,,Money\n" + CLEAN)
+    assert db.rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",name,phone\nann,Ann,unknown\nbob,Bob,555-1234\n",
+        "name,phone\n\nAnn,unknown\nBob,5551234\nCy,5559876\n",
+        "name,score\r\r\nAnn,absent\r\r\nBob,4\r\r\nCy,5\r\r\n",
+        "name,code\nAnn,NA\n\nBo,TBD\nCy,12\nDi,13\n",
+        "name,city,,,\nAnn,London,,,\nBo,Paris,x,y,\nCy,Rome,,,\n",
+        "name\nAnn, Smith\nJo, Doe\nAl, Lee\n",
+    ],
+)
+def test_a_row_of_data_is_never_taken_for_the_header_of_a_new_table(db, cli, content):
+    result = cli.load(content, "--create")
+    if result.code:
+        assert "Pass --skip 0 or" in result.error
+    else:
+        assert "Ann" in db("SELECT name FROM t ORDER BY name")[0]
+
+
+def test_money_with_a_decimal_comma(db, cli):
+    db("CREATE TABLE t (id int, v money)")
+    cli.load("id;v\n1;1,50\n")
+    assert db.value("SELECT v::numeric FROM t") == Decimal("1.50")
 
 
 def test_two_delimiters_that_fit_equally_are_asked_about(db, cli):
@@ -176,6 +208,7 @@ def test_a_stated_date_format_is_obeyed(db, cli, format, text, meant, create):
         ("date", "1/31/2024", "31/1/2024", "whose dates have the month first"),
         ("date", "2024-01-31", "03/04/24", "has no four-digit year"),
         ("date", "2024-01-31", "3 Apr 24 10:00:00 +0100", "has no four-digit year"),
+        ("timestamp", "2024-01-31", "03/04/24 1000", "has no four-digit year"),
         ("date", "2024-01-31", "45322", "is a number"),
         ("numeric", "7,25", "7.25", "whose numbers have a decimal comma"),
         ("numeric", "7.25", "7,25", "whose numbers have a decimal point"),

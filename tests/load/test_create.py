@@ -34,9 +34,21 @@ def test_the_type_loses_nothing(db, cli, values, type):
     assert [text for (text,) in db("SELECT v::text FROM t ORDER BY id")] == values
 
 
+def test_the_null_text_does_not_make_a_column_text(db, cli):
+    cli.load("id, v\n1, NA\n2, 5\n3, \n", "--create", "--null", "NA")
+    assert (db.types()["v"], db.rows()) == ("bigint", [(1, None), (2, 5), (3, None)])
+
+
 def test_types_fit_the_whole_input(db, cli):
     cli.load_from(write("a.csv", "v,w\n" + "12,1\n" * 200_000 + "12B,1\n"), write("b.csv", "v,w\n1,1.5\n"), "--create")
     assert (db.types(), db.count()) == ({"v": "text", "w": "numeric"}, 200_002)
+
+
+def test_the_report_says_which_value_made_a_column_text(db, cli):
+    assert (
+        cli.load("id,v\n1,5\n2,6\nTotal,11\n", "--create").json["notes"][1]
+        == 'id is text because of "Total" on line 4.'
+    )
 
 
 def test_names_are_unique_and_legal_and_pair_again_next_time(db, cli):

@@ -43,3 +43,13 @@ def test_it_predicts_a_skip(db, cli):
     db("CREATE TABLE t (id int)")
     cli.load("id\n1\n")
     assert cli.load("id\n1\n", "--dry-run").statuses == {"in.csv": "skipped"}
+
+
+def test_it_names_what_only_the_real_run_can_show(postgres, cli):
+    postgres("CREATE TABLE t (id int PRIMARY KEY, u int UNIQUE, g int GENERATED ALWAYS AS (10 / u) STORED)")
+    postgres("CREATE TABLE child (u int REFERENCES t (u))")
+    assert cli.load("id,u\n1,0\n", "--mode", "merge", "--dry-run").json["unpredicted"] == [
+        "rows that swap values of the unique key t_u_key",
+        "updates of what child_u_fkey refers to",
+        "the generated column g",
+    ]

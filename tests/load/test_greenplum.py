@@ -44,3 +44,10 @@ def test_the_books_are_heap_tables_whatever_the_sites_default(greenplum, cli):
     url = greenplum.url.replace("-c TimeZone", "-c gp_default_storage_options=appendonly=true -c TimeZone")
     assert cli.load("id\n1\n", "--db", url, "--mode", "merge", "--match", "id").counts == {"inserted": 1}
     assert greenplum("SELECT 1 FROM pg_appendonly WHERE relid = '_loadstone_receipts'::regclass") == []
+
+
+def test_an_update_that_would_change_its_partition_costs_no_other_row(greenplum, cli):
+    greenplum("CREATE TABLE t (id int, v int) DISTRIBUTED BY (id) PARTITION BY RANGE (v) (START (0) END (9) EVERY (3))")
+    greenplum("INSERT INTO t VALUES (1, 1), (2, 1)")
+    assert cli.load("id,v\n1,2\n2,8\n", "--mode", "merge", "--match", "id", "--error-limit", 1).code == 0
+    assert greenplum.rows()[0] == (1, 2)

@@ -26,6 +26,8 @@ def test_expressions_add_to_pairing_by_name_and_a_blank_one_leaves_a_column_out(
         ("bool", "active", "v = 'active'", True),
         ("date", "31/01/2024", "v + 1", datetime.date(2024, 2, 1)),
         ("date", "31/01/2024", "to_date(v, 'DD/MM/YYYY')", datetime.date(2024, 1, 31)),
+        ("date", "01/02/2024\n31/01/2024", "greatest(ext.v::date, '2024-02-01')", datetime.date(2024, 2, 1)),
+        ("text", "007", "CASE WHEN length(v) > 1 THEN v END", "007"),
         ("int", "[4]", "(v->>0)::int", 4),
         ("text", "50", "v || '% {off}' -- a comment", "50% {off}"),
     ],
@@ -33,7 +35,7 @@ def test_expressions_add_to_pairing_by_name_and_a_blank_one_leaves_a_column_out(
 def test_a_source_column_takes_the_type_that_its_expression_needs(db, cli, type, text, expression, expected):
     db(f"CREATE TABLE t (v {type})")
     cli.load(f"v\n{text}\n", "--map", f"v={expression}")
-    assert db.rows() == [(expected,)]
+    assert set(db.rows()) == {(expected,)}
 
 
 def test_a_filter_compares_numbers_as_numbers(db, cli):
@@ -41,6 +43,24 @@ def test_a_filter_compares_numbers_as_numbers(db, cli):
     result = cli.predicted_load("id,a,b\n1,10,9\n2,9,10\n3,,1\n4,junk,1\n", "--where", "a > b", *LENIENT)
     assert result.counts == {"inserted": 1, "filtered": 2, "rejected": 1}
     assert db.rows() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("greater", "less", "options"),
+    [
+        ("100.00", "09.50", []),
+        ("10", "007", []),
+        ("01/02/2024", "31/01/2024", []),
+        ("01.02.24", "31.01.24", ["--date-format", "DD.MM.YY"]),
+    ],
+)
+def test_a_leading_zero_does_not_make_a_comparison_or_an_order_one_of_text(db, cli, greater, less, options):
+    db("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    content = f"id,v,a,b\n1,new,{greater},{less}\n1,old,{less},{greater}\n2,old,{less},{greater}\n"
+    cli.load(content, "--where", "a > b", *options)
+    assert db.rows() == [(1, "new")]
+    cli.load(content, "--mode", "merge", "--order-by", "a", "--again", *options)
+    assert db.rows() == [(1, "new"), (2, "old")]
 
 
 def test_a_filtered_row_is_not_a_reject_for_its_other_values(db, cli):

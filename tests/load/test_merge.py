@@ -179,3 +179,8 @@ def test_a_random_merge_agrees_with_doing_it_row_by_row(db, cli, small_blocks, s
     content = "id,n\n" + "".join(f"{id},{n}\n" for id, n in rows)
     cli.predicted_load(content, *MERGE, "--delete-when", "ext.n = 0", *LENIENT)
     assert db.rows() == sorted((id, n) for id, n in model.items() if n)
+
+
+def test_unique_values_may_move_along_from_row_to_row(postgres, cli):
+    postgres("CREATE TABLE t (id int PRIMARY KEY, u int UNIQUE); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
+    assert cli.predicted_load("id,u\n1,2\n2,3\n3,4\n", *MERGE).counts == {"updated": 3}

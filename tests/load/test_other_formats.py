@@ -8,6 +8,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from tests.support.loadstone import write
+
 LENIENT = ("--error-limit", "100%")
 
 
@@ -159,3 +161,22 @@ def test_a_formula_that_was_never_computed_is_a_reject(db, cli):
 @pytest.mark.parametrize("name", ["in.parquet", "in.xlsx", "in.zip"])
 def test_a_file_that_is_cut_short_gets_a_message(db, cli, name):
     assert name in cli.load(ONE_BAD_ROW[name][0][:-30], "--create", name=name).error
+
+
+def test_json_keys_that_differ_only_in_case_are_one_column(db, cli):
+    db("CREATE TABLE t (id int, v text)")
+    cli.load('{"id": 1, "v": "a"}\n{"ID": 2, "V": "b"}\n', name="in.jsonl")
+    assert db.rows() == [(1, "a"), (2, "b")]
+
+
+def test_a_workbooks_null_text_and_its_other_sheets(db, cli):
+    db("CREATE TABLE t (id int, n int)")
+    result = cli.load(saved(workbook(a=[["id", "n"], [1, "n/a"]], b=[])), "--null", "n/a", name="in.xlsx")
+    assert db.rows() == [(1, None)]
+    assert "sheet a alone, of 2" in result.err
+
+
+def test_more_zips_than_are_kept_open(db, cli):
+    for number in range(40):
+        write(f"in/{number}.zip", zipped(**{"a.csv": f"id\n{number}\n"}))
+    assert cli.load_from("in", "--create").counts == {"inserted": 40}

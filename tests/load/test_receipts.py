@@ -145,3 +145,14 @@ def test_a_work_schema(db, cli):
 def test_books_of_a_later_format_are_left_alone(db, loaded):
     db("COMMENT ON TABLE _loadstone_receipts IS 'Loadstone''s bookkeeping, format 2'")
     assert "from a later Loadstone" in loaded(FIRST).error
+
+
+def test_a_version_with_only_a_header_does_not_make_old_rows_look_new(loaded):
+    assert loaded("id,n\n").counts == {}
+    assert "would double rows" in loaded(FIRST + "3,c\n").error
+
+
+def test_with_a_commit_for_each_file_a_new_table_fits_them_all_and_the_counts_add_up(db, cli):
+    names = [write("a.csv", "id\n1\n"), write("b.csv", "id\n1.5\n"), write("c.csv", "id\n2\n3,x\n")]
+    rows = cli.load_from(*names, "--create", "--commit", "file").json["rows"]
+    assert (db.types(), rows["read"], rows["inserted"], rows["rejected"]) == ({"id": "numeric"}, 2, 2, 0)

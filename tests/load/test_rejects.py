@@ -120,3 +120,10 @@ def test_rejects_can_be_dismissed_and_are_still_kept(db, cli, rejected):
     assert still_open(cli) == [(2, 4), (4, 7)]
     assert cli.on_table("rejects", "dismiss", "--all").json["count"] == 2
     assert (cli.on_table("rejects", "replay").counts, db.count("_loadstone_rejects")) == ({}, 4)
+
+
+def test_a_mended_source_closes_its_rejects_even_if_no_row_of_it_was_good(db, cli):
+    db("CREATE TABLE t (id int)")
+    cli.load("id\nx\ny\n", *LENIENT)
+    cli.load("id\n1\n2\n")
+    assert still_open(cli) == []

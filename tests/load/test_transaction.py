@@ -83,12 +83,6 @@ def test_a_wait_for_a_lock_names_its_holder_and_has_a_limit(db, cli):
     assert "nightly). Run again when that has finished, or raise --lock-timeout." in result.error
 
 
-def through(db, **rules):
-    info = db.connection.info
-    address = f"{info.host}/.s.PGSQL.{info.port}" if info.host.startswith("/") else (info.host, info.port)
-    return proxy(address, **rules)
-
-
 def url_at(db, port):
     return psycopg.conninfo.make_conninfo(db.url, host="127.0.0.1", port=port, sslmode="disable")
 
@@ -103,7 +97,7 @@ def test_the_status_is_true_when_the_link_is_cut_at_the_commit(db, cli, commit_a
             writing.add(link)
         return link.cut() if link in writing and b"COMMIT" in link.request else piece
 
-    with through(db, **{"downward" if commit_arrives else "upward": rule}) as port:
+    with proxy(db.address, **{"downward" if commit_arrives else "upward": rule}) as port:
         result = cli.load("id\n1\n", "--db", url_at(db, port))
     assert (result.code, db.count()) == ((0, 1) if commit_arrives else (1, 0))
 
@@ -119,7 +113,7 @@ def test_a_lost_connection_is_retried_if_the_job_says_so(db, cli):
         return link.cut()
 
     job = write("job.yaml", f"source: {write('in.csv', 'id' + chr(10) + '1')}\ntarget: t\nretries: 1\nretry_wait: 1ms")
-    with through(db, upward=cut_first_copy) as port:
+    with proxy(db.address, upward=cut_first_copy) as port:
         result = cli("run", job, "--db", url_at(db, port), "--json")
     assert "The connection to the database was lost" in result.err
     assert (result.counts, db.count()) == ({"inserted": 1}, 1)

@@ -22,6 +22,11 @@ class Database:
     def is_greenplum(self):
         return isinstance(recognise(self.connection), Greenplum)
 
+    @property
+    def address(self):
+        info = self.connection.info
+        return f"{info.host}/.s.PGSQL.{info.port}" if info.host.startswith("/") else (info.host, info.port)
+
     def value(self, query, *parameters):
         return self(query, *parameters)[0][0]
 

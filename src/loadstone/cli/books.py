@@ -2,8 +2,9 @@
 
 import json
 import os
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -13,9 +14,6 @@ from loadstone.cli.options import flag, stated, text
 from loadstone.cli.terminal import near, paint, say, show, table
 from loadstone.runtime.errors import UsageError
 from loadstone.runtime.wording import counted
-
-if TYPE_CHECKING:
-    from loadstone.load.books.ledger import Receipt, StoredReject
 
 File = Annotated[str | None, text("PATH", "Only the rejects of this file.", "--file")]
 rejects = typer.Typer(help="List, export, replay or dismiss a table's rejects.", invoke_without_command=True)
@@ -33,7 +31,9 @@ def receipts(
 
     with options.run_context() as context:
         found, valid_from = review.receipts(review.Books(db, name, work_schema), context, limit or None)
-    entries = [_receipt_json(receipt, valid_from) for receipt in reversed(found)]
+    entries: list[dict[str, Any]] = [
+        receipt.as_json() | {"void": receipt.number < valid_from} for receipt in reversed(found)
+    ]
     if as_json:
         print(json.dumps({"status": "succeeded", "receipts": entries}))
     elif not entries:
@@ -84,21 +84,11 @@ def list_rejects(
     from loadstone.load import review
 
     with options.run_context() as context:
-        causes = review.by_cause(
-            review.open_rejects(review.Books(db, name, work_schema), context, _address(file)), each
-        )
+        found = review.open_rejects(review.Books(db, name, work_schema), context, _address(file))
+        causes = review.by_cause(found, sys.maxsize) if each else review.by_cause(found)
     total = sum(cause.count for cause in causes)
     if as_json:
-        groups = [
-            {
-                "column": cause.column,
-                "reason": cause.reason,
-                "count": cause.count,
-                "rejects": list(map(_reject_json, cause.examples)),
-            }
-            for cause in causes
-        ]
-        print(json.dumps({"status": "succeeded", "count": total, "causes": groups}))
+        print(json.dumps({"status": "succeeded", "count": total, "causes": [cause.as_json() for cause in causes]}))
         return
     show(paint(f"{name} has {counted(total, 'open reject')}.", "bold"))
     for cause in causes:
@@ -224,20 +214,3 @@ def _what(entry: dict[str, Any]) -> str:
     if entry["replay_of"]:
         what = f"{'dismissal' if what == 'dismiss' else 'replay'} of {entry['replay_of']}"
     return f"{what} (void)" if entry["void"] else str(what)
-
-
-def _receipt_json(receipt: "Receipt", valid_from: int) -> dict[str, Any]:
-    assert receipt.loaded_at
-    return {
-        **{key: getattr(receipt, key) for key in ("number", "file", "mode", "size", "loaded_by", "replay_of")},
-        "run": str(receipt.run),
-        "loaded_at": receipt.loaded_at.astimezone().isoformat(),
-        "sha256": receipt.content_sha256,
-        "rows": receipt.rows_read,
-        "rejected": receipt.rows_rejected,
-        "void": receipt.number < valid_from,
-    }
-
-
-def _reject_json(stored: "StoredReject") -> dict[str, Any]:
-    return {"number": stored.number, "receipt": stored.receipt, **stored.reject.as_json()}

@@ -1,4 +1,4 @@
-"""`loadstone demo`: a load with a few bad rows, on a PostgreSQL that lasts as long as the command."""
+"""`loadstone demo`: a load with a few bad rows, in a home of its own."""
 
 import contextlib
 import csv
@@ -6,10 +6,12 @@ import datetime
 import os
 import random
 import shlex
-import tempfile
+import sys
 from pathlib import Path
+from typing import Annotated
 
-from loadstone.cli.terminal import paint, say
+from loadstone.cli.options import text
+from loadstone.cli.terminal import near, paint, say
 
 _TABLE = """CREATE TABLE sales (
     order_id integer PRIMARY KEY,
@@ -23,36 +25,56 @@ _ROWS = 50_000
 # By row: the field to spoil, and its new text.
 _FAULTS = {1_200: (4, "n/a"), 7_500: (1, "2026-02-30"), 21_000: (3, "-2"), 33_333: (0, "17")}
 _STEPS = [
-    ("Load it, allowing up to ten bad rows.", "load sales.csv --table sales --error-limit 10"),
-    ("Run the same command again: a file loads once.", "load sales.csv --table sales --error-limit 10"),
     ("The receipt was committed with the rows.", "receipts --table sales"),
     ("So were the rejects.", "rejects --table sales"),
-    ("Mend one, and replay it.", "rejects replay --table sales --set 1=1200,2026-01-09,Compass,2,49.00"),
+    ("A file loads once.", "load sales.csv --table sales --error-limit 10"),
+    ("Mend a reject, and replay it.", "rejects replay --table sales --set 1=1200,2026-01-09,Compass,2,49.00"),
 ]
 
 
-def demo() -> int:
-    """Load a sample file into a private PostgreSQL, and show its receipt and rejects."""
+def demo(
+    home: Annotated[Path | None, text("DIR", "Where to keep it. Default: beside the usual home, with -demo.")] = None,
+) -> int:
+    """Load a sample file into a private PostgreSQL, show its receipt and rejects, and leave it for the console."""
     import psycopg
 
-    from loadstone.cli.main import invoke
-    from loadstone.database.private import throwaway_server
+    from loadstone.service import playground
+    from loadstone.service.home import Home, default_path
+    from loadstone.service.installation import open_installation
 
+    place = Home(home or Path(f"{default_path()}-demo"))
     say("Starting a private PostgreSQL, and writing a sales file with four bad rows.")
-    with throwaway_server() as url, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    with open_installation(place, None) as installation:
+        address, password = playground.reset_database(installation)
+        url, file = address.url({"password": password}), place.path / "demo" / "sales.csv"
         with psycopg.connect(url) as connection:
             connection.execute(_TABLE)
-        _write_sales(Path("sales.csv"))
+        file.parent.mkdir(exist_ok=True)
+        _write_sales(file)
+        say(paint("\n# Run it as a job that allows ten bad rows.", "dim"))
+        for line in playground.run_job(installation, address, password, file):
+            say(f"  {line}")
         # As a user would have it, so that the commands below need no --db.
         for name in [name for name in os.environ if name.startswith("PG")]:
             del os.environ[name]
         for key, value in psycopg.conninfo.conninfo_to_dict(url).items():
             os.environ["PGDATABASE" if key == "dbname" else f"PG{key.upper()}"] = str(value)
-        for purpose, command in _STEPS:
-            say(f"\n{paint(f'# {purpose}', 'dim')}\n{paint(f'$ loadstone {command}', 'bold')}")
-            if code := invoke(shlex.split(command)):
+        with contextlib.chdir(file.parent):
+            if code := _show_steps():
                 return code
-    say("\nThe private server is gone. Try a file of your own: loadstone load FILE --db URL --table NAME --create")
+    program = near(sys.argv[0]) if sys.argv[0].endswith("loadstone") else "loadstone"
+    say("\nThe job and its playground database are waiting in the console. To open it:\n")
+    say(f"  {program} serve --home {shlex.quote(str(place.path))}\n")
+    return 0
+
+
+def _show_steps() -> int:
+    from loadstone.cli.main import invoke
+
+    for purpose, command in _STEPS:
+        say(f"\n{paint(f'# {purpose}', 'dim')}\n{paint(f'$ loadstone {command}', 'bold')}")
+        if code := invoke(shlex.split(command)):
+            return code
     return 0
 
 
@@ -66,6 +88,6 @@ def _write_sales(path: Path) -> None:
             day = datetime.date(2026, 1, 1) + datetime.timedelta(days=number * 364 // _ROWS)
             row = [number, day, product, quantity, f"{quantity * _PRODUCTS[product]:.2f}"]
             if number in _FAULTS:
-                field, text = _FAULTS[number]
-                row[field] = text
+                field, spoiled = _FAULTS[number]
+                row[field] = spoiled
             writer.writerow(row)

@@ -55,8 +55,10 @@ def run(
 
 def job_from_file(file: Path, parameters: dict[str, str], database: str | None) -> "Load":
     from loadstone.importers.jobs import Overrides, open_job
+    from loadstone.runtime.yamltree import read_text
 
-    job, differences = open_job(file, Overrides(parameters, os.environ, database is not None))
+    environment = {**os.environ, "JOB_FOLDER": str(file.resolve().parent)}
+    job, differences = open_job(read_text(file), file, Overrides(parameters, environment, database is not None))
     for difference in differences:
         say(paint(f"{file}, {difference}", "dim"))
     return job

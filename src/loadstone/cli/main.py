@@ -5,28 +5,48 @@ import json
 import os
 import signal
 import sys
+from importlib import import_module
 
 import typer
 
-from loadstone.cli import books, demo, inspect, jobs, load
 from loadstone.cli.failure import fail
 from loadstone.runtime.errors import LoadstoneError, StoppedError
 
-app = typer.Typer(
-    help="Get files into PostgreSQL and Greenplum, on time, and account for every row.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-app.command()(load.load)
-app.command()(inspect.inspect)
-app.command()(jobs.run)
-app.command()(jobs.convert)
-app.command()(books.receipts)
-app.add_typer(books.rejects, name="rejects")
-app.command()(demo.demo)
+# Each command's module and function, in the order of the help.
+_COMMANDS = {
+    "load": "load.load",
+    "inspect": "inspect.inspect",
+    "run": "jobs.run",
+    "convert": "jobs.convert",
+    "receipts": "books.receipts",
+    "demo": "demo.demo",
+    **{name: f"server.{name}" for name in ("serve", "worker", "backup", "restore")},
+    **{name: f"remote.{name}" for name in ("submit", "start", "stop", "remove", "status", "wait", "logs")},
+    "list": "remote.list_jobs",
+    "rejects": "books.rejects",
+    "user": "users.user",
+}
+
+
+def _app(first_word: str) -> typer.Typer:
+    """With only the command that is named, if one is."""
+    app = typer.Typer(
+        help="Get files into PostgreSQL and Greenplum, on time, and account for every row.",
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
+        module, _, function = _COMMANDS[name].partition(".")
+        command = getattr(import_module(f"loadstone.cli.{module}"), function)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def _show_version(is_asked: bool) -> None:
@@ -37,7 +57,6 @@ def _show_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
 ) -> None:
@@ -47,6 +66,7 @@ def _options(
 def invoke(arguments: list[str]) -> int:
     """Run a command, and return its exit code."""
     as_json = "--json" in arguments
+    app = _app(arguments[0] if arguments else "")
     try:
         return int(app(arguments, prog_name="loadstone", standalone_mode=False) or 0)
     except LoadstoneError as error:

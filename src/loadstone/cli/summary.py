@@ -23,7 +23,7 @@ def conclude(report: LoadReport, as_json: bool, next_step: str = "") -> int:
     if report.rejects:
         # A failed run keeps no rejects, so this is the only place to see them.
         _present_rejects(report.rejects[: None if report.error else _SHOWN_REJECTS], report.counts.rejected)
-        if next_step and report.has_committed:
+        if next_step and report.has_committed and report.counts.rejected:
             say(paint(f"\n  {next_step}", "dim"))
     if report.error:
         is_untouched = not (report.has_committed or isinstance(report.error, UnknownOutcomeError | UsageError))

@@ -134,6 +134,9 @@ class TableName:
         self._names = self._spellings(parts[-1])
         self.name = self._names[0]
 
+    def as_read(self, default_schema: str) -> tuple[str, str]:
+        return (self._schemas or [default_schema])[0], self.name
+
     def find(self, session: Session) -> Table | None:
         query = _RELATIONS + " AND c.relname::text = ANY(%(names)s::text[])"
         found = session.rows(query, {"schemas": self._schemas, "names": self._names})
@@ -157,6 +160,22 @@ class TableName:
     @staticmethod
     def _spellings(part: str) -> list[str]:
         return [sqltext.folded(part)] if part.startswith('"') else [sqltext.folded(part), part]
+
+
+def databases(session: Session) -> list[str]:
+    query = """SELECT datname FROM pg_database
+               WHERE datallowconn AND NOT datistemplate AND has_database_privilege(oid, 'CONNECT') ORDER BY 1"""
+    return [name for (name,) in session.rows(query)]
+
+
+def tables_by_schema(session: Session) -> dict[str, list[str]]:
+    """Those that the role can see, without the system's and Loadstone's own."""
+    query = r"""
+        SELECT nspname, ARRAY(SELECT relname::text FROM pg_class WHERE relnamespace = n.oid
+                              AND relkind IN ('r', 'p', 'v', 'f') AND relname NOT LIKE '\_loadstone\_%' ORDER BY 1)
+        FROM pg_namespace n WHERE nspname !~ '^(pg_|gp_toolkit$|information_schema$)'
+        AND has_schema_privilege(n.oid, 'USAGE') ORDER BY 1"""
+    return dict(session.rows(query))
 
 
 def describe(session: Session, oid: int) -> Table:

@@ -8,8 +8,8 @@ from loadstone.runtime.errors import LoadstoneError, PassingError
 
 # By SQLSTATE class: bad data, a broken constraint, a subquery with two rows, a view's check, a trigger's objection.
 _OF_A_ROW = ("22", "23", "21", "44", "27", "P0", "54000")
-# Raised for a row under whatever code: a function's RAISE, and a row-security policy.
-_ROW_ROUTINES = ("exec_stmt_raise", "ExecWithCheckOptions")
+# Raised for a row under whatever code: by RAISE, a row-security policy, and Greenplum 6 for a change of partition.
+_ROW_ROUTINES = ("exec_stmt_raise", "ExecWithCheckOptions", "checkPartitionUpdate")
 _PASSING = ("08", "40001", "40P01", "55P03", "53300", "57P")
 # Trouble of the server, the transaction or the role, which no value can cause.
 NEVER_OF_A_VALUE = ("08", "25", "40", "53", "55", "57", "58", "42501")

@@ -5,6 +5,8 @@ import pwd
 import re
 import secrets
 import shutil
+import socket
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -22,6 +24,7 @@ _USUAL_PLACES = (
     "usr/local/opt/postgresql*/bin",
 )
 _USER = "loadstone"
+_LONGEST_SOCKET_PATH = 104
 
 
 def programs() -> Path:
@@ -46,8 +49,20 @@ class PrivateServer:
     def url(self) -> str:
         return f"postgresql://{_USER}:{self._password.read_text()}@/postgres?port=5432&host={quote(str(self._folder))}"
 
+    @property
+    def is_running(self) -> bool:
+        """Asked of its socket, since after a crash another process may have its old number."""
+        with socket.socket(socket.AF_UNIX) as probe:
+            return len(os.fsencode(self._socket)) < _LONGEST_SOCKET_PATH and probe.connect_ex(str(self._socket)) == 0
+
+    @property
+    def _socket(self) -> Path:
+        return self._folder / ".s.PGSQL.5432"
+
     def start(self, **settings: str) -> None:
-        if not self._data.exists():
+        if len(os.fsencode(self._socket)) >= _LONGEST_SOCKET_PATH:
+            raise LoadstoneError(f"The path {self._folder} is too long for a socket. Use a shorter one.")
+        if not (self._data / "PG_VERSION").exists():
             self._initialise()
         settings = {"listen_addresses": "", "unix_socket_directories": str(self._folder), "port": "5432"} | settings
         lines = [f"{name} = '{value.replace(chr(39), chr(39) * 2)}'\n" for name, value in settings.items()]
@@ -63,6 +78,12 @@ class PrivateServer:
         if self._account:
             for path in (self._folder, self._password):
                 os.chown(path, self._account.pw_uid, self._account.pw_gid)
+            closed = [each for each in self._folder.parents if not each.stat().st_mode & stat.S_IXOTH]
+            if closed:
+                raise LoadstoneError(
+                    f"As root, PostgreSQL is run as {self._account.pw_name}, who may not enter {closed[0]}. "
+                    "Choose a home outside that folder, or use a server of your own with --store."
+                )
         login = ("--username", _USER, "--pwfile", self._password, "--auth", "scram-sha-256")
         self._run("initdb", "--pgdata", self._data, *login, "--encoding", "UTF8", "--locale", "C")
 

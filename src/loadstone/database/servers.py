@@ -23,6 +23,10 @@ class PostgreSQL:
     merge_lock = "SHARE ROW EXCLUSIVE"
 
     @property
+    def moves_between_partitions(self) -> bool:
+        return self.version >= 110000
+
+    @property
     def settings(self) -> dict[str, str]:
         """For the session. Compiling a statement that runs once costs more than it saves."""
         return {"jit": "off"} if self.version >= 110000 else {}

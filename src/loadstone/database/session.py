@@ -166,6 +166,7 @@ def open_session(url: str, context: RunContext, lock_seconds: float, time_zone: 
     try:
         session = Session(connection, watch)
         with session.errors_explained():
+            context.access.check_database(connection)
             _configure(session, lock_seconds, time_zone)
             watch.start()
             yield session

@@ -68,7 +68,7 @@ class SqlType:
 
 _KINDS = {
     "whole": ("int2", "int4", "int8"),
-    "number": ("numeric", "float4", "float8"),
+    "number": ("numeric", "float4", "float8", "money"),
     "date": ("date", "timestamp", "timestamptz"),
     "json": ("json", "jsonb"),
 }
@@ -89,6 +89,9 @@ class Types:
             ((declared, bare, builtin, category, base, base_modifier),) = self._session.rows(
                 _DESCRIBE, {"oid": oid, "modifier": modifier}
             )
+            # In a locale with a decimal comma, money has spellings of its own, and 1.50 would be 150.
+            if builtin == "money" and ".5" not in self._session.value("SELECT 0.5::numeric::money::text"):
+                builtin = ""
             found = SqlType(declared, bare, builtin, category, modifier)
             if base:
                 inner = self.of(base, base_modifier)

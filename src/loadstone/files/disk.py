@@ -9,11 +9,13 @@ from typing import BinaryIO
 
 from loadstone.files.source import CHUNK_BYTES, ChangedError, SourceFile, Store
 from loadstone.files.streams import StreamFile, pipe_chunks
+from loadstone.runtime.access import Access
 from loadstone.runtime.errors import LoadstoneError
 
 
 class DiskFile(SourceFile):
-    def __init__(self, path: Path, status: os.stat_result) -> None:
+    def __init__(self, path: Path, status: os.stat_result, access: Access) -> None:
+        self._access = access
         # One file has one address however its folder is reached, or it would load once for each.
         self._location = path.parent.resolve() / path.name
         shown = os.fsencode(self._location).decode(errors="backslashreplace")
@@ -27,6 +29,8 @@ class DiskFile(SourceFile):
 
     @contextmanager
     def seekable(self) -> Iterator[BinaryIO]:
+        # It may be a link to somewhere else.
+        self._access.check_path(self._location)
         with _errors(self.path):
             file = self._location.open("rb")
         with file:
@@ -39,7 +43,11 @@ class DiskFile(SourceFile):
 
 
 class Disk(Store):
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
     def file(self, path: str) -> SourceFile | None:
+        self._access.check_path(Path(path))
         with _errors(path):
             try:
                 status = Path(path).stat()
@@ -48,14 +56,15 @@ class Disk(Store):
         if stat.S_ISDIR(status.st_mode):
             return None
         if stat.S_ISREG(status.st_mode):
-            return DiskFile(Path(path), status)
+            return DiskFile(Path(path), status, self._access)
         return StreamFile(str(Path(path).absolute()), self._pipe(path))
 
     def entries(self, folder: str) -> Iterator[tuple[str, SourceFile | None]]:
+        self._access.check_path(Path(folder))
         with _errors(folder):
             for path in Path(folder).iterdir() if Path(folder).is_dir() else ():
                 if path.is_file():
-                    yield path.name, DiskFile(path, path.stat())
+                    yield path.name, DiskFile(path, path.stat(), self._access)
                 elif path.is_dir() and not Path(folder).resolve().is_relative_to(path.resolve()):
                     yield path.name, None
 

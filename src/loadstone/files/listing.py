@@ -8,18 +8,19 @@ from loadstone.files import patterns, servers
 from loadstone.files.disk import Disk
 from loadstone.files.source import SourceFile
 from loadstone.files.streams import StreamFile, pipe_chunks
+from loadstone.runtime.access import Access
 from loadstone.runtime.errors import UsageError
 
 STANDARD_INPUT = "-"
 
 
-def find(place: str, connection: str | None, resources: ExitStack) -> list[SourceFile]:
+def find(place: str, connection: str | None, resources: ExitStack, access: Access | None = None) -> list[SourceFile]:
     """The files, which can be read until `resources` closes."""
     if place == STANDARD_INPUT:
         return [StreamFile("<stdin>", pipe_chunks(0))]
     scheme = _scheme(place) or _scheme(connection or "") or "file"
     if scheme == "file":
-        return patterns.expand(Disk(), os.path.expanduser(place.removeprefix("file://")))  # noqa: PTH111
+        return patterns.expand(Disk(access or Access()), os.path.expanduser(place.removeprefix("file://")))  # noqa: PTH111
     if scheme == "s3":
         from loadstone.files import s3
 
@@ -39,15 +40,17 @@ def in_order(files: list[SourceFile]) -> list[SourceFile]:
 
 def unpacked(files: list[SourceFile], resources: ExitStack) -> list[SourceFile]:
     """With a zip's members in its place."""
-    result = []
-    for file in files:
-        if file.path.lower().endswith(".zip"):
-            from loadstone.files.archives import members
+    if not any(map(_is_zip, files)):
+        return files
+    from loadstone.files.archives import Archives
 
-            result += sorted(members(file, resources), key=lambda member: member.path)
-        else:
-            result.append(file)
-    return result
+    archives = Archives()
+    resources.callback(archives.close)
+    return [each for file in files for each in (in_order(archives.members(file)) if _is_zip(file) else [file])]
+
+
+def _is_zip(file: SourceFile) -> bool:
+    return file.path.lower().endswith(".zip")
 
 
 def _scheme(place: str) -> str | None:

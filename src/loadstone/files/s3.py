@@ -18,6 +18,7 @@ from loadstone.files import patterns
 from loadstone.files.source import CHUNK_BYTES, ChangedError, SourceFile, Store
 from loadstone.runtime.errors import LoadstoneError, PassingError, UsageError
 from loadstone.runtime.threads import ahead
+from loadstone.runtime.wording import counted
 
 # Reads in a row that may bring no byte before the object is given up.
 _TRIES = 4
@@ -55,6 +56,18 @@ def find(url: str, connection: str | None) -> list[SourceFile]:
     if place.endpoint and not found:
         return patterns.unnamed([file for rest, file in bucket.below(place.key) if _is_data(place.key, rest)])
     return found
+
+
+def check_keys(connection: str) -> str:
+    bucket = Bucket(Place(None, "", ""), connection)
+    with bucket.errors("the list of buckets"):
+        try:
+            return f"Connected. The keys see {counted(len(bucket.client.list_buckets()['Buckets']), 'bucket')}."
+        except exceptions.ClientError as error:
+            # A wrong key or secret has another code.
+            if error.response["Error"].get("Code") != "AccessDenied":
+                raise
+    return "Connected. The keys may not list buckets, so give a bucket's name in the job."
 
 
 def _is_data(prefix: str, rest: str) -> bool:

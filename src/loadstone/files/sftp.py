@@ -3,11 +3,12 @@
 import base64
 import getpass
 import hashlib
+import io
 import logging
 import stat
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import paramiko
@@ -22,22 +23,23 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 class SftpServer(FileServer):
     def __init__(self, login: Login) -> None:
-        login.allow_settings("key", "host_key", "known_hosts")
+        login.allow_settings("key", "key_text", "host_key", "known_hosts")
         self.login = login
         # One channel cannot serve two threads at once.
         self._turn = threading.RLock()
         self._ssh = paramiko.SSHClient()
         self._ssh.set_missing_host_key_policy(_PinnedKey(login))
-        key = login.settings.get("key")
+        key, key_text = login.settings.get("key"), login.settings.get("key_text")
         with self._errors(""):
             if "host_key" not in login.settings:
                 self._ssh.load_system_host_keys(login.settings.get("known_hosts"))
-            use_own_keys = not key and not login.password
+            use_own_keys = not key and not key_text and not login.password
             self._ssh.connect(
                 login.host,
                 login.port,
                 login.user or getpass.getuser(),
-                password=None if key else login.password,
+                password=None if key or key_text else login.password,
+                pkey=_private_key(key_text, login.password) if key_text else None,
                 key_filename=key and str(Path(key).expanduser()),
                 passphrase=login.password,
                 allow_agent=use_own_keys,
@@ -113,12 +115,19 @@ class _PinnedKey(paramiko.MissingHostKeyPolicy):
         address, pinned = self._login.address, self._login.settings.get("host_key")
         if not pinned:
             raise LoadstoneError(
-                f"The host key of {address} is not known. It shows {_fingerprint(key)}. If that is right, add it to "
-                f"~/.ssh/known_hosts, or pass --source-connection 'sftp://?host_key={_fingerprint(key)}'."
+                f"The host key of {address} is not known. If it is right, put host_key={_fingerprint(key)} "
+                "in the connection, or add the key to ~/.ssh/known_hosts."
             )
         # A URL's query turns the + of base 64 into a space.
         if pinned.replace(" ", "+") != _fingerprint(key):
             raise _wrong_key(address, key)
+
+
+def _private_key(text: str, passphrase: str | None) -> paramiko.PKey:
+    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
+        with suppress(paramiko.SSHException, ValueError):
+            return kind.from_private_key(io.StringIO(text), passphrase)
+    raise LoadstoneError("The private key cannot be read. Check that all of it is there, and its passphrase.")
 
 
 def _wrong_key(address: str, key: paramiko.PKey) -> LoadstoneError:

@@ -112,11 +112,12 @@ class Layout:
     sheet: str | None = None
     # Whether it is the sheet that is read when none is named.
     is_first_sheet: bool = True
+    other_sheets: int = 0
 
     def describe(self) -> list[str]:
         facts = [_FORMAT_NAMES[self.format], *(self.dialect.describe() if self.dialect else [])]
         if self.sheet:
-            facts.append(f"sheet {self.sheet}")
+            facts.append(f"sheet {self.sheet}" + f" alone, of {self.other_sheets + 1}" * (self.other_sheets > 0))
         if self.dialect or self.sheet:
             facts.append(f"header on line {self.header_line}" if self.header_line else "no header")
         return facts

@@ -29,6 +29,7 @@ _FITS = {
 _SAME_BOTH_WAYS = _within("(?:" + "|".join(f"0?{n}{_GAP}0?{n}" for n in range(1, 13)) + rf"){_GAP}\d{{4}}")
 _PADDED = r"^\d\d[-/.]\d\d[-/.]\d{4}($|[ T])"
 _HAS_FULL_YEAR = r"(^|[\s/.,a-zA-Z])\d{4}|^[^:]*\d{4}"
+SHORT_YEAR = rf"^\s*\d\d?{_GAP}(\d\d?|[a-zA-Z]{{3,}}){_GAP}\d\d($|[\sT])"
 _SERIAL = r"^\s*\d{1,7}([.,]\d+)?\s*$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -48,7 +49,7 @@ def respell(values: pa.Array, spelling: str) -> Respelled:
     is_year_last = matches(values, _YEAR_LAST)
     fits = matches(values, _FITS[spelling]) if spelling in _FITS else np.zeros(len(values), np.bool_)
     faults = _reasons(values, is_year_last & ~fits, _misfit(spelling))
-    is_unsure = matches(values, r"\d") & ~matches(values, _HAS_FULL_YEAR)
+    is_unsure = matches(values, SHORT_YEAR) | (matches(values, r"\d") & ~matches(values, _HAS_FULL_YEAR))
     faults |= _reasons(values, is_unsure, "has no four-digit year. Say how to read it, as with --date-format DD/MM/YY")
     faults |= _reasons(values, matches(values, _SERIAL), "is a number. Format it as a date, or pass --date-format")
     if is_year_last.any():

@@ -30,7 +30,7 @@ class DelimitedReader:
         self._start, self._line = 0, self._skipped_lines + 1
         if trial.header:
             self._pass_header(trial.block, trial.header.line)
-            names = header.column_names(trial.header, options, hints, source.path)
+            names = header.column_names(header.Header(trial.header, trial.rival), options, hints, source.path)
         else:
             names = header.positional_names(trial.width, options, hints) if trial.rows or not options.sniff else []
         self.layout = Layout(options.format or "csv", names, trial.dialect, trial.header.line if trial.header else None)

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import openpyxl
 import pyarrow as pa
+import pyarrow.compute as pc
 from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils import get_column_letter
 
@@ -21,6 +22,7 @@ from loadstone.formats.batch import Batch, Hints, Layout, Origin, Source
 from loadstone.formats.header import Row
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.text import interval
+from loadstone.runtime.arrays import mask_of, nulled
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.names import NameIndex
 from loadstone.runtime.wording import listed
@@ -46,21 +48,32 @@ class ExcelReader:
     def __init__(self, source: Source, options: ReadOptions, hints: Hints) -> None:
         self._source, self._options = source, options
         self._sheet, self._is_first_sheet = options.sheet, True
+        self._other_sheets = 0
         self._first_line = (options.skip or 0) + 1
         sample = list(islice((row for row in self._rows() if row.texts), header.SAMPLE_ROWS))
         self._positions = sorted({position for row in sample for position in row.texts})
         heading = None
         if sample and options.header is not False:
-            index = header.find_header(self._as_rows(sample), hints.loose_names) if options.skip is None else 0
-            self._positions = sorted({position for row in sample[index:] for position in row.texts})
-            heading = self._as_rows(sample)[index]
+            rows = self._as_rows(sample)
+            found = header.find_header(rows, hints.loose_names) if options.skip is None else header.Header(rows[0])
+            sample = [row for row in sample if row.line >= found.row.line]
+            self._positions = sorted({position for row in sample for position in row.texts})
+            heading = self._as_rows(sample)[0]
             self._first_line = heading.line + 1
-            names = header.column_names(heading, options, hints, source.path)
+            names = header.column_names(header.Header(heading, found.rival), options, hints, source.path)
         else:
             width = self._positions[-1] + 1 if sample else 0
             names = header.positional_names(width, options, hints) if sample else []
             self._positions = list(range(len(names)))
-        self.layout = Layout("excel", names, None, heading.line if heading else None, self._sheet, self._is_first_sheet)
+        self.layout = Layout(
+            "excel",
+            names,
+            None,
+            heading.line if heading else None,
+            self._sheet,
+            self._is_first_sheet,
+            self._other_sheets,
+        )
 
     def batches(self) -> Iterator[Batch]:
         rows = self._rows()
@@ -71,6 +84,8 @@ class ExcelReader:
     def _batch(self, rows: list[_SheetRow]) -> Batch:
         names = dict(zip(self._positions, self.layout.columns, strict=True))
         columns = {name: pa.array([row.texts.get(at) for row in rows], pa.string()) for at, name in names.items()}
+        if null := self._options.null:
+            columns = {name: nulled(values, mask_of(pc.equal(values, null))) for name, values in columns.items()}
         lines = np.array([row.line for row in rows])
         origin = Origin(self._source.path, lines, pa.StructArray.from_arrays(list(columns.values()), list(columns)))
         kept, rejects = np.ones(len(rows), np.bool_), []
@@ -125,12 +140,13 @@ class ExcelReader:
 
     def _sheet_of(self, workbook: Any) -> Any:
         sheets = {sheet.title: sheet for sheet in workbook.worksheets}
-        visible = (title for title, sheet in sheets.items() if sheet.sheet_state == "visible")
-        first = next(visible, None)
+        visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
+        first = next(iter(visible), None)
         title = NameIndex(sheets).find(self._sheet) if self._sheet else first
         if title is None:
             raise LoadstoneError(f"{self._source.path} has no sheet {self._sheet}. Its sheets are: {listed(sheets)}.")
         self._sheet, self._is_first_sheet = title, title == first
+        self._other_sheets = len(visible) - 1
         return sheets[title]
 
 

@@ -37,6 +37,10 @@ class Row:
     def value_positions(self) -> frozenset[int]:
         return frozenset(index for index, cell in enumerate(self.cells) if _NUMBER_OR_DATE.fullmatch(cell))
 
+    @property
+    def shown(self) -> str:
+        return shortened(", ".join(self.cells), 60)
+
     def matches(self, known: set[str]) -> int:
         return len(known.intersection(loose(cell) for cell in self.cells if len(cell) < 200)) if known else 0
 
@@ -46,19 +50,32 @@ def usual_width(rows: list[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def find_header(rows: list[Row], known: set[str]) -> int:
-    """The header's index. Rows above it are passed over only if none of them looks like the data below."""
-    if not rows or rows[0].matches(known) * 2 > max(len(rows[0].cells), 1) > 1:
-        return 0
-    index = _most_known(rows, known)
-    index = _likeliest(rows) if index is None else index
-    below = rows[index + 1 : index + 2]
-    is_data_above = any(
-        row.value_positions and (len(row.cells), row.value_positions) == (len(data.cells), data.value_positions)
-        for data in below
-        for row in rows[:index]
+@dataclass(frozen=True)
+class Header:
+    row: Row
+    # A later row that may just as well be the header.
+    rival: Row | None = None
+
+
+def find_header(rows: list[Row], known: set[str]) -> Header:
+    """Rows above it are passed over only if names prove it, or if they can be nothing but titles."""
+    first = rows[0]
+    if first.matches(known) * 2 > max(len(first.cells), 1) > 1:
+        return Header(first)
+    by_name = _most_known(rows, known)
+    index = _likeliest(rows) if by_name is None else by_name
+    above, header, below = rows[:index], rows[index], rows[index + 1 : index + 2]
+    shapes = {(len(row.cells), row.value_positions) for row in above if row.value_positions}
+    if any((len(data.cells), data.value_positions) in shapes for data in below):
+        return Header(first)
+    are_titles = all(row.filled < header.filled and row.filled <= 2 for row in above)
+    stands_out = header.after_blank or any(data.value_positions for data in below)
+    is_grouping = (
+        bool(above) and not header.after_blank and above[-1].filled > 1 and len(above[-1].cells) == len(header.cells)
     )
-    return 0 if is_data_above else index
+    if by_name is not None or not above or (are_titles and stands_out and not is_grouping):
+        return Header(header)
+    return Header(first, rival=header)
 
 
 def _most_known(rows: list[Row], known: set[str]) -> int | None:
@@ -71,9 +88,11 @@ def _most_known(rows: list[Row], known: set[str]) -> int | None:
 
 
 def _likeliest(rows: list[Row]) -> int:
-    width = usual_width(rows)
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        is_names = row.filled == width and not row.value_positions
+    # By filled cells, since a spreadsheet pads every row to the widest.
+    width = Counter(row.filled for row in reversed(rows)).most_common(1)[0][0]
+    is_double_spaced = all(row.after_blank for row in rows[1:])
+    for index, row in enumerate([] if is_double_spaced else rows[:_MOST_TITLE_ROWS]):
+        is_names = row.filled >= width and not row.value_positions
         below = [later.value_positions for later in rows[index + 1 : index + 6]]
         if index and row.after_blank and is_names and below and frozenset.intersection(*below):
             return index
@@ -88,12 +107,19 @@ def _likeliest(rows: list[Row]) -> int:
     return index
 
 
-def column_names(header: Row, options: ReadOptions, hints: Hints, path: str) -> list[str]:
+def column_names(found: Header, options: ReadOptions, hints: Hints, path: str) -> list[str]:
     """The header's names, with declared columns under their declared spelling."""
+    header = found.row
     place = f"{path}, line {header.line:,}"
+    if found.rival and options.header is None and not hints.names:
+        raise HeaderUnclearError(
+            f"{path}: the header may be line {header.line} ({header.shown}) "
+            f"or line {found.rival.line} ({found.rival.shown}). "
+            f"Pass --skip {header.line - 1} or --skip {found.rival.line - 1}."
+        )
     if options.header is None and not hints.names and header.value_positions:
         raise HeaderUnclearError(
-            f"{place} looks like data, not like column names: {shortened(', '.join(header.cells), 80)}. "
+            f"{place} looks like data, not like column names: {header.shown}. "
             "Pass --no-header if it is data, or --header if it is the header."
         )
     cells = [cell.strip() or f"column_{number}" for number, cell in enumerate(header.cells, 1)]

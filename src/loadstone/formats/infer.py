@@ -1,7 +1,9 @@
 """The SQL type that holds every value of a column and loses nothing."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,6 +14,7 @@ from loadstone.formats.text import is_bytes
 from loadstone.runtime.arrays import lengths_of, matches
 from loadstone.runtime.calendar import CLOCK, DAY_AND_MONTH, ISO_DATE, MONTH_AND_DAY
 from loadstone.runtime.names import loose
+from loadstone.runtime.wording import shortened
 
 _MONTH_NAME = r"(?i:jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?)"  # noqa: E501
 _DAY = r"(0?[1-9]|[12]\d|3[01])"
@@ -45,11 +48,13 @@ _USUAL_SAMPLE = 2000
 class _Guess:
     def __init__(self, date_format: str | None) -> None:
         self._candidates = list(_CANDIDATES)
-        self._date_format = date_format and date_formats.parse(date_format)
+        self._date_format = date_format
         self._stated: str | None = None
         self._is_json: bool | None = None
         self._is_empty = True
         self._letters: set[str] = set()
+        # The first value that kept the column from the type of most of the others.
+        self.spoiler: str | None = None
 
     def see(self, batch: Batch, name: str) -> None:
         if name in batch.types:
@@ -62,11 +67,18 @@ class _Guess:
         values = self._as_dates(values)
         raw = batch.respelled.get((name, "json"))
         self._is_json = self._is_json or (raw is not None and bool(matches(raw, r"^[\[{]").any()))
+        earlier = self._candidates
         self._candidates = [
             (kind, pattern)
-            for kind, pattern in self._candidates
+            for kind, pattern in earlier
             if matches(values[:16], pattern).all() and matches(values, pattern).all()
         ]
+        if earlier and not self._candidates:
+            fits = max((matches(values, pattern) for _, pattern in earlier), key=np.count_nonzero)
+            if fits.mean() > 0.5:
+                index = int(fits.argmin())
+                line = batch.origin.lines[lengths_of(batch.columns[name]) > 0][index]
+                self.spoiler = f'"{shortened(values[index].as_py(), 40)}" on line {line}'
         kinds = {kind for kind, _ in self._candidates}
         if "numeric" in kinds and not self._are_numbers(values, batch, name):
             self._candidates = [each for each in self._candidates if each[0] not in ("bigint", "numeric")]
@@ -98,29 +110,57 @@ class _Guess:
 
 class TypeGuesser:
     def __init__(self, options: ReadOptions) -> None:
-        self._formats = {loose(name): text for name, text in options.date_format.items()}
+        self._options = options
         self._guesses: dict[str, _Guess] = {}
 
     def see(self, batch: Batch, names: Iterable[str] | None = None) -> None:
         for name in batch.columns if names is None else names:
             if name not in self._guesses:
-                self._guesses[name] = _Guess(self._formats.get(loose(name)) or self._formats.get("*"))
+                self._guesses[name] = _Guess(_date_format(self._options, name))
             self._guesses[name].see(batch, name)
+
+    def remarks(self) -> list[str]:
+        """Such as on a totals row, which would otherwise make a text column without a word."""
+        spoiled = {
+            name: guess.spoiler for name, guess in self._guesses.items() if guess.spoiler and guess.sql_type == "text"
+        }
+        return [f"{name} is text because of {spoiler}." for name, spoiler in spoiled.items()]
 
     def type_of(self, name: str) -> str:
         return self._guesses[name].sql_type if name in self._guesses else "text"
 
 
-def usual_type(batch: Batch, name: str) -> str:
+@dataclass(frozen=True)
+class Usual:
     """The type of most of a column's values, for when the others are to be rejects."""
+
+    type: str = "text"
+    # Whether they look like numbers, but some would not survive being read as one.
+    are_codes: bool = False
+
+
+def usual_type(batch: Batch, name: str, options: ReadOptions) -> Usual:
     if name in batch.types:
-        return _sql_type(batch.types[name])
+        return Usual(_sql_type(batch.types[name]))
     values = batch.columns[name].filter(pa.array(lengths_of(batch.columns[name]) > 0))[:_USUAL_SAMPLE]
-    if not len(values) or matches(values, _IDENTIFIER).any():
-        return "text"
-    shares = [(matches(values, pattern).mean(), kind) for kind, pattern in _CANDIDATES]
+    if not len(values):
+        return Usual()
+    if stated := _date_format(options, name):
+        respelled, misfits = dates.respell(values, stated)
+        values = respelled if 2 * len(misfits) < len(values) else values
+    shares = [
+        (matches(values, pattern).mean(), kind) for kind, pattern in [*_CANDIDATES, ("timestamp", dates.SHORT_YEAR)]
+    ]
     share, kind = max(shares, key=lambda each: each[0])
-    return kind if share > 0.5 else "text"
+    if share <= 0.5:
+        return Usual()
+    return Usual(kind, kind in ("bigint", "numeric") and bool(matches(values, _IDENTIFIER).any()))
+
+
+def _date_format(options: ReadOptions, name: str) -> str | None:
+    by_column = {loose(column): text for column, text in options.date_format.items()}
+    stated = by_column.get(loose(name)) or by_column.get("*")
+    return stated and date_formats.parse(stated)
 
 
 def _sql_type(kind: pa.DataType) -> str:

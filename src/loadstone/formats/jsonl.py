@@ -1,5 +1,6 @@
 """Reading JSON Lines: one object on each line, whose keys are the columns."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -17,6 +18,7 @@ from loadstone.formats.options import ReadOptions
 from loadstone.formats.records import Block
 from loadstone.runtime.arrays import holds_any, mask_of, matches, nulled
 from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.names import loose
 
 LINES = Dialect(quote="")
 # As many as a table can have.
@@ -32,6 +34,7 @@ class JsonLinesReader:
         self._source, self._options = source, options
         # A key may first appear on the last line, so the columns are known only after a whole pass.
         keys: dict[str, object] = {}
+        distinct: set[str] = set()
         for block in islice(self._blocks(), 1 if hints.head_only else None):
             objects, faults = _objects(block, options.encoding)
             if faults and not keys and (not objects or block.data.lstrip().startswith(b"[")):
@@ -40,16 +43,21 @@ class JsonLinesReader:
                     f"{source.path}, line {block.lines[index]:,}: {faults[index]}. JSON Lines has one whole object "
                     "on each line; `jq -c '.[]'` makes that from a JSON array."
                 )
-            for each in objects.values():
-                keys.update(each)
+            for shape in dict.fromkeys(map(tuple, objects.values())):
+                keys.update(dict.fromkeys(shape))
+                distinct.update(name for name, count in Counter(map(loose, shape)).items() if count > 1)
             if len(keys) > MOST_KEYS:
                 raise LoadstoneError(f"{source.path} has over {MOST_KEYS:,} different keys, the limit for columns.")
-        self._keys = list(keys)
-        self.layout = Layout("jsonl", header.as_declared(self._keys, options, source.path) if keys else [])
+        # Keys such as id and ID are one column, unless some line has both.
+        first: dict[str, str] = {}
+        columns = {key: key if loose(key) in distinct else first.setdefault(loose(key), key) for key in keys}
+        found = list(dict.fromkeys(columns.values()))
+        declared = dict(zip(found, header.as_declared(found, options, source.path) if found else [], strict=True))
+        self._names = {key: declared[column] for key, column in columns.items()}
+        self.layout = Layout("jsonl", list(declared.values()))
 
     def batches(self) -> Iterator[Batch]:
-        names = dict(zip(self._keys, self.layout.columns, strict=True))
-        return (to_batch(block, names, self._options.encoding, self._source.path) for block in self._blocks())
+        return (to_batch(block, self._names, self._options.encoding, self._source.path) for block in self._blocks())
 
     def _blocks(self) -> Iterator[Block]:
         path = self._source.path
@@ -64,10 +72,13 @@ def to_batch(block: Block, names: dict[str, str], encoding: str, path: str) -> B
     """`names` gives the column of each key."""
     objects, faults = _objects(block, encoding)
     origin = Origin(path, block.lines, block.records())
-    columns, as_json, numbers = {}, {}, set()
+    columns: dict[str, pa.Array] = {}
+    as_json: dict[tuple[str, str], pa.Array] = {}
+    numbers = set()
     for key, name in names.items():
         raw = pa.array([bytes(each.get(key, b"null")) for each in objects.values()], pa.binary()).view(pa.string())
-        as_json[name, "json"] = raw = nulled(raw, mask_of(pc.equal(raw, "null")))
+        raw = nulled(raw, mask_of(pc.equal(raw, "null")))
+        as_json[name, "json"] = raw = pc.coalesce(as_json[name, "json"], raw) if name in columns else raw
         columns[name] = _as_text(raw)
         if matches(raw, r"^[-0-9]").any():
             numbers.add(name)

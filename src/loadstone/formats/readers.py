@@ -45,6 +45,8 @@ def _format_of(source: Source, options: ReadOptions) -> Format:
     head = next(source.chunks(), b"")
     if head.startswith(_OLD_OFFICE):
         raise LoadstoneError(f"{source.path} is an old or password-protected workbook. Save it as plain .xlsx, or CSV.")
+    if head[257:262] == b"ustar":
+        raise LoadstoneError(f"{source.path} is a tar archive, which is not supported. Unpack it, or make it a zip.")
     if head.startswith(b"PK\x03\x04"):
         return "excel"
     if head.startswith(b"PAR1\x15"):

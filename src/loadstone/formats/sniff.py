@@ -10,7 +10,7 @@ from functools import cached_property
 from loadstone.formats.batch import Hints
 from loadstone.formats.dialect import Dialect
 from loadstone.formats.fields import Fields
-from loadstone.formats.header import SAMPLE_ROWS, Row, find_header, usual_width
+from loadstone.formats.header import SAMPLE_ROWS, Header, Row, find_header, usual_width
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.records import Block, cut_block
 from loadstone.runtime.errors import LoadstoneError
@@ -36,9 +36,11 @@ class Trial:
         self._known = hints.loose_names
         rows = _rows(self.block, dialect)
         self.header: Row | None = None
+        self.rival: Row | None = None
         if rows and (options.sniff if options.header is None else options.header):
-            index = find_header(rows, self._known) if options.sniff and options.skip is None else 0
-            self.header, rows = rows[index], rows[index + 1 :]
+            found = find_header(rows, self._known) if options.sniff and options.skip is None else Header(rows[0])
+            self.header, self.rival = found.row, found.rival
+            rows = [row for row in rows if row.line > found.row.line]
         self.rows = rows
         self.width = len(self.header.cells) if self.header else usual_width(rows)
         self._expected_widths = [len(options.columns)] if options.columns else [len(names) for names in hints.positions]
@@ -56,6 +58,9 @@ class Trial:
     @cached_property
     def merit(self) -> tuple[int, bool, float]:
         expected = self.header.matches(self._known) if self.header else self.width in self._expected_widths
+        # If its header is in doubt, it is judged by the better of the two, so that the question gets asked.
+        if self.rival and not expected:
+            return expected, len(self.rival.cells) > 1, 1.0
         return expected, self.width > 1, self.agreement
 
     @property
@@ -133,7 +138,7 @@ def _is_spaced(trial: Trial) -> bool:
 def _best_delimiter(trials: list[Trial], options: ReadOptions, path: str) -> Trial:
     merit = max(trial.merit for trial in trials)
     best = [trial for trial in trials if trial.merit == merit]
-    if best[0].width <= 1:
+    if best[0].width <= 1 and not best[0].rival:
         # One column. Its commas, if it has any, are decimal ones or else mark bad rows.
         if options.delimiter or trials[0].agreement == 1:
             return trials[0]

@@ -80,6 +80,11 @@ def _read_transform(section: Section, draft: Draft) -> None:
     name, path = section.text("transform"), section.text("transform_config")
     if not name:
         return
+    if not section.reading.may_open_files:
+        section.refuse(
+            "transform", "needs its configuration file. Run `loadstone convert` beside it, and upload the result."
+        )
+        return
     try:
         tree = yamltree.parse(yamltree.read_text(Path(path or "")), path or "")
     except UsageError as error:

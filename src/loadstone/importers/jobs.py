@@ -1,7 +1,7 @@
 """Opening a job file of any kind, to run it or to convert it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,22 +46,24 @@ class Overrides:
     # For Loadstone's own YAML, after the document's defaults.
     environment: Mapping[str, str]
     is_database_replaced: bool = False
+    # False for an upload, which must not make the server open a file that it names.
+    may_open_files: bool = True
 
 
-def open_job(path: Path, overrides: Overrides) -> tuple[Load, list[Problem]]:
+def open_job(text: str, path: Path, overrides: Overrides) -> tuple[Load, list[Problem]]:
     """The job, and the ways in which it will differ from what the file did in its own tool."""
-    text = yamltree.read_text(path)
     tree = _parse(text, path)
     if not _kind(tree):
-        fallback = {**overrides.environment, "JOB_FOLDER": str(path.resolve().parent)}
-        return documents.from_yaml(Load, yamltree.parse(text, str(path)), str(path), overrides.parameters, fallback), []
+        return documents.from_yaml(
+            Load, yamltree.parse(text, str(path)), str(path), overrides.parameters, overrides.environment
+        ), []
 
     def fill(value: str) -> str:
         if missing := [name for name in _STAND_IN.findall(value) if name not in overrides.parameters]:
             raise ValueError(f"{{{{{missing[0]}}}}} has no value. Pass -p {missing[0]}=VALUE")
         return _STAND_IN.sub(lambda match: overrides.parameters[match[1]], value)
 
-    reading, draft = _read(tree, fill, True, overrides.is_database_replaced)
+    reading, draft = _read(tree, Reading(fill, True, overrides.may_open_files), overrides.is_database_replaced)
     if blocking := [problem for problem in reading.problems if problem.blocks]:
         raise UsageError("\n".join(f"{path}, {problem}" for problem in blocking))
     return _validated(draft.document(with_secrets=True), reading, f"{path}, "), reading.problems
@@ -79,7 +81,7 @@ def convert(path: Path, parameters: Mapping[str, str]) -> Conversion:
     def fill(value: str) -> str:
         return _STAND_IN.sub(lambda match: parameters.get(match[1], f"${{{match[1]}}}"), value.replace("${", "$${"))
 
-    reading, draft = _read(tree, fill, False, False)
+    reading, draft = _read(tree, Reading(fill, keeps_secrets=False), False)
     data = draft.document(with_secrets=False)
     if not any(problem.blocks for problem in reading.problems):
         try:
@@ -111,11 +113,8 @@ def _kind(tree: Node) -> str | None:
     return "GPSS version 2" if keys & {"file", "kafka", "rabbitmq"} and not keys & {"source", "target"} else None
 
 
-def _read(
-    tree: Node, fill: Callable[[str], str], keeps_secrets: bool, is_database_replaced: bool
-) -> tuple[Reading, Draft]:
+def _read(tree: Node, reading: Reading, is_database_replaced: bool) -> tuple[Reading, Draft]:
     assert isinstance(tree.value, dict)
-    reading = Reading(fill, keeps_secrets)
     top = Section(reading, list(tree.value.items()), tree.line, "the file")
     if "kafka" in top or "rabbitmq" in top:
         top.refuse("kafka" if "kafka" in top else "rabbitmq", "sources are not supported. Loadstone loads files.")

@@ -29,6 +29,7 @@ class Reading:
     fill: Callable[[str], str]
     # A run uses the file's secrets; a conversion leaves them out.
     keeps_secrets: bool
+    may_open_files: bool = True
     problems: list[Problem] = field(default_factory=list)
     sections: list["Section"] = field(default_factory=list)
 

@@ -24,8 +24,8 @@ from loadstone.runtime.threads import ahead
 
 def survey(
     readers: Iterable[Reader], source: Source, context: RunContext, wanted: set[str] | None = None
-) -> dict[str, str]:
-    """The type of each source column, from all of the input."""
+) -> tuple[dict[str, str], list[str]]:
+    """The type of each source column, from all of the input, and remarks on them."""
     guesser, columns = TypeGuesser(source), dict[str, None]()
     for reader in readers:
         own = [name for name in reader.layout.columns if wanted is None or name in wanted]
@@ -34,7 +34,9 @@ def survey(
             for batch in ahead(reader.batches(), stop=context.stop):
                 guesser.see(batch, undeclared)
     types = {name: source.columns.get(name) or guesser.type_of(name) for name in columns}
-    return types | ({source.file_column: "text"} if source.file_column and wanted is None else {})
+    return types | ({source.file_column: "text"} if source.file_column and wanted is None else {}), guesser.remarks()[
+        :5
+    ]
 
 
 def create_table(

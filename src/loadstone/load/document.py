@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loadstone.formats.options import ReadOptions
 from loadstone.runtime import sqltext
-from loadstone.runtime.documents import Document, Model, Seconds, Texts
+from loadstone.runtime.documents import Document, Model, Seconds, Texts, to_yaml
 
 Mode = Literal["insert", "replace", "update", "merge"]
 
@@ -37,6 +37,7 @@ def _one_or_several(value: Any) -> Any:
 
 
 Expression = Annotated[str, AfterValidator(_one_expression)]
+ErrorLimit = Annotated[str, BeforeValidator(_error_limit)]
 Script = Annotated[str, AfterValidator(_script)]
 
 
@@ -111,7 +112,7 @@ class Load(Document):
     source: Source
     database: str | None = None
     target: Annotated[list[Target], BeforeValidator(_one_or_several), Field(min_length=1)]
-    error_limit: Annotated[str, BeforeValidator(_error_limit)] = "0"
+    error_limit: ErrorLimit = "0"
     reload: Literal["ask", "always", "changed", "never"] = "ask"
     commit: Literal["run", "file"] = "run"
     before: Script | None = None
@@ -128,3 +129,25 @@ class Load(Document):
         if self.commit == "file" and (self.before or any(target.mode == "replace" for target in self.target)):
             raise ValueError("with a commit for each file, replace mode or SQL before would undo the earlier files")
         return self
+
+    def as_yaml(self) -> str:
+        """As short as one would write it by hand."""
+        data = self.model_dump(mode="json", exclude_defaults=True)
+        source = data["source"]
+        if len(source.get("path", ())) == 1:
+            source["path"] = source["path"][0]
+        targets = [target["table"] if len(target) == 1 else target for target in data["target"]]
+        data["source"] = source["path"] if source.keys() == {"path"} else source
+        data["target"] = targets[0] if len(targets) == 1 else targets
+        if self.error_limit.isdigit() and "error_limit" in data:
+            data["error_limit"] = int(self.error_limit)
+        return to_yaml(_as_written(data))
+
+
+def _as_written(value: Any, key: str = "") -> Any:
+    """A document's parameters have been filled, so what still looks like one is text."""
+    if isinstance(value, dict):
+        return {name: _as_written(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_as_written(item) for item in value]
+    return re.sub(r"\$(?=\{[\w.]+\})", "$$", value) if isinstance(value, str) and key not in Load.shell_keys else value

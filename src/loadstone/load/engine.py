@@ -13,6 +13,7 @@ from loadstone.load.report import LoadReport
 from loadstone.load.run import Run, UnknownOutcomeError, reported
 from loadstone.load.sources import find_contents
 from loadstone.load.table_load import TableLoad
+from loadstone.load.writer.counts import Counts
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError, PassingError, StoppedError, UsageError
 from loadstone.runtime.events import Notice
@@ -36,7 +37,7 @@ def run_load(job: Load, context: RunContext, dry_run: bool = False, rejects_path
                 context.raise_if_stopped()
         return None
 
-    return reported(with_retries, dry_run)
+    return reported(with_retries, context, dry_run)
 
 
 def _attempt(job: Load, context: RunContext, report: LoadReport, rejects_path: Path | None) -> None:
@@ -72,10 +73,11 @@ def _open_books(run: Run) -> None:
             run.session.run("COMMIT")
 
 
-def _transaction(run: Run, contents: list[Content]) -> None:
+def _transaction(run: Run, contents: list[Content], among: list[Content] | None = None) -> None:
+    """`among` is all the run's files, if each has a transaction of its own."""
     job = run.job
     run.session.begin()
-    loads = [TableLoad(run, target, run.destination(target), contents) for target in job.target]
+    loads = [TableLoad(run, target, run.destination(target), contents, among) for target in job.target]
     busy: list[TableLoad] = []
     is_complete = has_saved_rejects = False
     try:
@@ -104,7 +106,13 @@ def _transaction(run: Run, contents: list[Content]) -> None:
         raise
     finally:
         for load in loads:
-            run.report.add(load.report(is_complete), load.log.first)
+            report = load.report(is_complete)
+            if among and not is_complete:
+                # Beside files that did load, the counts of one that did not would no longer add up.
+                report.counts = Counts()
+            if among and run.dry_run and len(among) > 1:
+                report.unpredicted.append("how one file's rows bear on another's, since each is tried alone")
+            run.report.add(report, load.log.first)
         if run.rejects_file and not has_saved_rejects and any(load.log.count for load in busy):
             run.rejects_file.add(reject for load in busy for reject in load.log)
 
@@ -126,7 +134,7 @@ def _commit_each(run: Run, contents: list[Content]) -> None:
     for content in contents:
         try:
             with run.session.errors_explained():
-                _transaction(run, [content])
+                _transaction(run, [content], contents)
         except (StoppedError, UsageError, UnknownOutcomeError):
             raise
         except LoadstoneError as error:

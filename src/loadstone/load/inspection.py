@@ -63,7 +63,8 @@ def inspect(source: Source, context: RunContext) -> Inspection:
             reader = open_reader(content, source, Hints(list(source.columns), head_only=True))
         except HeaderUnclearError as question:
             warnings.append(str(question))
-            reader = open_reader(content, source.model_copy(update={"header": False}), Hints(head_only=True))
+            as_it_comes = source.model_copy(update={"header": False, "skip": source.skip or 0})
+            reader = open_reader(content, as_it_comes, Hints(head_only=True))
         if not reader.layout.columns:
             raise LoadstoneError(f"{content.path} is empty. Check what wrote it.")
         found = Inspection(content.path, content.file.size, len(contents), reader.layout, warnings=warnings)
@@ -76,6 +77,7 @@ def _describe(found: Inspection, reader: Reader, source: Source) -> None:
     found.read_as = layout.describe()
     if (batch := next(reader.batches(), None)) is not None:
         guesser.see(batch)
+    found.warnings += guesser.remarks()[:5]
     names = table_names(layout.columns)
     found.columns = [
         InspectedColumn(each, names[each], source.columns.get(each) or guesser.type_of(each)) for each in names

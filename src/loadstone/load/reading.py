@@ -3,10 +3,12 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
 import pyarrow as pa
 
 from loadstone.formats.batch import Batch, Layout, Reader
+from loadstone.formats.infer import Usual, usual_type
 from loadstone.load.books.export import NUMBER_COLUMN
 from loadstone.load.books.reload import Decision, repeats_error
 from loadstone.load.books.samples import Sampler
@@ -20,7 +22,13 @@ from loadstone.runtime.wording import counted
 def source_columns(source: Source, layout: Layout, path: str, sample: Callable[[], Batch | None]) -> SourceColumns:
     added = {name: type for name, type in [(source.file_column, "text"), (source.metadata_column, "json")] if name}
     declared = {name: type for name, type in source.columns.items() if type and name in layout.columns}
-    return SourceColumns([*layout.columns, *added], path, declared | added, list(added), sample)
+    first_rows = cache(sample)
+
+    def usual(name: str) -> Usual:
+        batch = first_rows()
+        return usual_type(batch, name, source) if batch else Usual()
+
+    return SourceColumns([*layout.columns, *added], path, declared | added, list(added), usual)
 
 
 def with_file_name(batch: Batch, source: Source) -> Batch:
@@ -54,13 +62,22 @@ class Reading:
         return self._speller.settled if self._speller else {}
 
     @property
+    def samples(self) -> list[str]:
+        """A version with no rows must not make the next one's rows look new."""
+        earlier = self.decision.earlier
+        return earlier.samples if earlier and not self.last_line else self.sampler.samples
+
+    @property
     def replaces_earlier(self) -> bool:
         """Whether this is the file of the earlier receipt, loaded whole again, mended or not."""
         earlier = self.decision.earlier
         if not earlier or self.decision.after_line:
             return False
         is_same = earlier.content_sha256 == self.content.fingerprint().sha256
-        return is_same or 2 * len(self.sampler.repeated) >= max(len(earlier.samples), 1)
+        if not earlier.samples:
+            # No row of it was good, so only its length is left to know it by.
+            return is_same or self.rows == earlier.rows_read
+        return is_same or 2 * len(self.sampler.repeated) >= len(earlier.samples)
 
     def batches(self, needs: Iterable[Need], memory: Memory, later: Callable[[], Iterator[Batch]]) -> Iterator[Batch]:
         path = self.content.path

@@ -21,6 +21,8 @@ _BYTES_IN_MEMORY = 4 << 20
 
 
 class LimitError(LoadstoneError):
+    cause = "error limit"
+
     def __init__(self, message: str, is_complete: bool) -> None:
         super().__init__(message)
         # Whether all of the input was read first.

@@ -1,5 +1,6 @@
 """Sending rejects through their job again, mended or not. Each loads at most once."""
 
+import uuid
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby, islice
@@ -30,6 +31,8 @@ _PAGE_REJECTS = 5000
 class Request:
     # Replay only the rejects of this file.
     file: str | None = None
+    # Or only those that this run left.
+    of_run: uuid.UUID | None = None
     # If there are any, only these are replayed.
     corrections: Corrections = field(default_factory=Corrections)
     # Whether the run's job takes the place of each receipt's own.
@@ -57,7 +60,9 @@ def replay(run: Run, request: Request) -> None:
     ledger = destination.ledger
     if wanted and max(wanted) >= ledger.next_reject_number():
         raise LoadstoneError(f"{destination} has no reject {max(wanted)}. `loadstone rejects` lists them.")
-    found = (stored for stored in ledger.open_rejects(request.file) if not wanted or stored.number in wanted)
+    found = (
+        stored for stored in ledger.open_rejects(request.file, request.of_run) if not wanted or stored.number in wanted
+    )
     # Put by first, since the connection cannot serve a cursor while it writes.
     pages = {receipt: _spooled(group) for receipt, group in groupby(found, lambda stored: stored.receipt)}
     receipts = ledger.numbered(pages)

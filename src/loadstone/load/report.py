@@ -67,6 +67,7 @@ class LoadReport:
         return {
             "status": "failed" if self.error else "succeeded",
             "error": self.error and str(self.error),
+            "cause": self.error and self.error.cause,
             "dry_run": self.dry_run,
             "run": str(self.run),
             "seconds": round(self.seconds, 3),

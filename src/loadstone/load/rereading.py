@@ -43,10 +43,10 @@ def reread(rejects: list[Reject], layout: Layout, options: ReadOptions) -> Batch
     elif layout.format == "lines":
         batch = whole.lines_batch(block, layout.columns[0], options.encoding, path)
     else:
-        index = NameIndex(jsonl.keys_in(block))
-        batch = jsonl.to_batch(
-            block, {index.find(name) or name: name for name in layout.columns}, options.encoding, path
-        )
+        index = NameIndex(layout.columns)
+        names = {name: name for name in layout.columns}
+        names |= {key: name for key in jsonl.keys_in(block) if (name := index.find(key))}
+        batch = jsonl.to_batch(block, names, options.encoding, path)
         # A row of a workbook or of Parquet is kept as JSON strings, which stand for their text.
         batch = batch if layout.format == "jsonl" else replace(batch, respelled={})
     return replace(batch, rejects=batch.rejects + broken)

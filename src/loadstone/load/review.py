@@ -22,7 +22,6 @@ from loadstone.load.sources import find_contents
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError, UsageError
 
-_EXAMPLES = 3
 _MOST_CAUSES = 200
 _LOCK_SECONDS = 300
 # What varies from row to row in a reason: a value at its end or its start, a key, a position.
@@ -47,6 +46,10 @@ class Cause:
     count: int = 0
     examples: list[StoredReject] = field(default_factory=list)
 
+    def as_json(self) -> dict[str, Any]:
+        rejects = [{"number": each.number, "receipt": each.receipt, **each.reject.as_json()} for each in self.examples]
+        return {"column": self.column, "reason": self.reason, "count": self.count, "rejects": rejects}
+
 
 def receipts(books: Books, context: RunContext, most: int | None) -> tuple[list[Receipt], int]:
     """The latest first, and the number below which they are void."""
@@ -54,12 +57,20 @@ def receipts(books: Books, context: RunContext, most: int | None) -> tuple[list[
         return (ledger.receipts(most=most), ledger.valid_from) if ledger else ([], 0)
 
 
+def books_of_run(books: Books, context: RunContext, run: uuid.UUID, examples: int) -> tuple[list[Receipt], list[Cause]]:
+    """A run's receipts, and those of its rejects that are still open."""
+    with _ledger(books, context) as ledger:
+        if not ledger:
+            return [], []
+        return ledger.of_run(run), by_cause(ledger.open_rejects(of_run=run), examples)
+
+
 def open_rejects(books: Books, context: RunContext, file: str | None) -> Iterator[StoredReject]:
     with _ledger(books, context) as ledger:
         yield from ledger.open_rejects(file) if ledger else ()
 
 
-def by_cause(rejects: Iterator[StoredReject], keep_all: bool = False) -> list[Cause]:
+def by_cause(rejects: Iterator[StoredReject], examples: int = 3) -> list[Cause]:
     """The commonest first."""
     causes: dict[tuple[str | None, str], Cause] = {}
     for stored in rejects:
@@ -70,7 +81,7 @@ def by_cause(rejects: Iterator[StoredReject], keep_all: bool = False) -> list[Ca
         key = key if key in causes or len(causes) < _MOST_CAUSES else (None, "other causes")
         cause = causes.setdefault(key, Cause(*key))
         cause.count += 1
-        if keep_all or len(cause.examples) < _EXAMPLES:
+        if len(cause.examples) < examples:
             cause.examples.append(stored)
     return sorted(causes.values(), key=lambda cause: -cause.count)
 
@@ -105,7 +116,7 @@ def replay_rejects(job: Load, context: RunContext, request: Request, mended: str
                 raise LoadstoneError(f"{mended} stands for several files. Replay one at a time.")
             return replay_export(run, exported, request)
 
-    return reported(work, dry_run)
+    return reported(work, context, dry_run)
 
 
 def dismiss(books: Books, context: RunContext, numbers: list[int], file: str | None) -> int:

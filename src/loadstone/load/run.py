@@ -3,6 +3,7 @@
 import signal
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -92,7 +93,8 @@ class Run:
                 session.begin()
                 # The turn is free only when the old transaction has ended, one way or the other.
                 destination.take_turn()
-                return destination.books.exist() and destination.ledger.has_run(self.report.run, paths)
+                found = destination.ledger.of_run(self.report.run) if destination.books.exist() else []
+                return any(receipt.file in paths for receipt in found)
         except LoadstoneError:
             raise UnknownOutcomeError(
                 f"{unknown} `loadstone receipts` will show run {self.report.run} if it has."
@@ -103,9 +105,9 @@ class UnknownOutcomeError(LoadstoneError):
     pass
 
 
-def reported(work: Callable[[LoadReport], None], dry_run: bool) -> LoadReport:
+def reported(work: Callable[[LoadReport], None], context: RunContext, dry_run: bool) -> LoadReport:
     """Do the work. Its failure, or a Ctrl-C, goes into the report."""
-    report, start = LoadReport(dry_run), time.monotonic()
+    report, start = LoadReport(dry_run, context.run_id or uuid.uuid4()), time.monotonic()
     try:
         work(report)
     except LoadstoneError as error:

@@ -8,7 +8,7 @@ from loadstone.files.content import Content
 from loadstone.files.source import SourceFile
 from loadstone.files.streams import StreamFile, command_output
 from loadstone.load.document import Source
-from loadstone.runtime.addresses import without_secrets
+from loadstone.runtime.addresses import is_name, without_secrets
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError, UsageError
 
@@ -18,11 +18,11 @@ def find_contents(source: Source, context: RunContext, resources: ExitStack) -> 
     if source.command and not context.allow_commands:
         raise UsageError(f"The job runs a command: {source.command}\nIf you trust it, pass --allow-commands.")
     connection = source.connection
-    if connection and "://" not in connection:
+    if connection and is_name(connection):
         connection = context.connection(connection)
     files: list[SourceFile] = []
     for place in source.path:
-        found = listing.find(place, connection, resources)
+        found = listing.find(context.access.local_path(place), connection, resources, context.access)
         if not found and not source.allow_nothing:
             raise LoadstoneError(
                 f"No file matches {without_secrets(place)}. Check the path (a folder in S3 ends with /), "

@@ -15,7 +15,7 @@ from loadstone.load.books import reload
 from loadstone.load.books.ledger import Receipt, StoredReject
 from loadstone.load.books.reload import Decision
 from loadstone.load.destination import Destination, job_for_receipt
-from loadstone.load.document import Target
+from loadstone.load.document import Source, Target
 from loadstone.load.hints import hints_for
 from loadstone.load.reading import Reading
 from loadstone.load.reject_log import RejectLog
@@ -31,7 +31,16 @@ from loadstone.runtime.wording import listed
 
 
 class TableLoad:
-    def __init__(self, run: Run, target: Target, destination: Destination, contents: list[Content]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        target: Target,
+        destination: Destination,
+        contents: list[Content],
+        surveyed: list[Content] | None = None,
+    ) -> None:
+        """A new table is made to fit the `surveyed` files, if those are more than this transaction's."""
+        self._surveyed = surveyed or contents
         self._run, self._job, self.target, self._contents = run, run.job, target, contents
         self.destination = destination
         self.log = RejectLog(run.job.error_limit, run.dry_run)
@@ -73,8 +82,13 @@ class TableLoad:
 
     def decide(self) -> None:
         earlier = self.earlier_receipts()
+        # A run that is repeated after a crash may have committed, and must not load again even if told to always.
+        own = {each.file for each in self.destination.ledger.of_run(self._run.report.run)} if self._has_books else set()
         for content in self._contents:
             self._run.context.raise_if_stopped()
+            if content.path in own or (own and self._job.commit == "run"):
+                self._decisions.append(Decision(content, None, True, "an earlier attempt of this run has committed"))
+                continue
             self._decisions.append(reload.decide(content, earlier.get(content.path), self._job.reload, self.target))
             content.release()
         self._is_nothing = bool(self._wanted) and self._is_all_empty()
@@ -145,10 +159,12 @@ class TableLoad:
         would = "Would have " * run.dry_run
         if not destination.table and target.create:
             run.context.emit(Phase("Finding the columns' types"))
-            types = creation.survey(self._readers(hints_for(source, target, None)), source, run.context)
+            readers = _readers(self._surveyed, source, hints_for(source, target, None))
+            types, remarks = creation.survey(readers, source, run.context)
             table = creation.create_table(run.session, destination.schema, destination.name, target, types, run.dry_run)
             columns = listed((f"{column.name} {column.type.short}" for column in table.columns), 40)
             self._notes.append(f"{would}created".capitalize() + f" the table, with {columns}.")
+            self._notes += remarks
             return table
         table = destination.require_table()
         if target.add_columns:
@@ -156,16 +172,14 @@ class TableLoad:
             layouts = {tuple(reader.layout.columns): None for reader in self._readers(hints)}
             new = {name for names in layouts for name in pair(table, target, list(names), "The input", []).unpartnered}
             if new:
-                types = creation.survey(self._readers(hints), source, run.context, new)
+                types, _ = creation.survey(self._readers(hints), source, run.context, new)
                 table, added = creation.add_columns(run.session, table, types, run.dry_run)
                 columns = listed(f"{column.name} {column.type.short}" for column in added)
                 self._notes.append(f"{would}added".capitalize() + f" to the table: {columns}.")
         return table
 
     def _readers(self, hints: Hints, start: int = 0) -> Iterator[Reader]:
-        for decision in self._wanted[start:]:
-            yield open_reader(decision.content, self._job.source, hints)
-            decision.content.release()
+        return _readers([decision.content for decision in self._wanted[start:]], self._job.source, hints)
 
     def _opened(self, hints: Hints) -> Iterator[Reading]:
         for decision in self._wanted:
@@ -216,7 +230,7 @@ class TableLoad:
             content_length=fingerprint.length,
             content_sha256=fingerprint.sha256,
             last_line=reading.last_line,
-            samples=reading.sampler.samples,
+            samples=reading.samples,
             spellings=reading.spellings,
             left_rows=left_rows,
             closes=self._open_rejects(content.path) if reading.replaces_earlier else [],
@@ -229,6 +243,12 @@ class TableLoad:
             each.number for each in ledger.receipts(q("file = {}", path)) if each.is_for_sheet(self._job.source.sheet)
         }
         return [stored.number for stored in ledger.open_rejects(path) if stored.receipt in own]
+
+
+def _readers(contents: list[Content], source: Source, hints: Hints) -> Iterator[Reader]:
+    for content in contents:
+        yield open_reader(content, source, hints)
+        content.release()
 
 
 def _has_bytes(content: Content) -> bool:

@@ -9,3 +9,8 @@ def without_secrets(address: str) -> str:
     return re.sub(r"(?<=[?&\s])(password|token|proxy) *= *('(?:[^'\\]|\\.)*'|[^&\s]*)&?", "", f" {address}").strip(
         " ?&"
     )
+
+
+def is_name(address: str) -> bool:
+    """Whether it names a connection, and is not a URL or a libpq string."""
+    return "://" not in address and "=" not in address.partition("/")[0]

@@ -81,4 +81,5 @@ def holds_any(strings: pa.Array, wanted: bytes) -> bool:
 
 
 def nulled(values: pa.Array, where: Mask) -> pa.Array:
-    return pc.if_else(pa.array(where), pa.scalar(None, values.type), values) if where.any() else values
+    """The nulls have no bytes left under them, which callers that go by lengths rely on."""
+    return values.take(pa.array(np.arange(len(values)), mask=where)) if where.any() else values

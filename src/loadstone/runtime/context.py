@@ -1,9 +1,12 @@
 """What a run is handed by whoever starts it."""
 
 import threading
+import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from loadstone.runtime.access import Access
+from loadstone.runtime.addresses import is_name
 from loadstone.runtime.errors import StoppedError, UsageError
 from loadstone.runtime.events import Event
 
@@ -18,6 +21,9 @@ class RunContext:
     allow_commands: bool = False
     # Added to the environment of a job's command.
     parameters: Mapping[str, str] = field(default_factory=dict)
+    access: Access = field(default_factory=Access)
+    # Given when a run may be repeated after a crash, so that it knows its own receipts.
+    run_id: uuid.UUID | None = None
     # Set it, from any thread, to stop the run.
     stop: threading.Event = field(default_factory=threading.Event)
 
@@ -31,6 +37,14 @@ class RunContext:
         return self.connections[name.lower()]
 
     def database_url(self, stated: str | None) -> str:
-        """Resolve a URL, a libpq string or a connection's name. An empty result leaves all to libpq's settings."""
+        """Resolve a URL, a libpq string or `connection[/database]`. An empty result leaves all to libpq."""
         chosen = self.database or stated or ""
-        return self.connection(chosen) if chosen and "://" not in chosen and "=" not in chosen else chosen
+        if not chosen or not is_name(chosen):
+            return chosen
+        name, _, database = chosen.partition("/")
+        url = self.connection(name)
+        if not database:
+            return url
+        from psycopg.conninfo import make_conninfo
+
+        return make_conninfo(url, dbname=database)

@@ -61,6 +61,7 @@ class Document(Model):
 
 
 D = TypeVar("D", bound=Document)
+M = TypeVar("M", bound=BaseModel)
 
 
 class _UnknownKeyError(ValueError):
@@ -69,18 +70,21 @@ class _UnknownKeyError(ValueError):
         self.key = key
 
 
-def validate(model: type[D], data: Any, place: Callable[[KeyPath], str]) -> D:
+def validate(model: type[M], data: Any, place: Callable[[KeyPath], str]) -> M:
     """Check the data. `place` says, for a message, where the user wrote the value at a path."""
     try:
         return model.model_validate(data)
     except ValidationError as invalid:
-        problems = []
-        for error in invalid.errors():
-            cause = error.get("ctx", {}).get("error")
-            path = (*error["loc"], cause.key) if isinstance(cause, _UnknownKeyError) else error["loc"]
-            message = str(cause or error["msg"][0].lower() + error["msg"][1:]).replace("field required", "is missing")
-            problems.append(f"{place(path)}: {message}{'' if message.endswith(('.', '?')) else '.'}")
+        problems = (f"{place(path)}: {message}" for path, message in map(problem_in, invalid.errors()))
         raise UsageError("\n".join(dict.fromkeys(problems))) from None
+
+
+def problem_in(error: Any) -> tuple[KeyPath, str]:
+    """Where one of pydantic's errors is, and what is wrong there."""
+    cause = error.get("ctx", {}).get("error")
+    path = (*error["loc"], cause.key) if isinstance(cause, _UnknownKeyError) else error["loc"]
+    message = str(cause or error["msg"][0].lower() + error["msg"][1:]).replace("field required", "is missing")
+    return path, message if message.endswith((".", "?")) else f"{message}."
 
 
 def from_yaml(model: type[D], tree: Node, origin: str, given: Mapping[str, str], fallback: Mapping[str, str]) -> D:

@@ -7,6 +7,9 @@ from collections.abc import Iterable
 class LoadstoneError(Exception):
     """The run cannot go on."""
 
+    # For a program: the setting that, if it were another, would let the run go on.
+    cause: str | None = None
+
 
 class UsageError(LoadstoneError):
     """The command or the job is wrong in itself, whatever the files and the database hold."""

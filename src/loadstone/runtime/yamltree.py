@@ -79,12 +79,14 @@ class _Builder:
     def _node(self, event: Any, events: Any, depth: int) -> Node:
         line, kind, before = event.start_mark.line + 1, _kind(event), self._nodes
         if kind == "Alias" and event.anchor not in self._anchors:
-            raise self._error(line, f"*{event.anchor} names no earlier anchor. Quote a value that starts with *")
+            raise self._error(line, "this alias names no earlier anchor. Quote a value that starts with *")
         self._nodes += self._anchors[event.anchor][1] if kind == "Alias" else 1
         if self._nodes > MOST_NODES or depth > MOST_DEPTH:
             raise self._error(line, f"a job may hold {MOST_NODES:,} values, aliases counted, nested {MOST_DEPTH} deep")
         if kind == "Alias":
             return self._anchors[event.anchor][0]
+        if kind == "Scalar" and not (event.tag or "tag:yaml.org").startswith("tag:yaml.org"):
+            raise self._error(line, "YAML takes this for a tag. Quote a value that starts with !")
         if kind == "Scalar":
             is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
             node = Node(None if is_null else event.value, line, plain=not event.style)

@@ -11,7 +11,7 @@ from typing import Any
 
 from psycopg.sql import SQL, Composable, Literal
 
-from loadstone.database.compose import names, q
+from loadstone.database.compose import joined, names, q
 from loadstone.formats.batch import Reject
 from loadstone.load.books.tables import BookTables
 from loadstone.runtime.names import loose
@@ -46,6 +46,17 @@ class Receipt:
     number: int = 0
     loaded_at: datetime.datetime | None = None
     loaded_by: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        assert self.loaded_at
+        return {
+            **{key: getattr(self, key) for key in ("number", "file", "mode", "size", "loaded_by", "replay_of")},
+            "run": str(self.run),
+            "loaded_at": self.loaded_at.astimezone().isoformat(),
+            "sha256": self.content_sha256,
+            "rows": self.rows_read,
+            "rejected": self.rows_rejected,
+        }
 
     def is_for_sheet(self, stated: str | None) -> bool:
         own = self.layout["sheet"]
@@ -111,11 +122,16 @@ class Ledger:
         first = self.receipts(SQL("number = 1"))
         return hashlib.sha256(repr((self._key, [each.run for each in first])).encode()).hexdigest()[:6]
 
-    def has_run(self, run: uuid.UUID, paths: list[str]) -> bool:
-        return any(receipt.file in paths for receipt in self.receipts(q("run = {}", str(run))))
+    def of_run(self, run: uuid.UUID) -> list[Receipt]:
+        return self.receipts(q("run = {}", str(run)))[::-1]
 
-    def open_rejects(self, file: str | None = None) -> Iterator[StoredReject]:
+    def open_rejects(self, file: str | None = None, of_run: uuid.UUID | None = None) -> Iterator[StoredReject]:
         """Those that no replay or later load has dealt with, by receipt and line. It needs a transaction."""
+        tests = [q("file = {}", file) if file else SQL("true")]
+        if of_run:
+            numbers = [receipt.number for receipt in self.of_run(of_run)]
+            first_seen = "number IN (SELECT number FROM {} WHERE {} AND receipt = ANY({}::bigint[]))"
+            tests.append(q(first_seen, self._tables.rejects, self._is_ours, Literal(numbers)))
         query = q(
             """SELECT number, receipt, file, line, column_name, reason, source_text, source_bytes FROM (
                    SELECT DISTINCT ON (number) * FROM {rejects}
@@ -129,7 +145,7 @@ class Ledger:
             receipts=self._tables.receipts,
             is_ours=self._is_ours,
             valid_from=self.valid_from,
-            is_wanted=q("file = {}", file) if file else SQL("true"),
+            is_wanted=joined(tests, " AND "),
         )
         for number, of_receipt, path, line, column, reason, text, raw in self._session.paged(query):
             yield StoredReject(

@@ -24,6 +24,8 @@ class Decision:
 
 
 class AskError(LoadstoneError):
+    cause = "reload"
+
     def __init__(self, situation: str, always: str, changed: str) -> None:
         super().__init__(
             f"{situation} Choose, as a flag or as `reload:` in the job:\n"
@@ -63,7 +65,7 @@ def decide(content: Content, earlier: Receipt | None, reload: str, target: Targe
         return Decision(content, earlier, True, f"it was loaded {_when(earlier)}, and reload is never")
     before = Fingerprint(earlier.content_length or 0, earlier.content_sha256 or "")
     is_same_version = content.file.version is not None and content.file.version == earlier.version
-    grew = not is_same_version and target.mode == "insert" and content.continues(before)
+    grew = not is_same_version and target.mode == "insert" and earlier.last_line > 0 and content.continues(before)
     if is_same_version or (not grew and content.fingerprint() == before):
         if reload == "ask" and content.file.named and _recipe(earlier.job["target"]) != _recipe(target.model_dump()):
             raise AskError(

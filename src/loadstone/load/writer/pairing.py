@@ -35,7 +35,7 @@ def pair(table: Table, target: Target, sources: list[str], origin: str, optional
         elif text:
             pairing.expressions[name] = text
     ignored = {index.find(name) for name in [*target.ignore, *absent]}
-    partners = _partners(table, [source for source in sources if source not in ignored], origin)
+    partners = partners_by_name(table, [source for source in sources if source not in ignored], origin)
     if target.pair_by_name:
         pairing.sources |= {
             name: source
@@ -64,7 +64,8 @@ def _lone_source(text: str, index: NameIndex) -> str | None:
     return index.find(names[0]) if len(sqltext.tokens(text)) == len(names) == 1 else None
 
 
-def _partners(table: Table, sources: list[str], origin: str) -> dict[str, str]:
+def partners_by_name(table: Table, sources: list[str], origin: str) -> dict[str, str]:
+    """For each of the table's columns that has one, the source column with its name."""
     partners = {source: source for source in sources if source in table.by_name}
     made, claims = table_names(sources), dict[str, list[str]]()
     for source in sources:

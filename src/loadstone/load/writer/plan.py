@@ -6,7 +6,7 @@ from psycopg.sql import Composable
 
 from loadstone.database.catalog import Column, Table
 from loadstone.database.compose import expression, q
-from loadstone.database.constraints import Constraints
+from loadstone.database.constraints import Constraints, UniqueKey
 from loadstone.database.session import Session
 from loadstone.load.document import Target
 from loadstone.load.writer.feed import Input
@@ -58,7 +58,10 @@ class WritePlan:
         self.updates = self._update_columns() if target.is_keyed else []
         self.update_when = _condition("the update condition", self._qualified(target.update_when))
         self.delete_when = _condition("the delete condition", self._qualified(target.delete_when))
-        orders = [Use("the order", text := f"ext.{sqltext.quoted(name)}", expression(text)) for name in self.order]
+        orders = [
+            Use("the order", text := f"ext.{sqltext.quoted(name)}", expression(text), orders=True)
+            for name in self.order
+        ]
         # Source columns that only the conditions and the order read.
         self.carried = types.inputs([*filter(None, [self.update_when, self.delete_when]), *orders], self.loaded)
 
@@ -80,12 +83,20 @@ class WritePlan:
         match = {sqltext.quoted(name) for name in self.match}
         return any(not key.predicate and set(key.parts) <= match for key in self.constraints.unique)
 
+    @property
+    def updated_unique_keys(self) -> list[UniqueKey]:
+        """With these, whether a row's update is allowed can hang on which rows were updated before it."""
+        return [key for key in self.constraints.unique if self.is_updated(*key.parts)]
+
+    def is_updated(self, *expressions: str) -> bool:
+        return any(name in self.updates for text in expressions for name in sqltext.names_in(text))
+
     def is_loaded(self, name: str) -> bool:
         return any(column.name == name for column in self.loaded)
 
     def _mapping(self, name: str, text: str) -> Use:
         type = self.table.by_name[name].type
-        return Use(f"the mapping for {name}", text, type.cast(expression(text)), type.is_text)
+        return Use(f"the mapping for {name}", text, type.cast(expression(text)), type.is_text, name)
 
     def _loaded_column(self, stated: str, role: str) -> str:
         name = self.table.column(stated, role).name

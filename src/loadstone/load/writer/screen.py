@@ -34,6 +34,13 @@ class Screen:
         )
         self.unchecked = [f"the exclusion constraint {name}" for name in self._constraints.exclusions]
         self._partitions = session.server.partition_conditions(session.connection, plan.table.oid)
+        self.unchecked += [f"rows that swap values of the unique key {key.name}" for key in plan.updated_unique_keys]
+        referring = self._constraints.incoming + self._constraints.to_itself
+        self.unchecked += [
+            f"updates of what {key.name} refers to" for key in referring if set(key.parent_columns) & set(plan.updates)
+        ]
+        if not session.server.moves_between_partitions and plan.is_updated(*self._partitions):
+            self.unchecked.append("updates that would move a row to another partition")
 
     def reject_alone(self) -> int:
         """Reject the rows that are bad whatever the others hold."""
@@ -84,6 +91,12 @@ class Screen:
             reason = f'new row for relation "{table.name}" violates check constraint "{name}"'  # type: ignore[assignment]
             check = self._where(q("({}) IS FALSE", SQL(text)), _only(columns), reason)
             yield f"the check {name}", check if outcome.is_known(text) else None
+        for generated in (each.name for each in table.columns if each.generated):
+            # It finds no row, but fails if the expression does on some, which cannot be told apart here.
+            yield (
+                f"the generated column {generated}",
+                self._where(q("length({}::text) < 0", Identifier(generated)), None, ""),
+            )
         if self._partitions:
             has_place = joined((q("({})", SQL(text)) for text in self._partitions), " OR ")
             check = self._where(q("({}) IS NOT TRUE", has_place), None, f'no partition of "{table.name}" takes the row')

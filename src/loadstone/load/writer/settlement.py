@@ -78,11 +78,11 @@ class Settlement:
     def _refused_rows(self) -> Iterator[Fault]:
         session, apply = self._session, self.changes.apply
         refused = halve(session, self._stage.numbers, apply)
-        if not self._plan.constraints.to_itself:
+        if not self._plan.constraints.to_itself and not self._plan.updated_unique_keys:
             return refused
-        # A row may have come before the one that it refers to.
+        # A row may have come before the one that it refers to, or that gives up its unique value.
         waiting, before = list(refused), None
         while len(waiting) != before:
             before = len(waiting)
-            waiting = [fault for row, _, _ in waiting for fault in halve(session, range(row, row + 1), apply)]
-        return iter(waiting)
+            waiting = [fault for row, _, _ in reversed(waiting) for fault in halve(session, range(row, row + 1), apply)]
+        return iter(sorted(waiting))

@@ -4,9 +4,9 @@ A declared type is obeyed. Otherwise the likeliest types are offered to the serv
 """
 
 import itertools
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import psycopg
 from psycopg.sql import SQL, Composable, Identifier
@@ -16,8 +16,7 @@ from loadstone.database.catalog import Column, Table
 from loadstone.database.compose import joined, q
 from loadstone.database.session import Session
 from loadstone.database.types import TEXT, SqlType, Types
-from loadstone.formats.batch import Batch
-from loadstone.formats.infer import usual_type
+from loadstone.formats.infer import Usual
 from loadstone.load.writer.feed import Input
 from loadstone.runtime import sqltext
 from loadstone.runtime.errors import LoadstoneError
@@ -25,6 +24,7 @@ from loadstone.runtime.names import NameIndex
 from loadstone.runtime.wording import listed
 
 _LAST_RESORTS = ("text", "numeric", "integer", "timestamp", "jsonb")
+_OPERAND = re.compile(r"\x00 ([-+*/<>]|::|as |(not )?between )|([-+*/<>]|[<>] =|between|(greatest|least) \(.*) \x00")
 _MOST_ATTEMPTS = 150
 _NO_SUCH_COLUMN, _AMBIGUOUS_COLUMN = "42703", "42702"
 
@@ -39,8 +39,8 @@ class SourceColumns:
     declared: dict[str, str] = field(default_factory=dict)
     # Columns that are offered to expressions, and need no partner.
     optional: list[str] = field(default_factory=list)
-    # The first rows. Called only if an expression reads a column whose type is not declared.
-    sample: Callable[[], Batch | None] = lambda: None
+    # From the first rows. Called only if an expression reads a column whose type is not declared.
+    usual: Callable[[str], Usual] = lambda name: Usual()
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,16 @@ class Use:
     # The whole SQL of its value, casts included.
     value: Composable
     yields_text: bool = False
+    # The table's column that it fills, if it does.
+    column: str | None = None
+    # Whether rows are ranked by it.
+    orders: bool = False
+
+
+class ExpressionError(LoadstoneError):
+    def __init__(self, use: Use, reason: str, hint: str) -> None:
+        super().__init__(f"The database refuses {use.label} ({use.text}): {reason}. {hint}")
+        self.column, self.reason = use.column, reason
 
 
 class SourceTypes:
@@ -85,7 +95,7 @@ class SourceTypes:
         names = []
         for alias, token in sqltext.column_references(use.text):
             if beside is None:
-                is_source = alias is None
+                is_source = alias in (None, "ext")
             else:
                 is_mapped = any(column.name == token.name for column in beside)
                 is_source = not is_mapped and (alias == "ext" or not (alias or token.name in self._table.by_name))
@@ -100,22 +110,18 @@ class SourceTypes:
         source = self._source(name)
         if source in self.declared:
             return [self.declared[source]]
-        usual = usual_type(self._sample, source) if self._sample else "text"
+        usual = self._columns.usual(source)
         # Whether 7 / 2 is 3 must not hang on what the first rows happen to hold.
-        likely = [self._types.named("numeric" if usual == "bigint" else usual)]
+        likely = [self._types.named("numeric" if usual.type == "bigint" else usual.type)]
         if partner_name := self._table.index.find(source):
             partner = self._table.by_name[partner_name].type.unlimited
             # An expression is often there because the values do not fit the column that has their name.
-            misfits = usual == "text" or (partner.kind == "whole" and usual == "numeric")
+            misfits = usual.type == "text" or (partner.kind == "whole" and usual.type == "numeric")
+            misfits = misfits or (partner.is_text and likely[0].kind == "date")
             likely.insert(misfits and self._paired.get(partner_name) != source, partner)
-        computes = any(token.text in ("<", ">", "+", "-", "*", "/") for token in sqltext.tokens(use.text))
-        if use.yields_text and not computes:
+        if (use.yields_text or usual.are_codes) and not use.orders and not _is_operand(name, use.text):
             likely.insert(0, TEXT)
         return [*filter(None, [so_far]), *likely, *map(self._types.named, _LAST_RESORTS)]
-
-    @cached_property
-    def _sample(self) -> Batch | None:
-        return self._columns.sample()
 
     def _query(self, uses: list[Use], types: dict[str, SqlType], beside: list[Column] | None) -> Composable:
         columns = {column.name: column.type for column in beside or ()} | types
@@ -133,7 +139,20 @@ class SourceTypes:
         hint = hints.get(
             error.sqlstate or "", "Mend the expression, or give the source's columns types with --columns."
         )
-        return LoadstoneError(f"The database refuses {use.label} ({use.text}): {faults.reason_of(error)}. {hint}")
+        return ExpressionError(use, faults.reason_of(error), hint)
+
+
+def _is_operand(name: str, text: str) -> bool:
+    """Whether the column is anywhere compared by size, computed with or cast, and not just passed along."""
+    marked = " ".join(
+        "\0"
+        if token.name == name and token.kind != "string"
+        else "_"
+        if token.kind in ("string", "quoted")
+        else token.name
+        for token in sqltext.tokens(text)
+    )
+    return _OPERAND.search(marked.replace("ext . \0", "\0").replace("< >", "=")) is not None
 
 
 def _likeliest_first(options: list[list[SqlType]]) -> Iterator[tuple[SqlType, ...]]:

@@ -1,0 +1,107 @@
+import { Alert, Button, Code, CopyButton, Group, PasswordInput, TextInput } from "@mantine/core";
+import { notifications } from "@mantine/notifications";
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { api, body, useChange } from "../api/client";
+import { Dialog } from "../parts/Dialog";
+import { moment } from "../parts/format";
+import { Page } from "../parts/Page";
+import { Panel } from "../parts/Panel";
+import { ACTIONS, Rows } from "../parts/Rows";
+import { useMe } from "../shell/session";
+
+export function AccountPage() {
+  const me = useMe();
+  const [dialog, setDialog] = useState<"password" | "token">();
+  const close = () => setDialog(undefined);
+  const tokens = useQuery({ queryKey: ["tokens"], queryFn: () => body(api.GET("/api/tokens")) }).data ?? [];
+  const make = useChange(
+    (form: FormData) => body(api.POST("/api/tokens", { body: { name: String(form.get("name")) } })),
+    { inForm: true, onSuccess: close },
+  );
+  const revoke = useChange((id: number) => body(api.DELETE("/api/tokens/{id}", { params: { path: { id } } })), {
+    onSuccess: make.reset,
+  });
+  const password = useChange(
+    (form: FormData) =>
+      body(api.PUT("/api/password", { body: { current: String(form.get("current")), new: String(form.get("new")) } })),
+    {
+      inForm: true,
+      onSuccess() {
+        close();
+        notifications.show({
+          color: "teal",
+          message: "The password is changed, and your other browsers are signed out.",
+        });
+      },
+    },
+  );
+  return (
+    <Page
+      section="Account"
+      title={me.name}
+      actions={
+        <Button variant="default" onClick={() => setDialog("password")}>
+          Change password
+        </Button>
+      }
+    >
+      {make.data && (
+        <Alert color="teal" title="Copy the token now. It is not shown again.">
+          <Group>
+            <Code>{make.data.token}</Code>
+            <CopyButton value={make.data.token}>
+              {({ copied, copy }) => (
+                <Button size="xs" variant="default" onClick={copy}>
+                  {copied ? "Copied" : "Copy"}
+                </Button>
+              )}
+            </CopyButton>
+          </Group>
+        </Alert>
+      )}
+      <Panel
+        title="API tokens"
+        note="A token acts as you. The command line reads it from LOADSTONE_TOKEN; /openapi.json describes the API."
+        flush
+        actions={<Button onClick={() => setDialog("token")}>New token</Button>}
+      >
+        {tokens.length > 0 && (
+          <Rows
+            label="API tokens"
+            rows={tokens}
+            keyOf={(token) => token.id}
+            columns={[
+              { title: "Name", cell: (token) => token.name },
+              { title: "Made", cell: (token) => moment(token.created_at) },
+              {
+                ...ACTIONS,
+                cell: (token) => (
+                  <Button size="compact-sm" variant="subtle" color="red" onClick={() => revoke.mutate(token.id)}>
+                    Revoke
+                  </Button>
+                ),
+              },
+            ]}
+          />
+        )}
+      </Panel>
+      {dialog === "token" && (
+        <Dialog title="New token" verb="Make" change={make} onSubmit={make.mutate} onClose={close}>
+          <TextInput name="name" label="What it is for" data-autofocus />
+        </Dialog>
+      )}
+      {dialog === "password" && (
+        <Dialog title="Change password" verb="Change" change={password} onSubmit={password.mutate} onClose={close}>
+          <PasswordInput name="current" label="Current password" autoComplete="current-password" data-autofocus />
+          <PasswordInput
+            name="new"
+            label="New password"
+            description="At least 10 characters."
+            autoComplete="new-password"
+          />
+        </Dialog>
+      )}
+    </Page>
+  );
+}

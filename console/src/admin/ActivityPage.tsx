@@ -1,0 +1,53 @@
+import { Button, Paper, Text } from "@mantine/core";
+import { useInfiniteQuery } from "@tanstack/react-query";
+import { type Api, api, body } from "../api/client";
+import { moment } from "../parts/format";
+import { Page } from "../parts/Page";
+import { Pending } from "../parts/Problem";
+import { Rows } from "../parts/Rows";
+
+const PAGE_SIZE = 100;
+
+export function ActivityPage() {
+  const { data, error, hasNextPage, fetchNextPage } = useInfiniteQuery({
+    queryKey: ["activity"],
+    queryFn: ({ pageParam }) => body(api.GET("/api/activity", { params: { query: { before: pageParam } } })),
+    initialPageParam: null as number | null,
+    getNextPageParam: (page) => (page.length === PAGE_SIZE ? page.at(-1)?.id : null),
+  });
+  return (
+    <Page section="Data Loading" title="Activity">
+      <Paper>{data ? <ActivityTable entries={data.pages.flat()} /> : <Pending error={error} />}</Paper>
+      {hasNextPage && (
+        <Button variant="default" mx="auto" onClick={() => fetchNextPage()}>
+          Older
+        </Button>
+      )}
+    </Page>
+  );
+}
+
+export function ActivityTable({ entries }: { entries: Api["Activity"][] }) {
+  return (
+    <Rows
+      label="Activity"
+      rows={entries}
+      keyOf={(entry) => entry.id}
+      columns={[
+        { title: "When", width: 230, cell: (entry) => moment(entry.at) },
+        { title: "Who", width: 180, cell: (entry) => entry.actor },
+        {
+          title: "What",
+          cell: (entry) => (
+            <>
+              {entry.action}{" "}
+              <Text span fw={550}>
+                {entry.subject}
+              </Text>
+            </>
+          ),
+        },
+      ]}
+    />
+  );
+}

@@ -1,0 +1,83 @@
+import { Alert, Button, Checkbox, SegmentedControl, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { type Api, api, body, useChange } from "../api/client";
+import { Dialog } from "../parts/Dialog";
+import { Problem } from "../parts/Problem";
+import { useMe } from "../shell/session";
+import { ConnectionFields } from "./ConnectionFields";
+import { KINDS, type Kind } from "./kinds";
+
+export function ConnectionDialog({ saved, onClose }: { saved?: Api["Connection"]; onClose: () => void }) {
+  const me = useMe();
+  const [form, setForm] = useState<Api["ConnectionForm"]>(
+    saved
+      ? { name: saved.name, address: saved.address, is_shared: saved.is_shared }
+      : { address: { kind: "database" } },
+  );
+  const test = useMutation({
+    mutationFn: () => body(api.POST("/api/connections/test", { body: { id: saved?.id, form } })),
+  });
+  const save = useChange(
+    () =>
+      body(
+        saved
+          ? api.PUT("/api/connections/{id}", { params: { path: { id: saved.id } }, body: form })
+          : api.POST("/api/connections", { body: form }),
+      ),
+    { inForm: true, onSuccess: onClose },
+  );
+  function change(next: Api["ConnectionForm"]) {
+    setForm(next);
+    test.reset();
+    save.reset();
+  }
+  return (
+    <Dialog
+      title={saved ? `Connection ${saved.name}` : "New connection"}
+      verb="Save"
+      change={save}
+      onSubmit={() => save.mutate(undefined)}
+      onClose={onClose}
+      beside={
+        <Button variant="default" loading={test.isPending} onClick={() => test.mutate()}>
+          Test
+        </Button>
+      }
+    >
+      {!saved && (
+        <SegmentedControl
+          aria-label="Kind"
+          data={Object.entries(KINDS).map(([value, label]) => ({ value, label }))}
+          value={form.address.kind}
+          onChange={(kind) => change({ name: form.name, is_shared: form.is_shared, address: { kind: kind as Kind } })}
+        />
+      )}
+      <TextInput
+        label="Name"
+        description="Jobs use it by this name."
+        required
+        withAsterisk={false}
+        data-autofocus
+        value={form.name ?? ""}
+        onChange={(event) => change({ ...form, name: event.target.value || null })}
+      />
+      <ConnectionFields form={form} onChange={change} hasSecret={saved?.has_secret} />
+      {me.is_admin && (
+        <Checkbox
+          label="Share with everyone"
+          description="Their jobs can then do all that this login can. They cannot see its secret."
+          checked={form.is_shared ?? false}
+          onChange={(event) => change({ ...form, is_shared: event.target.checked })}
+        />
+      )}
+      {test.data?.works ? (
+        <Alert color="teal" p="sm">
+          {test.data.message}
+        </Alert>
+      ) : (
+        <Problem of={test.error ?? test.data?.message} />
+      )}
+    </Dialog>
+  );
+}

@@ -1,0 +1,106 @@
+import { Badge, Button, Group, Paper, Text } from "@mantine/core";
+import { notifications } from "@mantine/notifications";
+import { useState } from "react";
+import { type Api, api, body, useChange } from "../api/client";
+import { Dialog } from "../parts/Dialog";
+import { Empty } from "../parts/Empty";
+import { Page } from "../parts/Page";
+import { Pending } from "../parts/Problem";
+import { ACTIONS, Rows } from "../parts/Rows";
+import { ConnectionDialog } from "./ConnectionDialog";
+import { describe, KINDS, useConnections } from "./kinds";
+
+type Connection = Api["Connection"];
+
+export function ConnectionsPage() {
+  const { data, error } = useConnections();
+  const [edited, setEdited] = useState<Connection | "new">();
+  const [doomed, setDoomed] = useState<Connection>();
+  const test = useChange(({ id }: Connection) => body(api.POST("/api/connections/test", { body: { id } })), {
+    onSuccess: ({ works, message }, { name }) =>
+      notifications.show({ color: works ? "teal" : "red", title: name, message, autoClose: works }),
+  });
+  const remove = useChange((id: number) => body(api.DELETE("/api/connections/{id}", { params: { path: { id } } })), {
+    inForm: true,
+    onSuccess: () => setDoomed(undefined),
+  });
+  const small = { size: "compact-sm", variant: "subtle" };
+  return (
+    <Page
+      section="Data Loading"
+      title="Connections"
+      actions={<Button onClick={() => setEdited("new")}>New connection</Button>}
+    >
+      <Paper style={{ overflowX: "auto" }}>
+        {!data && <Pending error={error} />}
+        {data?.length === 0 && (
+          <Empty title="No connections yet">
+            A connection holds the address and the login of a database, a bucket or a server. Its secret is encrypted,
+            and never shown again.
+          </Empty>
+        )}
+        {data && data.length > 0 && (
+          <Rows
+            label="Connections"
+            rows={data}
+            keyOf={(each) => each.id}
+            columns={[
+              { title: "Name", cell: (each) => <Text fw={550}>{each.name}</Text> },
+              { title: "Kind", cell: (each) => KINDS[each.address.kind] },
+              { title: "Address", className: "one-line", cell: (each) => describe(each.address) },
+              { title: "Owner", cell: (each) => each.owner },
+              {
+                title: "Use",
+                cell: (each) => (
+                  <Badge color={each.is_shared ? "indigo" : "gray"}>{each.is_shared ? "Shared" : "Private"}</Badge>
+                ),
+              },
+              {
+                ...ACTIONS,
+                cell: (each) => (
+                  <Group gap={4} justify="flex-end" wrap="nowrap">
+                    <Button
+                      {...small}
+                      loading={test.isPending && test.variables === each}
+                      onClick={() => test.mutate(each)}
+                    >
+                      Test
+                    </Button>
+                    {each.may_change && (
+                      <>
+                        <Button {...small} onClick={() => setEdited(each)}>
+                          Edit
+                        </Button>
+                        <Button {...small} color="red" onClick={() => setDoomed(each)}>
+                          Remove
+                        </Button>
+                      </>
+                    )}
+                  </Group>
+                ),
+              },
+            ]}
+          />
+        )}
+      </Paper>
+      {edited && (
+        <ConnectionDialog saved={edited === "new" ? undefined : edited} onClose={() => setEdited(undefined)} />
+      )}
+      {doomed && (
+        <Dialog
+          title={`Remove ${doomed.name}?`}
+          verb="Remove"
+          dangerous
+          change={remove}
+          onSubmit={() => remove.mutate(doomed.id)}
+          onClose={() => {
+            setDoomed(undefined);
+            remove.reset();
+          }}
+        >
+          <Text>Its secret goes with it.</Text>
+        </Dialog>
+      )}
+    </Page>
+  );
+}

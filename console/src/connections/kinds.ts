@@ -1,0 +1,15 @@
+import { useQuery } from "@tanstack/react-query";
+import { type Api, api, body } from "../api/client";
+
+export type Kind = Api["Address"]["kind"];
+
+export const KINDS: Record<Kind, string> = { database: "Database", s3: "S3", sftp: "SFTP", ftp: "FTP", mail: "Mail" };
+
+export function useConnections() {
+  return useQuery({ queryKey: ["connections"], queryFn: () => body(api.GET("/api/connections")) });
+}
+
+export function describe({ kind, host, port, user, database }: Api["Address"]): string {
+  const server = `${host || "Amazon S3"}${port ? `:${port}` : ""}`;
+  return kind === "s3" ? server : `${user ? `${user}@` : ""}${server}${database ? `/${database}` : ""}`;
+}

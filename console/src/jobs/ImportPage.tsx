@@ -1,0 +1,110 @@
+import { Box, Button, FileButton, Group, SimpleGrid, Text, Textarea, TextInput } from "@mantine/core";
+import { IconUpload } from "@tabler/icons-react";
+import { useState } from "react";
+import { useNavigate } from "react-router";
+import { api, body, useChange } from "../api/client";
+import { JOBS, Page } from "../parts/Page";
+import { Panel } from "../parts/Panel";
+import { Problem } from "../parts/Problem";
+import { handOver } from "../wizard/draft";
+
+const MOST_BYTES = 1 << 20;
+const PARAMETER = /(?<!\$)\$\{([A-Za-z_][\w.]*)\}|\{\{\s*([A-Za-z_]\w*)\s*\}\}/g;
+
+export function ImportPage() {
+  const navigate = useNavigate();
+  const [file, setFile] = useState({ name: "job.yaml", text: "" });
+  const [values, setValues] = useState<Record<string, string>>({});
+  const [refusal, setRefusal] = useState("");
+  const read = useChange(
+    () => {
+      const parameters = Object.fromEntries(Object.entries(values).filter(([, value]) => value));
+      return body(api.POST("/api/job-imports", { body: { text: file.text, file_name: file.name, parameters } }));
+    },
+    {
+      inForm: true,
+      onSuccess(imported) {
+        handOver(imported);
+        navigate("/create?step=5");
+      },
+    },
+  );
+  const names = [...new Set([...file.text.matchAll(PARAMETER)].map((match) => match[1] ?? match[2] ?? ""))];
+  const lines = file.text.split("\n");
+  const faulty = [
+    ...new Set([...(read.error?.message ?? "").matchAll(/, line (\d+)/g)].map((match) => Number(match[1]))),
+  ];
+
+  async function open(chosen: File | null) {
+    read.reset();
+    if (!chosen) return;
+    if (chosen.size > MOST_BYTES) return setRefusal("A job file may have 1 MiB. To load a data file, use the wizard.");
+    try {
+      setFile({
+        name: chosen.name,
+        text: new TextDecoder("utf-8", { fatal: true }).decode(await chosen.arrayBuffer()),
+      });
+      setRefusal("");
+    } catch {
+      setRefusal(`${chosen.name} is not UTF-8. Save it as UTF-8, and choose it again.`);
+    }
+  }
+
+  return (
+    <Page section="Data Loading" above={[JOBS]} title="Create from YAML">
+      <Panel
+        title="Job file"
+        note="Loadstone YAML, a GPSS load file or a gpload control file. Its passwords and keys move into your connections."
+        actions={
+          <FileButton onChange={open} inputProps={{ "aria-label": "Job file to upload" }}>
+            {(props) => (
+              <Button {...props} variant="default" leftSection={<IconUpload size={16} />}>
+                Choose a file
+              </Button>
+            )}
+          </FileButton>
+        }
+      >
+        <Textarea
+          aria-label="YAML"
+          placeholder="Or paste it here"
+          autosize
+          minRows={12}
+          maxRows={22}
+          spellCheck={false}
+          classNames={{ input: "mono" }}
+          value={file.text}
+          onChange={(event) => setFile({ ...file, text: event.target.value })}
+        />
+        {names.length > 0 && (
+          <SimpleGrid cols={{ base: 1, sm: 3 }}>
+            {names.slice(0, 60).map((name) => (
+              <TextInput
+                key={name}
+                label={`Value of ${name}`}
+                value={values[name] ?? ""}
+                onChange={(event) => setValues({ ...values, [name]: event.target.value })}
+              />
+            ))}
+          </SimpleGrid>
+        )}
+        <Problem of={refusal || read.error}>
+          {faulty.length > 0 && (
+            <Box className="mono" mt="xs">
+              {faulty.map((line) => (
+                <Text key={line} inherit className="as-written">
+                  {`${String(line).padStart(4)} │ ${lines[line - 1]?.slice(0, 200) ?? ""}`}
+                </Text>
+              ))}
+            </Box>
+          )}
+        </Problem>
+      </Panel>
+      <Group justify="flex-end">
+        <Button disabled={!file.text.trim()} loading={read.isPending} onClick={() => read.mutate(undefined)}>
+          Review
+        </Button>
+      </Group>
+    </Page>
+  );
+}

@@ -1,0 +1,78 @@
+import { Button, Text } from "@mantine/core";
+import { notifications } from "@mantine/notifications";
+import { IconPlayerPlay, IconPlayerStop, IconTrash } from "@tabler/icons-react";
+import { useState } from "react";
+import { type Api, api, body, useChange } from "../api/client";
+import { Dialog } from "../parts/Dialog";
+import { counted } from "../parts/format";
+
+type Action = Api["Action"]["action"];
+type Props = { jobs: Api["JobSummary"][]; onDone?: (action: Action, outcomes: Api["Outcome"][]) => void };
+
+/** Each button acts on those of the jobs that it can. */
+export function JobActions({ jobs, onDone }: Props) {
+  const [isAsking, setIsAsking] = useState(false);
+  const running = jobs.filter((job) => job.status === "started");
+  const idle = jobs.filter((job) => job.status !== "started");
+  const act = useChange(
+    (action: Action) =>
+      body(
+        api.POST("/api/job-actions", {
+          body: { action, jobs: (action === "stop" ? running : idle).map((job) => job.id) },
+        }),
+      ),
+    {
+      onSuccess(outcomes, action) {
+        setIsAsking(false);
+        for (const { error } of outcomes) if (error) notifications.show({ color: "red", message: error });
+        onDone?.(
+          action,
+          outcomes.filter((outcome) => !outcome.error),
+        );
+      },
+    },
+  );
+  return (
+    <>
+      <Button
+        variant="default"
+        leftSection={<IconPlayerPlay size={16} />}
+        disabled={!idle.length}
+        onClick={() => act.mutate("start")}
+      >
+        Start
+      </Button>
+      <Button
+        variant="default"
+        leftSection={<IconPlayerStop size={16} />}
+        disabled={!running.length}
+        onClick={() => act.mutate("stop")}
+      >
+        Stop
+      </Button>
+      <Button
+        variant="default"
+        leftSection={<IconTrash size={16} />}
+        disabled={!idle.length}
+        onClick={() => setIsAsking(true)}
+      >
+        Remove
+      </Button>
+      {isAsking && (
+        <Dialog
+          title={`Remove ${idle.length === 1 ? idle[0]?.name : counted(idle.length, "job")}?`}
+          verb="Remove"
+          dangerous
+          change={act}
+          onSubmit={() => act.mutate("remove")}
+          onClose={() => setIsAsking(false)}
+        >
+          <Text>
+            Versions, runs and logs go too. The tables, with their rows, receipts and rejects, are not touched.
+          </Text>
+          {running.length > 0 && <Text>{counted(running.length, "running job")} will stay.</Text>}
+        </Dialog>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,66 @@
+import { Button, Paper, Stack, Tabs } from "@mantine/core";
+import { IconPencil } from "@tabler/icons-react";
+import { useQuery } from "@tanstack/react-query";
+import { Link, useNavigate, useParams } from "react-router";
+import { api, body } from "../api/client";
+import { Facts } from "../parts/Facts";
+import { JOBS, Page } from "../parts/Page";
+import { Pending } from "../parts/Problem";
+import { useAddressState } from "../parts/useAddressState";
+import { RunProgress } from "../runs/RunProgress";
+import { Status } from "../runs/Status";
+import { JobActions } from "./JobActions";
+import { JobVersions } from "./JobVersions";
+import { RunHistory } from "./RunHistory";
+
+export function JobPage() {
+  const id = useParams().job ?? "";
+  const navigate = useNavigate();
+  const [address, setAddress] = useAddressState();
+  const { data: job, error } = useQuery({
+    queryKey: ["job", id],
+    queryFn: () => body(api.GET("/api/jobs/{job}", { params: { path: { job: id } } })),
+    refetchInterval: ({ state }) => (state.data?.status === "started" ? 500 : 5000),
+  });
+  if (!job) return <Pending error={error} />;
+  const tab = address.get("tab") ?? "runs";
+  return (
+    <Page
+      section="Data Loading"
+      above={[JOBS]}
+      title={job.name}
+      beside={<Status of={job.status} />}
+      actions={
+        <>
+          <JobActions jobs={[job]} onDone={(action, done) => action === "remove" && done.length && navigate("/jobs")} />
+          <Button component={Link} to={`/jobs/${job.id}/edit`} leftSection={<IconPencil size={16} />}>
+            Edit
+          </Button>
+        </>
+      }
+    >
+      <Paper p="md">
+        <Stack>
+          <Facts
+            of={{
+              Source: job.source,
+              Target: job.target,
+              Mode: job.mode,
+              ID: <span className="mono">{job.id}</span>,
+              Owner: job.owner,
+              Version: job.version,
+            }}
+          />
+          {job.status === "started" && job.latest_run && <RunProgress run={job.latest_run} />}
+        </Stack>
+      </Paper>
+      <Tabs value={tab} onChange={(value) => setAddress({ tab: value })}>
+        <Tabs.List>
+          <Tabs.Tab value="runs">Runs</Tabs.Tab>
+          <Tabs.Tab value="versions">YAML and changes</Tabs.Tab>
+        </Tabs.List>
+      </Tabs>
+      {tab === "runs" ? <RunHistory job={job} /> : <JobVersions job={job} />}
+    </Page>
+  );
+}

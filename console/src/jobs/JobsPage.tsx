@@ -1,0 +1,142 @@
+import { Box, Button, Group, Menu, Pagination, Paper, Select, Text, TextInput } from "@mantine/core";
+import { useDebouncedValue } from "@mantine/hooks";
+import { IconChevronDown, IconSearch, IconUpload, IconWand } from "@tabler/icons-react";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { Link } from "react-router";
+import { useUsers } from "../admin/useUsers";
+import { api, body } from "../api/client";
+import type { paths } from "../api/schema";
+import { Empty } from "../parts/Empty";
+import { capital, counted } from "../parts/format";
+import { Page } from "../parts/Page";
+import { Pending, Problem } from "../parts/Problem";
+import { useAddressState } from "../parts/useAddressState";
+import { JobActions } from "./JobActions";
+import { JobTable } from "./JobTable";
+
+type Filter = NonNullable<paths["/api/jobs"]["get"]["parameters"]["query"]>;
+
+const PAGE_SIZE = 50;
+
+export function JobsPage() {
+  const [address, setAddress] = useAddressState();
+  const [selected, setSelected] = useState<string[]>([]);
+  const [search] = useDebouncedValue(address.get("search"), 150);
+  const owners = useUsers().data?.map((user) => user.name);
+  const page = Math.max(1, Number(address.get("page")) || 1);
+  const filters = { search, status: address.get("status"), result: address.get("result"), owner: address.get("owner") };
+  const query = { ...filters, order: "name", offset: (page - 1) * PAGE_SIZE, limit: PAGE_SIZE } as Filter;
+  const { data, error } = useQuery({
+    queryKey: ["jobs", query],
+    queryFn: () => body(api.GET("/api/jobs", { params: { query } })),
+    placeholderData: keepPreviousData,
+    refetchInterval: ({ state }) => (state.data?.jobs.some((job) => job.status === "started") ? 700 : 5000),
+  });
+  const chosen = data?.jobs.filter((job) => selected.includes(job.id)) ?? [];
+  const isNarrowed = page > 1 || Object.values(filters).some(Boolean);
+
+  function filter(name: string, choices: string[]) {
+    return (
+      <Select
+        aria-label={capital(name)}
+        placeholder={`Any ${name}`}
+        w={140}
+        clearable
+        data={choices.map((value) => ({ value, label: name === "owner" ? value : capital(value) }))}
+        value={address.get(name)}
+        onChange={(value) => setAddress({ [name]: value, page: null })}
+      />
+    );
+  }
+
+  return (
+    <Page section="Data Loading" title="Jobs" actions={<CreateMenu />}>
+      {data && !data.total && !isNarrowed ? (
+        <FirstJob />
+      ) : (
+        <Paper>
+          <Group p="sm" gap="xs">
+            <TextInput
+              type="search"
+              aria-label="Search"
+              placeholder="Name, ID, source or table"
+              leftSection={<IconSearch size={16} />}
+              flex="1 1 200px"
+              maw={320}
+              defaultValue={address.get("search") ?? ""}
+              onChange={(event) => setAddress({ search: event.target.value, page: null })}
+            />
+            {filter("status", ["submitted", "started", "stopped", "finished"])}
+            {filter("result", ["succeeded", "rejects", "failed"])}
+            {owners && filter("owner", owners)}
+            <Group gap="xs" ml="auto">
+              <JobActions jobs={chosen} />
+            </Group>
+          </Group>
+          {data ? <Problem of={error} /> : <Pending error={error} />}
+          {data?.jobs.length === 0 && <Empty title="No job matches">Try other words, or clear a filter.</Empty>}
+          {data && data.jobs.length > 0 && (
+            <Box style={{ overflowX: "auto" }}>
+              <JobTable jobs={data.jobs} selected={selected} onSelect={setSelected} />
+            </Box>
+          )}
+        </Paper>
+      )}
+      {data && data.total > 0 && (
+        <Group justify="space-between">
+          <Text c="dimmed">
+            {counted(data.total, "job")}
+            {chosen.length > 0 && `, ${chosen.length} selected`}
+          </Text>
+          <Pagination
+            size="sm"
+            hideWithOnePage
+            total={Math.ceil(data.total / PAGE_SIZE)}
+            value={page}
+            onChange={(next) => setAddress({ page: String(next) })}
+          />
+        </Group>
+      )}
+    </Page>
+  );
+}
+
+function CreateMenu() {
+  return (
+    <Menu position="bottom-end">
+      <Menu.Target>
+        <Button rightSection={<IconChevronDown size={16} />}>Create</Button>
+      </Menu.Target>
+      <Menu.Dropdown>
+        <Menu.Item component={Link} to="/create" leftSection={<IconWand size={16} />}>
+          With the wizard
+        </Menu.Item>
+        <Menu.Item component={Link} to="/import" leftSection={<IconUpload size={16} />}>
+          From a YAML file
+        </Menu.Item>
+      </Menu.Dropdown>
+    </Menu>
+  );
+}
+
+function FirstJob() {
+  const actions = (
+    <>
+      <Button component={Link} to="/create" leftSection={<IconWand size={16} />}>
+        Start the wizard
+      </Button>
+      <Button component={Link} to="/import" variant="default" leftSection={<IconUpload size={16} />}>
+        Upload YAML
+      </Button>
+    </>
+  );
+  return (
+    <Paper>
+      <Empty title="No jobs yet" actions={actions}>
+        A job loads files from S3, a file server or your computer into a table, and accounts for every row. GPSS and
+        gpload files work as they are.
+      </Empty>
+    </Paper>
+  );
+}

@@ -1,0 +1,73 @@
+import { Anchor, Button } from "@mantine/core";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { Link } from "react-router";
+import { type Api, api, body } from "../api/client";
+import { Empty } from "../parts/Empty";
+import { duration, moment, secondsOf } from "../parts/format";
+import { Panel } from "../parts/Panel";
+import { Pending } from "../parts/Problem";
+import { Rows } from "../parts/Rows";
+import { useAddressState } from "../parts/useAddressState";
+import { Outcome, Status } from "../runs/Status";
+import { RunChart } from "./RunChart";
+
+const PAGE_SIZE = 30;
+
+export function RunHistory({ job }: { job: Api["JobSummary"] }) {
+  const [address, setAddress] = useAddressState();
+  const offset = Math.max(0, Number(address.get("from")) || 0);
+  const { data: runs, error } = useQuery({
+    queryKey: ["runs", job.id, offset, job.latest_run?.id, job.latest_run?.status],
+    queryFn: () =>
+      body(api.GET("/api/jobs/{job}/runs", { params: { path: { job: job.id }, query: { offset, limit: PAGE_SIZE } } })),
+    placeholderData: keepPreviousData,
+  });
+  if (!runs) return <Pending error={error} />;
+
+  function turn(label: string, step: number) {
+    return (
+      <Button size="xs" variant="default" onClick={() => setAddress({ from: String(offset + step) })}>
+        {label}
+      </Button>
+    );
+  }
+
+  return (
+    <Panel
+      title="Run history"
+      flush
+      actions={
+        <>
+          {offset > 0 && turn("Newer", -PAGE_SIZE)}
+          {runs.length === PAGE_SIZE && turn("Older", PAGE_SIZE)}
+        </>
+      }
+    >
+      <RunChart runs={runs} />
+      {runs.length === 0 ? (
+        <Empty title="No runs yet">Press Start. Each run then shows here, with its counts and its log.</Empty>
+      ) : (
+        <Rows
+          label="Runs"
+          rows={runs.map((run) => (run.id === job.latest_run?.id ? job.latest_run : run))}
+          keyOf={(run) => run.id}
+          columns={[
+            {
+              title: "Started",
+              cell: (run) => (
+                <Anchor component={Link} to={`/runs/${run.id}`}>
+                  {moment(run.created_at)}
+                </Anchor>
+              ),
+            },
+            { title: "Status", cell: (run) => <Status of={run.status} /> },
+            { title: "Result", className: "one-line", cell: (run) => <Outcome run={run} /> },
+            { title: "Duration", className: "number", cell: (run) => duration(secondsOf(run)) },
+            { title: "Version", className: "number", cell: (run) => run.version },
+            { title: "By", cell: (run) => run.started_by },
+          ]}
+        />
+      )}
+    </Panel>
+  );
+}

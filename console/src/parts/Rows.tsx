@@ -1,0 +1,49 @@
+import { Table, VisuallyHidden } from "@mantine/core";
+import type { ReactNode } from "react";
+
+export type Column<Row> = {
+  title: string;
+  cell: (row: Row, index: number) => ReactNode;
+  heading?: ReactNode;
+  className?: string;
+  width?: number | string;
+};
+
+type Props<Row> = {
+  label: string;
+  rows: Row[];
+  columns: Column<Row>[];
+  keyOf?: (row: Row) => string | number;
+  dense?: boolean;
+  /** With no headings. */
+  bare?: boolean;
+};
+
+export const ACTIONS = { title: "Actions", heading: <VisuallyHidden>Actions</VisuallyHidden>, className: "number" };
+
+export function Rows<Row>({ label, rows, columns, keyOf, dense, bare }: Props<Row>) {
+  return (
+    <Table aria-label={label} verticalSpacing={dense ? 5 : undefined}>
+      <Table.Thead hidden={bare}>
+        <Table.Tr>
+          {columns.map(({ title, heading, className, width }) => (
+            <Table.Th key={title} w={width} ta={className === "number" ? "right" : undefined}>
+              {heading ?? title}
+            </Table.Th>
+          ))}
+        </Table.Tr>
+      </Table.Thead>
+      <Table.Tbody>
+        {rows.map((row, index) => (
+          <Table.Tr key={keyOf?.(row) ?? index}>
+            {columns.map(({ title, cell, className, width }) => (
+              <Table.Td key={title} className={className} w={width}>
+                {cell(row, index)}
+              </Table.Td>
+            ))}
+          </Table.Tr>
+        ))}
+      </Table.Tbody>
+    </Table>
+  );
+}

@@ -1,0 +1,52 @@
+import { useQuery } from "@tanstack/react-query";
+import { type Api, api, body } from "../api/client";
+import { bytes, number } from "../parts/format";
+import { Panel } from "../parts/Panel";
+import { Pending } from "../parts/Problem";
+import { Rows } from "../parts/Rows";
+import { OpenRejects } from "./OpenRejects";
+
+/** What a committed run left in its target: its open rejects, and its receipts. */
+export function RunBooks({ run }: { run: Api["RunDetail"] }) {
+  const books = useQuery({
+    queryKey: ["preview", "books", run.id],
+    queryFn: () => body(api.GET("/api/runs/{run}/books", { params: { path: { run: run.id } } })),
+    refetchOnWindowFocus: false,
+  });
+  if (!books.data) return <Pending error={books.error} />;
+  const receipts = books.data.flatMap(({ table, receipts }) => receipts.map((receipt) => ({ table, ...receipt })));
+  return (
+    <>
+      {books.data.map(
+        (each, target) =>
+          each.receipts.some((receipt) => receipt.rejected) && (
+            <OpenRejects key={each.table} run={run.id} target={target} books={each} />
+          ),
+      )}
+      {receipts.length > 0 && (
+        <Panel title="Receipts" note="Committed with the rows, so that each file loads once." flush>
+          <Rows
+            label="Receipts"
+            rows={receipts}
+            columns={[
+              {
+                title: "Receipt",
+                cell: (each) =>
+                  `${each.table} #${each.number}${each.replay_of ? `, replay of #${each.replay_of}` : ""}`,
+              },
+              { title: "File", className: "as-written", cell: (each) => each.file },
+              { title: "Size", className: "number", cell: (each) => each.size !== null && bytes(each.size) },
+              { title: "Rows", className: "number", cell: (each) => number(each.rows) },
+              { title: "Rejected", className: "number", cell: (each) => number(each.rejected) },
+              {
+                title: "SHA-256",
+                className: "mono",
+                cell: (each) => <span title={each.sha256 ?? ""}>{each.sha256?.slice(0, 12)}</span>,
+              },
+            ]}
+          />
+        </Panel>
+      )}
+    </>
+  );
+}

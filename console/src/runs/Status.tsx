@@ -1,0 +1,53 @@
+import { Badge, Loader, Text } from "@mantine/core";
+import type { Api } from "../api/client";
+import { capital, counted, number } from "../parts/format";
+import { inConsoleWords } from "../parts/wording";
+
+type Run = Api["RunSummary"];
+
+const COLOURS = {
+  submitted: "indigo",
+  started: "blue",
+  finished: "gray",
+  queued: "gray",
+  running: "blue",
+  succeeded: "teal",
+  failed: "red",
+  stopped: "orange",
+};
+
+export function colourOf(run: Run): string {
+  return run.status === "succeeded" && run.counts?.rejected ? "yellow" : COLOURS[run.status];
+}
+
+export function Status({ of }: { of: keyof typeof COLOURS }) {
+  const isGoing = of === "started" || of === "running";
+  return (
+    <Badge color={COLOURS[of]} miw="max-content" leftSection={isGoing && <Loader size={9} color="blue" />}>
+      {capital(of)}
+    </Badge>
+  );
+}
+
+/** What came of a run, in a line. */
+export function Outcome({ run }: { run: Run }) {
+  if (run.status === "queued") return <>Waiting for a worker</>;
+  if (run.status === "running")
+    return <>{run.progress?.phase || `${counted(run.progress?.rows ?? 0, "row")} so far`}</>;
+  if (run.status === "stopped") return <>Stopped by {run.stopped_by}</>;
+  if (run.error || !run.counts) return <span title={run.error ?? ""}>{inConsoleWords(run.error ?? "")}</span>;
+  const { read, rejected, ...others } = run.counts;
+  const done = Object.entries(others).flatMap(([name, count]) => (count ? [`${number(count)} ${name}`] : []));
+  return (
+    <>
+      {run.kind === "replay" && "Replay: "}
+      {read ? done.join(", ") : "Nothing new"}
+      {rejected > 0 && (
+        <Text span inherit c="var(--mantine-color-orange-text)" fw={550}>
+          {done.length > 0 && ", "}
+          {number(rejected)} rejected
+        </Text>
+      )}
+    </>
+  );
+}

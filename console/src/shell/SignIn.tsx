@@ -1,0 +1,59 @@
+import { Button, Center, Group, Paper, PasswordInput, Stack, Text, TextInput, Title } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useLocation } from "react-router";
+import { api, body } from "../api/client";
+import { Problem } from "../parts/Problem";
+import logo from "./logo.svg";
+import { enter } from "./session";
+
+export function SignIn({ hasAdmin }: { hasAdmin: boolean }) {
+  const { pathname, hash } = useLocation();
+  const token = !hasAdmin && pathname === "/setup" ? hash.slice(1) : "";
+  const send = useMutation({
+    mutationFn(form: FormData) {
+      const given = { name: String(form.get("name")), password: String(form.get("password")) };
+      return body(
+        token ? api.POST("/api/setup", { body: { ...given, token } }) : api.POST("/api/session", { body: given }),
+      );
+    },
+    onSuccess: enter,
+  });
+  return (
+    <Center component="main" mih="90vh" p="md">
+      <Paper
+        component="form"
+        p="xl"
+        w={400}
+        shadow="xs"
+        onSubmit={(event) => {
+          event.preventDefault();
+          send.mutate(new FormData(event.currentTarget));
+        }}
+      >
+        <Stack>
+          <Group gap="sm">
+            <img src={logo} alt="" width={32} />
+            <Title order={1}>{token ? "Welcome to Loadstone" : "Sign in to Loadstone"}</Title>
+          </Group>
+          {token && <Text c="dimmed">Make the first Admin, who can then add everyone else.</Text>}
+          {!hasAdmin && !token && (
+            <Problem mild of="There is no Admin yet. Open the link that the server printed when it started." />
+          )}
+          <TextInput name="name" label="Name" autoComplete="username" required withAsterisk={false} autoFocus />
+          <PasswordInput
+            name="password"
+            label="Password"
+            description={token && "At least 10 characters."}
+            autoComplete={token ? "new-password" : "current-password"}
+            required
+            withAsterisk={false}
+          />
+          <Problem of={send.error} />
+          <Button type="submit" loading={send.isPending}>
+            {token ? "Make the Admin" : "Sign in"}
+          </Button>
+        </Stack>
+      </Paper>
+    </Center>
+  );
+}

@@ -1,0 +1,84 @@
+import { Badge, Box, Button, Stack, Text } from "@mantine/core";
+import { useEffect, useRef } from "react";
+import { type Api, api, body, useChange } from "../api/client";
+import { Panel } from "../parts/Panel";
+import { Problem } from "../parts/Problem";
+import { Rows } from "../parts/Rows";
+import { Value } from "../parts/Value";
+import { Counts } from "../runs/Counts";
+import { Findings } from "../runs/Findings";
+import { ReportedRejects } from "../runs/ReportedRejects";
+import { RunProgress } from "../runs/RunProgress";
+import { useRun } from "../runs/useRun";
+
+const COLOURS: Record<string, string> = { inserted: "teal", updated: "blue", deleted: "red" };
+
+export function DryRun({ id }: { id: string }) {
+  const { data: run, error } = useRun(id);
+  const stop = useChange(() => body(api.POST("/api/runs/{run}/stop", { params: { path: { run: id } } })));
+  const top = useRef<HTMLDivElement>(null);
+  const isOver = Boolean(run?.finished_at);
+  useEffect(() => {
+    top.current?.scrollIntoView({ behavior: "smooth", block: isOver ? "start" : "center" });
+  }, [isOver]);
+  const { report, counts } = run ?? {};
+  const addsUp = counts && Object.values(counts).reduce((sum, count) => sum + count) === 2 * counts.read;
+  return (
+    <Box ref={top}>
+      <Panel
+        title="Dry run"
+        note="What a real run would do now. Nothing is written."
+        flush
+        actions={
+          !isOver && (
+            <Button size="xs" variant="default" onClick={() => stop.mutate(undefined)}>
+              Stop
+            </Button>
+          )
+        }
+      >
+        <Stack p="md" pt={0} gap="sm">
+          {run && !isOver && <RunProgress run={run} />}
+          {run?.status === "stopped" && <Text>It was stopped.</Text>}
+          <Problem of={error ?? run?.error} title={run?.error ? "The real run would fail" : undefined} />
+          {addsUp && (counts.read > 0 || run?.status === "succeeded") && <Counts of={counts} />}
+          {report && <Findings report={report} />}
+        </Stack>
+        {report && report.samples.length > 0 && <Changes samples={report.samples} />}
+        {report && report.rejects.length > 0 && (
+          <Box mt="sm">
+            <ReportedRejects rejects={report.rejects} />
+          </Box>
+        )}
+      </Panel>
+    </Box>
+  );
+}
+
+function Changes({ samples }: { samples: Api["ReportedChange"][] }) {
+  const names = [...new Set(samples.flatMap((sample) => Object.keys(sample.values)))];
+  return (
+    <Rows
+      label="Sample changes"
+      dense
+      rows={samples}
+      columns={[
+        { title: "Would be", width: 110, cell: ({ action }) => <Badge color={COLOURS[action]}>{action}</Badge> },
+        ...names.map((name) => ({
+          title: name,
+          className: "mono one-line",
+          cell: ({ values, before }: Api["ReportedChange"]) => (
+            <>
+              {name in before && (
+                <Text component="del" inherit c="dimmed" td="line-through" mr={8}>
+                  <Value of={before[name]} />
+                </Text>
+              )}
+              {name in values && <Value of={values[name]} />}
+            </>
+          ),
+        })),
+      ]}
+    />
+  );
+}

@@ -1,0 +1,124 @@
+import { Autocomplete, Checkbox, NumberInput, Select, SimpleGrid, Stack, TextInput } from "@mantine/core";
+import { Disclosure } from "../parts/Disclosure";
+import type { Draft, Source } from "./draft";
+
+const AUTO = "From the file";
+const FORMATS = {
+  csv: "CSV",
+  text: "Text, as COPY writes it",
+  jsonl: "JSON Lines",
+  parquet: "Parquet",
+  excel: "Excel",
+};
+const WHOLE_FORMATS = { lines: "A value on each line", file: "The whole file as one value" };
+
+export function FileOptions({ draft }: { draft: Draft }) {
+  const { source } = draft.job;
+  const { setSource } = draft;
+  const formats = source.format && source.format in WHOLE_FORMATS ? { ...FORMATS, ...WHOLE_FORMATS } : FORMATS;
+
+  function text(
+    key: "delimiter" | "quote" | "escape" | "null" | "encoding" | "sheet",
+    label: string,
+    placeholder: string,
+    data: string[] = [],
+  ) {
+    const value = source[key] === "\t" ? "tab" : source[key] === "" && key !== "null" ? "none" : (source[key] ?? "");
+    return (
+      <Autocomplete
+        {...{ label, placeholder, data, value }}
+        onChange={(typed) => setSource({ [key]: typed || undefined })}
+      />
+    );
+  }
+  function spelling(key: "date_format" | "decimal", label: string, data: string[]) {
+    const { "*": all, ...byColumn } = source[key] ?? {};
+    return (
+      <Autocomplete
+        {...{ label, data }}
+        placeholder={AUTO}
+        value={all ?? ""}
+        onChange={(typed) => setSource({ [key]: typed ? { ...byColumn, "*": typed } : byColumn })}
+      />
+    );
+  }
+
+  return (
+    <Stack gap="xs">
+      <Select
+        label="File type"
+        w={260}
+        data={[{ value: "", label: AUTO }, ...Object.entries(formats).map(([value, label]) => ({ value, label }))]}
+        value={source.format ?? ""}
+        onChange={(format) => setSource({ format: (format || null) as Source["format"] })}
+      />
+      <Disclosure label="Advanced File Options">
+        <SimpleGrid cols={{ base: 1, sm: 2, lg: 4 }} verticalSpacing="sm">
+          {text("delimiter", "Delimiter", AUTO, [",", ";", "tab", "|"])}
+          {text("quote", "Quote", '"', ['"', "'", "none"])}
+          {text("escape", "Escape", "The quote, doubled", ["\\"])}
+          {text("null", "Null text", "An empty field", ["\\N", "NULL", "NA"])}
+          {text("encoding", "Encoding", "utf-8", [
+            "utf-8",
+            "cp1252",
+            "latin1",
+            "cp850",
+            "utf-16",
+            "shift_jis",
+            "gb18030",
+          ])}
+          <Select
+            label="Header"
+            data={[
+              { value: "", label: source.sniff === false ? "No" : AUTO },
+              { value: "true", label: "First row has names" },
+              { value: "false", label: "No header" },
+            ]}
+            value={String(source.header ?? "")}
+            onChange={(header) => setSource({ header: header ? header === "true" : null })}
+          />
+          <NumberInput
+            label="Lines to skip"
+            placeholder={AUTO}
+            min={0}
+            allowDecimal={false}
+            value={source.skip ?? ""}
+            onChange={(skip) => setSource({ skip: skip === "" ? null : Number(skip) })}
+          />
+          {text("sheet", "Sheet", "The first")}
+          {spelling("date_format", "Date format", ["DD/MM/YYYY", "MM/DD/YYYY", "DD/MM/YY", "MM/DD/YY"])}
+          {spelling("decimal", "Decimal mark", [".", ","])}
+          <TextInput
+            label="Time zone"
+            placeholder="The database's"
+            value={draft.job.time_zone ?? ""}
+            onChange={(event) => draft.setJob({ time_zone: event.target.value || null })}
+          />
+          <TextInput
+            label="Force not null"
+            placeholder="Columns, with commas"
+            defaultValue={source.force_not_null?.join(", ")}
+            onBlur={(event) =>
+              setSource({
+                force_not_null: event.target.value
+                  .split(",")
+                  .map((name) => name.trim())
+                  .filter(Boolean),
+              })
+            }
+          />
+          <Checkbox
+            label="Fill missing fields with NULL"
+            checked={source.fill_missing_fields ?? false}
+            onChange={(event) => setSource({ fill_missing_fields: event.target.checked })}
+          />
+          <Checkbox
+            label="Succeed if there is no file"
+            checked={source.allow_nothing ?? false}
+            onChange={(event) => setSource({ allow_nothing: event.target.checked })}
+          />
+        </SimpleGrid>
+      </Disclosure>
+    </Stack>
+  );
+}

@@ -1,0 +1,82 @@
+import { Checkbox, Select, SimpleGrid, Text, TextInput } from "@mantine/core";
+import { ConnectionPicker } from "../connections/ConnectionPicker";
+import { Panel } from "../parts/Panel";
+import { Problem } from "../parts/Problem";
+import type { Draft } from "./draft";
+import { LoadSettings } from "./LoadSettings";
+import { ModeFields } from "./ModeFields";
+import { partsOf, tableName } from "./names";
+import { useCatalog } from "./previews";
+
+export function TargetStep({ draft, isShown }: { draft: Draft; isShown: boolean }) {
+  const { job, target } = draft;
+  const [, connection = null, database] = /^([^/]+)(?:\/(.*))?$/s.exec(job.database ?? "") ?? [];
+  const { data: catalog, error, isBusy } = useCatalog(draft);
+  const { schema, table } = partsOf(target.table);
+  const chosenDatabase = database ?? catalog?.database ?? null;
+  const including = (names: string[] = [], chosen: string | null) =>
+    !chosen || names.includes(chosen) ? names : [chosen, ...names];
+  const picker = { searchable: true, limit: 200, nothingFoundMessage: isBusy ? "Looking…" : "None" };
+  return (
+    <>
+      <Panel title="Table">
+        <ConnectionPicker
+          kind="database"
+          owner={draft.owner}
+          edits={draft.edits}
+          value={connection}
+          onChange={(name) => draft.setJob({ database: name })}
+        />
+        {connection && (
+          <>
+            <Problem of={error} />
+            <SimpleGrid cols={{ base: 1, sm: 3 }}>
+              <Select
+                label="Database"
+                {...picker}
+                data={including(catalog?.databases, chosenDatabase)}
+                value={chosenDatabase}
+                onChange={(name) => draft.setJob({ database: `${connection}/${name}` })}
+              />
+              <Select
+                label="Schema"
+                {...picker}
+                data={including(Object.keys(catalog?.tables ?? {}), schema)}
+                value={schema}
+                onChange={(name) => draft.setTarget({ table: tableName(name ?? "", target.create ? table : "") })}
+              />
+              {target.create ? (
+                <TextInput
+                  label="New table"
+                  value={table}
+                  onChange={(event) => draft.setTarget({ table: tableName(schema, event.target.value) })}
+                />
+              ) : (
+                <Select
+                  label="Table"
+                  {...picker}
+                  data={including(catalog?.tables[schema], table)}
+                  value={table || null}
+                  onChange={(name) => draft.setTarget({ table: tableName(schema, name ?? "") })}
+                />
+              )}
+            </SimpleGrid>
+            <Checkbox
+              label="Create the table if it is missing"
+              description="Its columns and types are made to fit all of the input."
+              checked={target.create ?? false}
+              onChange={(event) => draft.setTarget({ create: event.target.checked })}
+            />
+          </>
+        )}
+        {job.target.length > 1 && (
+          <Text c="dimmed">
+            The job loads {job.target.length} tables. The wizard edits the first, and keeps the others as they are.
+          </Text>
+        )}
+      </Panel>
+      <ModeFields draft={draft} isShown={isShown} />
+      <LoadSettings draft={draft} />
+    </>
+  );
+}

@@ -1,0 +1,188 @@
+"""`loadstone submit`, `start` and the other commands for a running server. They mean what gpsscli's do."""
+
+import json
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from loadstone.cli import options
+from loadstone.cli.options import flag, text
+from loadstone.cli.server import PORT
+from loadstone.cli.terminal import paint, say, show, table
+from loadstone.runtime.errors import LoadstoneError, PassingError, UsageError
+
+if TYPE_CHECKING:
+    from loadstone.cli.client import Client
+
+_DEFAULT = f"http://127.0.0.1:{PORT}"
+_POLL_SECONDS = 0.5
+# How long a wait outlasts a server that does not answer, as during its restart.
+_PATIENT_POLLS = 120
+Server = Annotated[
+    str, typer.Option(metavar="URL", envvar="LOADSTONE_SERVER", help="The token is read from LOADSTONE_TOKEN.")
+]
+Job = Annotated[str, typer.Argument(metavar="JOB", help="A job's name or ID.")]
+Jobs = Annotated[list[str] | None, typer.Argument(metavar="JOB", help="Names or IDs.")]
+All = Annotated[bool, flag("Every job of yours or, for an Admin, of everyone's.", "--all")]
+
+
+def submit(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Loadstone YAML, GPSS YAML or a gpload control file.")],
+    name: Annotated[str | None, text("NAME", "The job's name.", "--name")] = None,
+    parameters: options.Parameters = None,
+    database: Annotated[
+        str | None, text("CONNECTION[/DB]", "Use this connection, whichever database the file names.")
+    ] = None,
+    allow_commands: Annotated[
+        bool, flag("Let an Admin's job run the command that it names.", "--allow-commands")
+    ] = False,
+    server: Server = _DEFAULT,
+    as_json: options.Json = False,
+) -> None:
+    """Put a job on the server without starting it, or update the one with its source and target."""
+    from loadstone.runtime.yamltree import read_text
+
+    client, values = _client(server), options.pairs(parameters, "-p")
+    imported = client.post(
+        "job-imports", text=read_text(file), file_name=str(file), parameters=values, database=database
+    )
+    for note in imported["notes"]:
+        say(paint(note, "dim"))
+    job = client.post(
+        "jobs", document=imported["document"] | ({"name": name} if name else {}), allow_commands=allow_commands
+    )
+    _present(job, f"Submitted {job['name']}, version {job['version']}, with the ID {job['id']}.", as_json)
+
+
+def start(jobs: Jobs = None, each: All = False, server: Server = _DEFAULT, as_json: options.Json = False) -> int:
+    """Start jobs on the server, and return at once."""
+    return _act("start", "Started", jobs, each, server, as_json)
+
+
+def stop(jobs: Jobs = None, each: All = False, server: Server = _DEFAULT, as_json: options.Json = False) -> int:
+    """Stop running jobs. What they have not committed is undone."""
+    return _act("stop", "Stopping", jobs, each, server, as_json)
+
+
+def remove(jobs: Jobs = None, each: All = False, server: Server = _DEFAULT, as_json: options.Json = False) -> int:
+    """Remove jobs that are not running, with their history. Their tables are not touched."""
+    return _act("remove", "Removed", jobs, each, server, as_json)
+
+
+def list_jobs(
+    each: Annotated[bool, flag("Also those that are not running.", "--all")] = False,
+    server: Server = _DEFAULT,
+    as_json: options.Json = False,
+) -> None:
+    """List the running jobs."""
+    client, jobs = _client(server), list[Any]()
+    while page := client.get("jobs", status=None if each else "started", order="name", offset=len(jobs), limit=1000)[
+        "jobs"
+    ]:
+        jobs += page
+    rows = [
+        (job["name"], job["id"], job["owner"], job["status"], _result(job["latest_run"]), job["target"]) for job in jobs
+    ]
+    nothing = "There are no jobs." if each else "No job is running. --all lists the others."
+    _present(
+        {"jobs": jobs},
+        table(["name", "ID", "owner", "status", "last result", "target"], rows) if rows else nothing,
+        as_json,
+    )
+
+
+def status(job: Job, server: Server = _DEFAULT, as_json: options.Json = False) -> None:
+    """Show a job's status and its last result."""
+    _present_status(_client(server).get("jobs", job), as_json)
+
+
+def wait(job: Job, server: Server = _DEFAULT, as_json: options.Json = False) -> int:
+    """Wait until a job's latest run is over. Exits with 0 only if it succeeded."""
+    client = _client(server)
+    found = client.get("jobs", job)
+    id = _latest_run(found)
+    while not (run := _patiently(lambda: client.get("runs", id)))["finished_at"]:
+        time.sleep(_POLL_SECONDS)
+    _present_status(client.get("jobs", run["job_id"]) | {"latest_run": run}, as_json)
+    return 0 if run["status"] == "succeeded" else 1
+
+
+def logs(
+    job: Job,
+    follow: Annotated[bool, flag("Go on until the run is over.", "-f", "--follow")] = False,
+    server: Server = _DEFAULT,
+) -> None:
+    """Show the log of a job's latest run."""
+    client, after = _client(server), 0
+    id = _latest_run(client.get("jobs", job))
+    while True:
+        is_over = not follow or _patiently(lambda: client.get("runs", id))["finished_at"]
+        while lines := client.get("runs", id, "log", after=after):
+            after = lines[-1]["id"]
+            for line in lines:
+                at = datetime.fromisoformat(line["at"]).astimezone()
+                show(f"{at:%Y-%m-%d %H:%M:%S}  {line['level']:7}  {line['text']}")
+        if is_over:
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+def _client(server: str) -> "Client":
+    from loadstone.cli.client import Client
+
+    return Client(server)
+
+
+def _act(action: str, done: str, jobs: list[str] | None, each: bool, server: str, as_json: bool) -> int:
+    if bool(jobs) == each:
+        raise UsageError(f"Name the jobs to {action}, or pass --all.")
+    outcomes = _client(server).post("job-actions", action=action, jobs=jobs or [], all=each)
+    for outcome in outcomes:
+        say(f"{paint('Error:', 'red')} {outcome['error']}" if outcome["error"] else f"{done} {outcome['job']}.")
+    if not outcomes:
+        say(f"There is no job to {action}.")
+    has_failed = any(outcome["error"] for outcome in outcomes)
+    if as_json:
+        print(json.dumps({"status": "failed" if has_failed else "succeeded", "jobs": outcomes}))
+    return int(has_failed)
+
+
+def _patiently(call: Callable[[], Any]) -> Any:
+    for _ in range(_PATIENT_POLLS):
+        try:
+            return call()
+        except PassingError:
+            time.sleep(_POLL_SECONDS)
+    return call()
+
+
+def _latest_run(job: Any) -> str:
+    if not job["latest_run"]:
+        raise LoadstoneError(f"{job['name']} has never run. Start it first.")
+    return str(job["latest_run"]["id"])
+
+
+def _result(run: Any) -> str:
+    if not run or run["status"] != "succeeded":
+        return run["status"] if run else ""
+    counts = [f"{count:,} {name}" for name, count in run["counts"].items() if count and name != "read"]
+    return f"succeeded: {', '.join(counts) or 'nothing new'}"
+
+
+def _present_status(job: Any, as_json: bool) -> None:
+    run = job["latest_run"]
+    last = f" Last run {_result(run)}." if run else ""
+    _present(
+        job, f"{job['name']} is {job['status']}.{last}" + (f"\n{run['error']}" if run and run["error"] else ""), as_json
+    )
+
+
+def _present(result: Any, words: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result))
+    else:
+        show(words)

@@ -1,0 +1,158 @@
+"""`loadstone serve`, `worker`, `backup` and `restore`: commands that open an installation."""
+
+import contextlib
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loadstone.cli.options import text
+from loadstone.cli.terminal import paint, say
+from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.wording import counted
+
+if TYPE_CHECKING:
+    from loadstone.service.home import Home
+    from loadstone.service.installation import Installation
+
+PORT = 8470
+HomePath = Annotated[
+    Path | None,
+    typer.Option(
+        "--home",
+        metavar="DIR",
+        envvar="LOADSTONE_HOME",
+        help="For the key, uploads and store. Default: ~/.local/share/loadstone; as root, /var/lib/loadstone.",
+    ),
+]
+StoreUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--store", metavar="URL", envvar="LOADSTONE_STORE", help="A PostgreSQL database, in place of the private one."
+    ),
+]
+Concurrency = Annotated[int, typer.Option(metavar="N", min=0, max=64, help="How many runs may go at once.")]
+
+
+def home_at(path: Path | None) -> "Home":
+    from loadstone.service.home import Home, default_path
+
+    return Home(path or default_path())
+
+
+@contextlib.contextmanager
+def existing(path: Path | None, store: str | None) -> Iterator["Installation"]:
+    from loadstone.service.installation import open_installation
+
+    home = home_at(path)
+    if not home.exists and not store:
+        raise UsageError(f"{home.path} is not Loadstone's home. Name it with --home, or run `loadstone serve` first.")
+    with open_installation(home, store) as installation:
+        yield installation
+
+
+def serve(
+    home: HomePath = None,
+    store: StoreUrl = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")] = PORT,
+    concurrency: Concurrency = 4,
+    name_prefix: Annotated[
+        str, typer.Option(metavar="TEXT", envvar="LOADSTONE_NAME_PREFIX", help="What default job names start with.")
+    ] = "",
+    max_upload: Annotated[
+        int, typer.Option(metavar="MIB", min=1, help="The largest data file that may be uploaded.")
+    ] = 1024,
+) -> None:
+    """Run the console, the API and a worker."""
+    import uvicorn
+
+    from loadstone.service import tokens
+    from loadstone.service.installation import open_installation
+    from loadstone.service.worker import working
+    from loadstone.web.app import application
+
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as resources:
+        listener = resources.enter_context(_listen(host, port))
+        place = home_at(home)
+        resources.enter_context(place.served())
+        opened = resources.enter_context(open_installation(place, store, takes_over=True))
+        installation = replace(opened, name_prefix=name_prefix, most_upload_bytes=max_upload << 20)
+        if concurrency:
+            resources.enter_context(working(installation, concurrency))
+        with installation.store.transaction() as db:
+            token = tokens.new_setup_token(db)
+        config = uvicorn.Config(
+            application(installation), log_level="warning", server_header=False, timeout_graceful_shutdown=3
+        )
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
+        say(f"Loadstone is at {paint(url, 'bold')}, with its home in {place.path}. Ctrl-C stops it.")
+        if token:
+            # After the #, so that it reaches no log.
+            say(f"Make the first Admin with this link, which works once: {url}/setup#{token}")
+        uvicorn.Server(config).run([listener])
+
+
+def worker(home: HomePath = None, store: StoreUrl = None, concurrency: Concurrency = 4) -> None:
+    """Share a server's work. On another machine it needs --store, and the key in LOADSTONE_KEY."""
+    from loadstone.service.worker import working
+
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        existing(home, store) as installation,
+        working(installation, concurrency or 1),
+    ):
+        say("The worker is running. Ctrl-C stops it.")
+        threading.Event().wait()
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE")], home: HomePath = None, store: StoreUrl = None
+) -> None:
+    """Write the jobs, history, users, connections and uploads to one file. The server may be running."""
+    from loadstone.service.backup import back_up
+
+    with existing(home, store) as installation:
+        jobs = back_up(installation.store, installation.home, file)
+    key = installation.home.key_file if installation.home.key_file.exists() else "LOADSTONE_KEY"
+    say(f"Wrote {counted(jobs, 'job')} to {file}. A restore also needs the key in {key}: keep a copy, apart from this.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    home: HomePath = None,
+    store: StoreUrl = None,
+    key_file: Annotated[
+        Path | None, text("FILE", "The key of the installation that was backed up. Default: LOADSTONE_KEY.")
+    ] = None,
+) -> None:
+    """Fill a new home, or an empty store, from a backup."""
+    from loadstone.runtime.yamltree import read_text
+    from loadstone.service import backup
+    from loadstone.service.home import KEY_VARIABLE
+    from loadstone.service.installation import open_store
+
+    place = home_at(home)
+    if not (key := read_text(key_file).strip() if key_file else place.key()):
+        raise UsageError(f"A restore needs the key of the old home. Pass --key-file, or set {KEY_VARIABLE}.")
+    with open_store(place, store) as target:
+        jobs = backup.restore(target, place, file, key)
+    if os.environ.get(KEY_VARIABLE) != key:
+        place.keep_key(key)
+    say(f"Restored {counted(jobs, 'job')} into {place.path}.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise LoadstoneError(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or --port."
+        ) from None

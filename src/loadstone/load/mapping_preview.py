@@ -1,0 +1,159 @@
+"""A job's mapping, checked by its database and tried on the first rows of its first file. Nothing is written."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from loadstone.database.catalog import Table, TableName
+from loadstone.database.constraints import Constraints
+from loadstone.database.session import Session, open_session
+from loadstone.formats.batch import Batch, Hints, Layout, Reject
+from loadstone.formats.infer import TypeGuesser
+from loadstone.formats.readers import open_reader
+from loadstone.load import creation
+from loadstone.load.document import Load, Source, Target
+from loadstone.load.hints import hints_for
+from loadstone.load.reading import source_columns, with_file_name
+from loadstone.load.sources import find_contents
+from loadstone.load.spellings import Speller
+from loadstone.load.writer.changes import Inserts
+from loadstone.load.writer.feed import Parcel
+from loadstone.load.writer.pairing import partners_by_name
+from loadstone.load.writer.plan import WritePlan
+from loadstone.load.writer.preview import sample_changes
+from loadstone.load.writer.source_types import ExpressionError, SourceColumns
+from loadstone.load.writer.stage import Stage
+from loadstone.runtime import sqltext
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import LoadstoneError
+
+_ROWS = 5
+_LOCK_SECONDS = 5
+
+
+@dataclass
+class PreviewedColumn:
+    name: str
+    type: str
+    is_required: bool
+    is_generated: bool
+    is_key: bool
+    # The expression that pairing by name gives it.
+    partner: str | None
+    error: str | None = None
+    values: list[str | None] = field(default_factory=list)
+
+
+@dataclass
+class MappingPreview:
+    columns: list[PreviewedColumn]
+    source_columns: list[str]
+    # What would stop the load, or reject one of these rows.
+    problems: list[str] = field(default_factory=list)
+
+
+def preview_mapping(job: Load, context: RunContext) -> MappingPreview:
+    source, target = job.source, job.target[0]
+    with ExitStack() as resources:
+        session = resources.enter_context(
+            open_session(context.database_url(job.database), context, _LOCK_SECONDS, job.time_zone)
+        )
+        session.begin()
+        name = TableName(target.table)
+        table = name.find(session)
+        if not table and not target.create:
+            raise name.missing(session)
+        contents = find_contents(source, context, resources)
+        if not contents:
+            raise LoadstoneError("There is no file to try the mapping on.")
+        hints: Hints = replace(hints_for(source, target, table), head_only=True)
+        reader = open_reader(contents[0], source, hints)
+        batch = next(reader.batches(), None)
+        table = table or _imagined(session, name, job, reader.layout, batch)
+        columns = source_columns(source, reader.layout, contents[0].path.rpartition("/")[2], lambda: batch)
+        constraints = Constraints(session, table)
+        preview = MappingPreview(
+            _columns(table, constraints, columns), [sqltext.quoted(each) for each in columns.names]
+        )
+        try:
+            plan = _plan(session, table, constraints, target, columns, preview)
+            if batch:
+                _try_rows(session, plan, _respelled(plan, source, reader.layout, batch), preview)
+        except LoadstoneError as error:
+            preview.problems.append(str(error))
+        return preview
+
+
+def _imagined(session: Session, name: TableName, job: Load, layout: Layout, batch: Batch | None) -> Table:
+    guesser, target = TypeGuesser(job.source), job.target[0]
+    if batch:
+        guesser.see(batch)
+    types = {each: job.source.columns.get(each) or guesser.type_of(each) for each in layout.columns}
+    # With every column, so that one which has been left out can be put back.
+    unmapped = Target(table=target.table, create=True, match=target.match)
+    filled = {column: text for column, text in target.mapping.items() if text}
+    try:
+        with session.savepoint():
+            return creation.create_table(
+                session, name.schema(session), name.name, unmapped.model_copy(update={"mapping": filled}), types, True
+            )
+    except LoadstoneError:
+        return creation.create_table(session, name.schema(session), name.name, unmapped, types, True)
+
+
+def _columns(table: Table, constraints: Constraints, source: SourceColumns) -> list[PreviewedColumn]:
+    partners = partners_by_name(table, source.names, source.origin)
+    key = [part for unique in constraints.unique if unique.is_primary for part in unique.parts]
+    return [
+        PreviewedColumn(
+            each.name,
+            each.type.short,
+            is_required=each.not_null and not each.has_default,
+            is_generated=each.generated,
+            is_key=sqltext.quoted(each.name) in key,
+            partner=sqltext.quoted(partners[each.name]) if each.name in partners and not each.generated else None,
+        )
+        for each in table.columns
+    ]
+
+
+def _plan(
+    session: Session,
+    table: Table,
+    constraints: Constraints,
+    target: Target,
+    source: SourceColumns,
+    preview: MappingPreview,
+) -> WritePlan:
+    """A refused expression is noted and set aside, so that the others are still checked."""
+    while True:
+        try:
+            return WritePlan(session, table, constraints, target, source, dry_run=True)
+        except ExpressionError as error:
+            column = next((each for each in preview.columns if each.name == error.column and not each.error), None)
+            if not column:
+                raise
+            column.error = error.reason
+            others = {name: text for name, text in target.mapping.items() if table.index.find(name) != column.name}
+            target = target.model_copy(update={"mapping": others | {column.name: "NULL"}})
+
+
+def _respelled(plan: WritePlan, source: Source, layout: Layout, batch: Batch) -> Batch:
+    needs = [(each.source, each.column.type.kind) for each in plan.inputs]
+    speller = Speller(needs, source, layout, lambda key: None, lambda: iter(()), lambda: iter(()))
+    batch = speller.apply(with_file_name(batch, source))
+    return batch.only(np.arange(len(batch)) < _ROWS)
+
+
+def _try_rows(session: Session, plan: WritePlan, batch: Batch, preview: MappingPreview) -> None:
+    rejects: list[Reject] = []
+    stage, parcel = Stage(session, plan, rejects.append), Parcel(batch, range(len(batch)), rejects.append)
+    if len(batch):
+        stage.add(parcel, stage.feed.encode(parcel))
+    samples = sample_changes(session, plan, Inserts(session, plan, stage).pending)
+    for column in preview.columns:
+        column.values = (
+            [] if column.error else [each.values[column.name] for each in samples if column.name in each.values]
+        )
+    preview.problems += [f"Line {each.line} would be a reject: {each.reason}." for each in rejects]

@@ -1,0 +1,18 @@
+"""What a run may touch."""
+
+from pathlib import Path
+from typing import Any
+
+
+class Access:
+    """Anything that its process may. The service narrows this. Each check raises if the answer is no."""
+
+    def check_path(self, path: Path) -> None:
+        pass
+
+    def check_database(self, connection: Any) -> None:
+        pass
+
+    def local_path(self, place: str) -> str:
+        """The path on disk for a place that only whoever runs the job knows, such as an upload."""
+        return place

@@ -1,0 +1,1 @@
+"""The store, accounts, secrets, the queue and its workers."""

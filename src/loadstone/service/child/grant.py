@@ -1,0 +1,104 @@
+"""What a job's owner may touch, and holding a child process to it."""
+
+import ipaddress
+import os
+import socket
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from loadstone.runtime.access import Access
+from loadstone.runtime.errors import LoadstoneError
+
+UPLOAD = "upload://"
+STORE_SCHEMA = "loadstone_store"
+# Cloud machines also give out their identity at these, which are not link-local.
+_OTHER_METADATA = (ipaddress.ip_network("fd00:ec2::/32"), ipaddress.ip_network("100.100.100.200/32"))
+
+
+@dataclass(frozen=True)
+class Grant(Access):
+    is_admin: bool
+    folders: list[str]
+    uploads: str
+    # Closed to all but the uploads in it, even if it lies inside an open folder.
+    home: str
+    # The URLs, secrets included, of the connections that the work names.
+    connections: dict[str, str]
+    # Those whose address an Admin has chosen.
+    vouched: list[str]
+    store_host: str
+    store_port: int
+
+    def local_path(self, place: str) -> str:
+        if place.startswith(UPLOAD):
+            return f"{self.uploads}/{place.removeprefix(UPLOAD)}"
+        return place
+
+    def check_path(self, path: Path) -> None:
+        real = Path(os.path.realpath(path))
+        if self.is_admin or real.is_relative_to(self.uploads):
+            return
+        if (
+            real.is_relative_to(self.home)
+            or real.parts[1:2] in [("proc",), ("dev",)]
+            or not any(map(real.is_relative_to, self.folders))
+        ):
+            raise LoadstoneError(f"{path} is outside the folders that an Admin has opened to you. Ask one to open it.")
+
+    def check_database(self, connection: Any) -> None:
+        if connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", [STORE_SCHEMA]).fetchone():
+            raise LoadstoneError("That database is Loadstone's own store, which no job may use. Choose another.")
+
+    def check_address(self, host: str) -> None:
+        """`host` is an IP address."""
+        address = ipaddress.ip_address(host.partition("%")[0])
+        address = getattr(address, "ipv4_mapped", None) or address
+        if not self.is_admin and (address.is_link_local or any(address in network for network in _OTHER_METADATA)):
+            raise LoadstoneError(f"{host} is a link-local address, which only an Admin's job may reach.")
+
+    def confine(self) -> dict[str, str]:
+        """Hold every later connection of this process to the grant. Returns the URLs to use."""
+        if self.is_admin:
+            return self.connections
+        sys.addaudithook(self._audit)
+        return {name: url if "://" in url else self._pinned(name, url) for name, url in self.connections.items()}
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        # Every library but libpq connects through Python's sockets, redirects and FTP's data connections included.
+        if event == "socket.connect" and isinstance(arguments[1], tuple):
+            host, port = arguments[1][:2]
+            for address in _resolved(host, port):
+                self.check_address(address)
+                if (address, port) == (self.store_host, self.store_port):
+                    raise LoadstoneError("That address is Loadstone's own store, which no job may use.")
+
+    def _pinned(self, name: str, url: str) -> str:
+        """libpq is given the addresses that were checked, so that a name cannot lead elsewhere the second time."""
+        from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+        # Nothing of the server's own may answer for the user.
+        alone = make_conninfo(
+            url, passfile=f"{os.devnull}/none", sslcertmode="disable", gssencmode="disable", require_auth="!gss,!sspi"
+        )
+        host = str(conninfo_to_dict(url)["host"])
+        if host.startswith("/"):
+            if name not in self.vouched:
+                raise LoadstoneError(
+                    "Only an Admin can connect through a socket, where the server's own account counts."
+                )
+            return alone
+        addresses = _resolved(host, None)
+        for address in addresses:
+            self.check_address(address)
+        return make_conninfo(alone, host=",".join([host] * len(addresses)), hostaddr=",".join(addresses))
+
+
+def _resolved(host: str, port: int | None) -> list[str]:
+    try:
+        return list(
+            dict.fromkeys(str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        )
+    except (OSError, UnicodeError):
+        raise LoadstoneError(f"The host {host} is not known. Check its name.") from None

@@ -1,0 +1,104 @@
+"""Starting a child process for a piece of work, and hearing from it."""
+
+import json
+import os
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import asdict
+from types import TracebackType
+from typing import Any, Self
+
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.service.child.grant import Grant
+from loadstone.service.errors import ThrottledError
+
+# All that a non-Admin's work gets of the server's environment.
+_HARMLESS = ("PATH", "LANG", "LC_ALL", "TZ", "PYTHONPATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "AWS_CA_BUNDLE")
+_ENDPOINTS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
+_ANSWER_SECONDS = 45
+_QUESTIONS_AT_ONCE = threading.Semaphore(6)
+
+
+class Child:
+    def __init__(self, grant: Grant, work: str, request: dict[str, Any], run: uuid.UUID | None = None) -> None:
+        # Its home, its current folder and its scratch disk.
+        self._folder = tempfile.TemporaryDirectory(prefix="loadstone-run-")
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "loadstone.service.child"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=self._folder.name,
+            env=_environment(grant, self._folder.name),
+            # Ctrl-C at the server's terminal is for the server.
+            start_new_session=True,
+        )
+        self._messages: queue.Queue[dict[str, Any] | None] = queue.Queue()
+        threading.Thread(target=self._listen, daemon=True).start()
+        assert self._process.stdin
+        order = {"grant": asdict(grant), "work": work, "request": request, "run": run and str(run)}
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(json.dumps(order).encode() + b"\n")
+            self._process.stdin.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.stop()
+        self._process.kill()
+        self._process.wait()
+        self._folder.cleanup()
+
+    def next_message(self, seconds: float) -> dict[str, Any] | None:
+        """Empty if none came in time. None when the child has ended."""
+        try:
+            return self._messages.get(timeout=max(seconds, 0))
+        except queue.Empty:
+            return {}
+
+    def stop(self) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):
+            self._process.stdin.close()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines, suppress(ValueError):
+            for line in lines:
+                self._messages.put(json.loads(line))
+        self._messages.put(None)
+
+
+def ask(grant: Grant, work: str, request: dict[str, Any]) -> Any:
+    """For work that a person waits for, such as a preview."""
+    if not _QUESTIONS_AT_ONCE.acquire(timeout=5):
+        raise ThrottledError("The server is busy with other previews. Try again in a moment.")
+    try:
+        with Child(grant, work, request) as child:
+            deadline = time.monotonic() + _ANSWER_SECONDS
+            while message := child.next_message(deadline - time.monotonic()):
+                if "error" in message:
+                    raise LoadstoneError(message["error"])
+                if "result" in message:
+                    return message["result"]
+    finally:
+        _QUESTIONS_AT_ONCE.release()
+    if message is None:
+        raise LoadstoneError("The work ended with no answer. The server's log may say why.")
+    raise LoadstoneError(f"There was no answer in {_ANSWER_SECONDS} seconds. Check the address and the network.")
+
+
+def _environment(grant: Grant, folder: str) -> dict[str, str]:
+    always = {"TMPDIR": folder, "OPENBLAS_NUM_THREADS": "1"}
+    if grant.is_admin:
+        return {name: text for name, text in os.environ.items() if not name.startswith("LOADSTONE_")} | always
+    kept = {name: os.environ[name] for name in (*_HARMLESS, *_ENDPOINTS) if name in os.environ}
+    return kept | always | {"HOME": folder, "AWS_EC2_METADATA_DISABLED": "true", "BOTO_CONFIG": os.devnull}

@@ -1,0 +1,43 @@
+"""A load's ID, which the same source and target always give."""
+
+import hashlib
+import json
+import posixpath
+
+from loadstone.database.catalog import TableName
+from loadstone.load.document import Load
+from loadstone.service import connections
+from loadstone.service.addresses import Address
+from loadstone.service.child.grant import UPLOAD
+from loadstone.service.grants import database_connection
+from loadstone.service.store import Db
+from loadstone.service.users import User
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def identify(db: Db, owner: User, job: Load) -> str:
+    """It follows where connections lead, and not what they are called or whose login they hold."""
+    target = database_connection(db, owner, job.database)
+    source = (
+        Address(**connections.resolve(db, owner, job.source.connection)["address"]) if job.source.connection else None
+    )
+    identity = {
+        "source": sorted(_place(place, owner) for place in job.source.path),
+        "part": [job.source.command, job.source.sheet],
+        "source server": [_host(source.host), source.port] if source and source.host else None,
+        "server": [_host(target.host), target.port or 5432, target.database or "postgres"],
+        "tables": sorted(TableName(each.table).as_read("public") for each in job.target),
+    }
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+
+
+def _host(host: str) -> str:
+    return "localhost" if host.lower() in _LOOPBACK else host.lower()
+
+
+def _place(place: str, owner: User) -> str:
+    if place.startswith(UPLOAD):
+        return f"{place} of {owner.name}"
+    place = place.removeprefix("file://")
+    return place if "://" in place else posixpath.normpath(place)

@@ -1,0 +1,74 @@
+"""Jobs as the list shows them: with their status and their last result."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from loadstone.service.run_views import RUN_SUMMARY, RunSummary
+from loadstone.service.shapes import Given, Shown
+from loadstone.service.store import Db
+from loadstone.service.users import User
+
+JobStatus = Literal["submitted", "started", "stopped", "finished"]
+
+_JOBS = """
+    SELECT j.*, u.name AS owner, r.status AS result, r.counts, greatest(j.updated_at, r.created_at) AS touched_at,
+           CASE WHEN r.status IN ('queued', 'running') THEN 'started'
+                WHEN r.id IS NULL OR r.version < j.version THEN 'submitted'
+                WHEN r.status = 'stopped' THEN 'stopped' ELSE 'finished' END AS status
+    FROM jobs j JOIN users u ON u.id = j.owner_id LEFT JOIN runs r ON r.id = j.last_run"""
+_TESTS = {
+    "user": "owner_id = %(user)s",
+    "key": "key = %(key)s",
+    "status": "status = %(status)s",
+    "owner": "owner = %(owner)s",
+    "result": """CASE %(result)s::text WHEN 'rejects' THEN result = 'succeeded' AND (counts->>'rejected')::bigint > 0
+                 ELSE result = %(result)s END""",
+    "search": "strpos(lower(concat_ws(' ', name, id, source, target, owner)), lower(%(search)s)) > 0",
+}
+
+
+class JobFilter(Given):
+    search: str | None = None
+    status: JobStatus | None = None
+    result: Literal["succeeded", "rejects", "failed"] | None = None
+    owner: str | None = None
+    order: Literal["recent", "name"] = "recent"
+    offset: Annotated[int, Field(ge=0, le=10**9)] = 0
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50
+
+
+class JobSummary(Shown):
+    id: str
+    name: str
+    owner: str
+    status: JobStatus
+    version: int
+    source: str
+    target: str
+    mode: str
+    updated_at: datetime
+    latest_run: RunSummary | None
+
+
+class JobPage(Shown):
+    jobs: list[JobSummary]
+    total: int
+
+
+def page(db: Db, user: User, wanted: JobFilter, key: int | None = None) -> JobPage:
+    given = wanted.model_dump() | {"user": None if user.is_admin else user.id, "key": key}
+    tests = " AND ".join(test for name, test in _TESTS.items() if given[name]) or "true"
+    order = "name, key" if wanted.order == "name" else "touched_at DESC, key"
+    query = f"""
+        SELECT *, (SELECT to_json(run) FROM (SELECT {RUN_SUMMARY} FROM runs WHERE id = last_run) run) AS latest_run
+        FROM (SELECT *, count(*) OVER () AS total FROM ({_JOBS}) jobs WHERE {tests}
+              ORDER BY {order} OFFSET %(offset)s LIMIT %(limit)s) page ORDER BY {order}"""
+    # Never prepared, since the best plan hangs on the filter.
+    rows = db.execute(query, given, prepare=False).fetchall()
+    return JobPage(jobs=[JobSummary(**row) for row in rows], total=rows[0]["total"] if rows else 0)
+
+
+def summary(db: Db, user: User, key: int) -> JobSummary:
+    return page(db, user, JobFilter(), key).jobs[0]

@@ -1,0 +1,12 @@
+"""The bases of what the API takes and gives."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Given(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class Shown(BaseModel):
+    # A field with a default is still always there in a reply.
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)

@@ -1,0 +1,58 @@
+"""Every failure is a JSON object with one key, `error`. None repeats what was sent, which may be a secret."""
+
+import psycopg
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from loadstone.runtime.documents import problem_in
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.service import errors
+from loadstone.service.shapes import Shown
+
+_STATUSES = {
+    errors.NotSignedInError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.TooLargeError: 413,
+    errors.ThrottledError: 429,
+}
+_WRAPPERS = ("body", "query", "path", "document", "form", "address")
+
+
+class Failure(Shown):
+    error: str
+
+
+def explain_failures(app: FastAPI) -> None:
+    def reply(status: int, message: str) -> JSONResponse:
+        return JSONResponse({"error": message.encode(errors="replace").decode()}, status)
+
+    @app.exception_handler(LoadstoneError)
+    def refused(request: Request, error: LoadstoneError) -> JSONResponse:
+        return reply(_STATUSES.get(type(error), 400), str(error))
+
+    @app.exception_handler(RequestValidationError)
+    def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        problems = []
+        for path, message in map(problem_in, error.errors()[:10]):
+            key = next((step for step in reversed(path) if isinstance(step, str) and step not in _WRAPPERS), None)
+            problems.append(
+                f"{key.replace('_', ' ').capitalize()}: {message}" if key else message[0].upper() + message[1:]
+            )
+        return reply(400, "\n".join(dict.fromkeys(problems)))
+
+    @app.exception_handler(HTTPException)
+    def plain(request: Request, error: HTTPException) -> JSONResponse:
+        return reply(error.status_code, error.detail)
+
+    @app.exception_handler(psycopg.DataError)
+    @app.exception_handler(UnicodeEncodeError)
+    def unstorable(request: Request, error: Exception) -> JSONResponse:
+        return reply(400, "A value holds a character or a number that cannot be stored. Take it out.")
+
+    @app.exception_handler(psycopg.OperationalError)
+    def away(request: Request, error: psycopg.OperationalError) -> JSONResponse:
+        return reply(503, "The server cannot reach its store just now. Try again in a moment.")

@@ -1,0 +1,128 @@
+"""Signing in and out, and a user's own password and tokens."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field, SecretStr
+
+from loadstone.service import activity, tokens, users
+from loadstone.service.activity import Activity
+from loadstone.service.errors import ForbiddenError, NotSignedInError
+from loadstone.service.shapes import Given, Shown
+from loadstone.service.sign_in import check_password
+from loadstone.service.tokens import ApiToken
+from loadstone.service.users import NewUser, Password, User, UserChange
+from loadstone.web.needs import COOKIE, Here, Me
+
+router = APIRouter()
+
+
+class Credentials(Given):
+    name: str
+    password: SecretStr
+
+
+class Setup(NewUser):
+    token: SecretStr
+
+
+class Session(Shown):
+    user: User | None
+    # A browser sends it as X-CSRF-Token with every change.
+    csrf_token: str | None
+    has_admin: bool = True
+
+
+class NewPassword(Given):
+    current: SecretStr
+    new: Password
+
+
+class NewToken(Given):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+
+
+class MadeToken(Shown):
+    token: str
+
+
+@router.get("/session")
+def session(request: Request, here: Here) -> Session:
+    """Who the browser's cookie belongs to, if anyone."""
+    token = request.cookies.get(COOKIE, "")
+    with here.store.transaction() as db:
+        try:
+            return Session(user=tokens.holder(db, token), csrf_token=tokens.csrf_token(token))
+        except NotSignedInError:
+            return Session(user=None, csrf_token=None, has_admin=users.has_admin(db))
+
+
+@router.post("/session")
+def sign_in(given: Credentials, request: Request, response: Response, here: Here) -> Session:
+    user = check_password(here.store, given.name, given.password.get_secret_value(), _address(request))
+    return _signed_in(user, request, response, here)
+
+
+@router.delete("/session")
+def sign_out(request: Request, response: Response, here: Here, me: Me) -> None:
+    with here.store.transaction() as db:
+        tokens.end_session(db, request.cookies.get(COOKIE, ""))
+    response.delete_cookie(COOKIE)
+
+
+@router.post("/setup")
+def set_up(given: Setup, request: Request, response: Response, here: Here) -> Session:
+    """Make the first Admin, with the token of the link that the server printed."""
+    with here.store.transaction() as db:
+        user = tokens.set_up(db, given.token.get_secret_value(), given)
+    return _signed_in(user, request, response, here)
+
+
+@router.put("/password")
+def change_password(given: NewPassword, request: Request, response: Response, here: Here, me: Me) -> Session:
+    """Signs the user out of every other browser."""
+    try:
+        check_password(here.store, me.name, given.current.get_secret_value(), _address(request))
+    except NotSignedInError:
+        raise ForbiddenError("The current password is wrong.") from None
+    with here.store.transaction() as db:
+        users.change(db, me.name, me.name, UserChange(password=given.new))
+    return _signed_in(me, request, response, here)
+
+
+@router.get("/tokens")
+def list_tokens(here: Here, me: Me) -> list[ApiToken]:
+    with here.store.transaction() as db:
+        return tokens.api_tokens(db, me)
+
+
+@router.post("/tokens")
+def make_token(given: NewToken, here: Here, me: Me) -> MadeToken:
+    """The token is shown this once."""
+    with here.store.transaction() as db:
+        return MadeToken(token=tokens.new_api_token(db, me.name, me, given.name))
+
+
+@router.delete("/tokens/{id}")
+def revoke_token(id: int, here: Here, me: Me) -> None:
+    with here.store.transaction() as db:
+        tokens.revoke(db, me, id)
+
+
+@router.get("/activity")
+def list_activity(here: Here, me: Me, before: int | None = None) -> list[Activity]:
+    """The latest 100 entries about what is yours or, for an Admin, about anything."""
+    with here.store.transaction() as db:
+        return activity.latest(db, owner=None if me.is_admin else me.id, before=before)
+
+
+def _address(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def _signed_in(user: User, request: Request, response: Response, here: Here) -> Session:
+    with here.store.transaction() as db:
+        token = tokens.new_session(db, user)
+    seconds, is_https = int(tokens.SESSION_LIFE.total_seconds()), request.url.scheme == "https"
+    response.set_cookie(COOKIE, token, max_age=seconds, secure=is_https, httponly=True, samesite="strict")
+    return Session(user=user, csrf_token=tokens.csrf_token(token))

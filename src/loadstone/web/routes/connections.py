@@ -1,0 +1,40 @@
+"""Connections. No reply ever holds a secret."""
+
+from fastapi import APIRouter
+
+from loadstone.service import connections, jobs, previews
+from loadstone.service.connections import Connection, ConnectionForm
+from loadstone.service.previews import Trial, TrialResult
+from loadstone.web.needs import Here, Me
+
+router = APIRouter()
+
+
+@router.get("/connections")
+def list_connections(here: Here, me: Me) -> list[Connection]:
+    with here.store.transaction() as db:
+        return connections.visible_to(db, me)
+
+
+@router.post("/connections")
+def add_connection(given: ConnectionForm, here: Here, me: Me, edits: str | None = None) -> Connection:
+    """With `edits`, it is for the owner of that job."""
+    with here.store.transaction() as db:
+        return connections.add(db, here.vault, me, jobs.owner_for(db, me, edits), given)
+
+
+@router.post("/connections/test")
+def test_connection(given: Trial, here: Here, me: Me) -> TrialResult:
+    return previews.try_connection(here, me, given)
+
+
+@router.put("/connections/{id}")
+def change_connection(id: int, given: ConnectionForm, here: Here, me: Me) -> Connection:
+    with here.store.transaction() as db:
+        return connections.change(db, here.vault, me, id, given)
+
+
+@router.delete("/connections/{id}")
+def remove_connection(id: int, here: Here, me: Me) -> None:
+    with here.store.transaction() as db:
+        connections.remove(db, me, id)

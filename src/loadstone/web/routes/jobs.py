@@ -1,0 +1,111 @@
+"""Jobs. Wherever one is asked for, its ID or its name will do."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Query, Response
+
+from loadstone.load.document import Load
+from loadstone.service import activity, job_actions, job_import, job_list, jobs, run_views, runs
+from loadstone.service.activity import Activity
+from loadstone.service.job_actions import Action, Outcome
+from loadstone.service.job_import import Imported, JobFile
+from loadstone.service.job_list import JobFilter, JobPage, JobSummary
+from loadstone.service.jobs import Draft, Review, Version
+from loadstone.service.run_views import RunDetail, RunSummary
+from loadstone.service.runs import Start
+from loadstone.service.shapes import Shown
+from loadstone.web.needs import Here, Me
+
+router = APIRouter()
+
+
+class Submission(Draft):
+    start: bool = False
+    allow_commands: bool = False
+
+
+class JobHistory(Shown):
+    versions: list[Version]
+    activity: list[Activity]
+
+
+@router.get("/jobs")
+def list_jobs(wanted: Annotated[JobFilter, Query()], here: Here, me: Me) -> JobPage:
+    with here.store.transaction() as db:
+        return job_list.page(db, me, wanted)
+
+
+@router.post("/jobs")
+def submit_job(given: Submission, here: Here, me: Me) -> JobSummary:
+    """Makes a job, or updates the one that has this source and target."""
+    with here.store.transaction() as db:
+        job = jobs.submit(here, db, me, given, given.allow_commands)
+        if given.start:
+            runs.start(db, me, job, Start())
+        return job_list.summary(db, me, job["key"])
+
+
+@router.post("/job-reviews")
+def review_job(given: Draft, here: Here, me: Me) -> Review:
+    with here.store.transaction() as db:
+        return jobs.review(here, db, me, given)
+
+
+@router.post("/job-imports", response_model_exclude_defaults=True)
+def import_job(given: JobFile, here: Here, me: Me) -> Imported:
+    """Reads Loadstone, GPSS or gpload YAML into a document to submit, and moves its secrets into connections."""
+    imported = job_import.read(given)
+    with here.store.transaction() as db:
+        return job_import.move_secrets(db, here.vault, me, imported)
+
+
+@router.post("/job-actions")
+def act_on_jobs(given: Action, here: Here, me: Me) -> list[Outcome]:
+    with here.store.transaction() as db:
+        return job_actions.perform(db, me, given)
+
+
+@router.get("/jobs/{job}")
+def get_job(job: str, here: Here, me: Me) -> JobSummary:
+    with here.store.transaction() as db:
+        return job_list.summary(db, me, jobs.find(db, me, job)["key"])
+
+
+@router.get("/jobs/{job}/document", response_model_exclude_defaults=True)
+def get_document(job: str, here: Here, me: Me, version: int | None = None) -> Load:
+    with here.store.transaction() as db:
+        found = jobs.find(db, me, job)
+        return jobs.document_of(db, found["key"], version or found["version"])
+
+
+@router.get("/jobs/{job}/yaml", response_class=Response, responses={200: {"content": {"application/yaml": {}}}})
+def download_job(job: str, here: Here, me: Me, version: int | None = None) -> Response:
+    document = get_document(job, here, me, version)
+    disposition = f"attachment; filename*=UTF-8''{quote(document.name or 'job', safe='')}.yaml"
+    return Response(document.as_yaml(), media_type="application/yaml", headers={"content-disposition": disposition})
+
+
+@router.get("/jobs/{job}/changes")
+def job_changes(job: str, here: Here, me: Me) -> JobHistory:
+    with here.store.transaction() as db:
+        key = jobs.find(db, me, job)["key"]
+        return JobHistory(versions=jobs.versions(db, key), activity=activity.latest(db, job=key))
+
+
+@router.get("/jobs/{job}/runs")
+def list_runs(
+    job: str,
+    here: Here,
+    me: Me,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=500)] = 30,
+) -> list[RunSummary]:
+    with here.store.transaction() as db:
+        return run_views.history(db, jobs.find(db, me, job)["key"], offset, limit)
+
+
+@router.post("/jobs/{job}/runs")
+def start_job(job: str, given: Start, here: Here, me: Me) -> RunDetail:
+    with here.store.transaction() as db:
+        return RunDetail(**run_views.find(db, me, runs.start(db, me, jobs.find(db, me, job, lock=True), given)))

@@ -1,0 +1,51 @@
+"""Runs."""
+
+from uuid import UUID
+
+from fastapi import APIRouter
+
+from loadstone.service import previews, run_views, runs
+from loadstone.service.jobs import Draft
+from loadstone.service.previews import TableBooks
+from loadstone.service.run_views import LogLine, RunDetail
+from loadstone.service.runs import Replay
+from loadstone.web.needs import Here, Me
+
+router = APIRouter()
+
+
+@router.post("/dry-runs")
+def start_dry_run(given: Draft, here: Here, me: Me) -> RunDetail:
+    with here.store.transaction() as db:
+        return RunDetail(**run_views.find(db, me, runs.start_dry_run(here, db, me, given)))
+
+
+@router.get("/runs/{run}")
+def get_run(run: UUID, here: Here, me: Me) -> RunDetail:
+    with here.store.transaction() as db:
+        return RunDetail(**run_views.find(db, me, run))
+
+
+@router.get("/runs/{run}/log")
+def get_log(run: UUID, here: Here, me: Me, after: int = 0) -> list[LogLine]:
+    """Up to 1,000 lines after the one with that id."""
+    with here.store.transaction() as db:
+        return run_views.log(db, run_views.find(db, me, run)["id"], after)
+
+
+@router.get("/runs/{run}/books")
+def get_books(run: UUID, here: Here, me: Me) -> list[TableBooks]:
+    """For each target, the run's receipts and its open rejects by cause."""
+    return previews.of_run(here, me, run)
+
+
+@router.post("/runs/{run}/stop")
+def stop_run(run: UUID, here: Here, me: Me) -> None:
+    with here.store.transaction() as db:
+        runs.stop(db, me, run_views.find(db, me, run)["id"])
+
+
+@router.post("/runs/{run}/replays")
+def replay_rejects(run: UUID, given: Replay, here: Here, me: Me) -> RunDetail:
+    with here.store.transaction() as db:
+        return RunDetail(**run_views.find(db, me, runs.start_replay(db, me, run_views.find(db, me, run), given)))

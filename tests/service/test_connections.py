@@ -1,0 +1,142 @@
+import socket
+import zipfile
+from pathlib import Path
+
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+from tests.support.database import wait_until
+from tests.support.file_servers import PASSWORD, USER
+from tests.support.loadstone import start, write
+
+
+def test_each_kind_has_a_test(ann, target, bucket, sftp, ftp, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        mail_port = free.getsockname()[1]
+    mail = Controller(
+        object(),
+        "127.0.0.1",
+        mail_port,
+        auth_require_tls=False,
+        authenticator=lambda *given: AuthResult(success=given[-1].password == PASSWORD.encode(), handled=False),
+    )
+    mail.start()
+
+    def works(kind, port, password=PASSWORD, private_key=None, **address):
+        address = {"kind": kind, "host": "127.0.0.1", "port": port, "user": USER, "tls": "off"} | address
+        form = {"address": address, "password": password, "private_key": private_key}
+        return ann.post("/connections/test", form=form)["works"]
+
+    host_key = sftp.trust.partition("=")[2]
+    assert works("s3", int(bucket.endpoint.rpartition(":")[2]))
+    assert works("sftp", sftp.port, host_key=host_key)
+    assert works("sftp", sftp.port, None, (tmp_path / "client_key").read_text(), host_key=host_key)
+    assert not works("sftp", sftp.port)
+    assert [works("ftp", ftp.port, each) for each in (PASSWORD, "wrong")] == [True, False]
+    assert [works("mail", mail_port, each) for each in (PASSWORD, "wrong")] == [True, False]
+    assert not works("mail", mail_port, tls="verified")
+    assert ann.post("/connections/test", id=ann.get("/connections")[-1]["id"])["message"].startswith(
+        "Connected to PostgreSQL"
+    )
+    mail.stop()
+
+
+def test_a_job_loads_from_a_file_servers_connection(ann, target, ftp):
+    target.make("id int")
+    write(ftp.root / "in/a.csv", "id\n1\n")
+    ann.post(
+        "/connections",
+        name="vendor",
+        address={"kind": "ftp", "host": "127.0.0.1", "port": ftp.port, "user": USER, "tls": "off"},
+        password=PASSWORD,
+    )
+    assert ann.run(target.job({"path": "/in/*.csv", "connection": "vendor"}))["counts"]["inserted"] == 1
+
+
+def test_a_secret_goes_only_to_the_address_that_it_was_given_for(ann, target):
+    path = f"/connections/{ann.connect(target, 'mine')['id']}"
+    moved = target.address | {"port": 9}
+    assert "must be entered again" in ann.refusal("PUT", path, address=moved)
+    assert "must be entered again" in ann.refusal(
+        "POST", "/connections/test", id=int(path.split("/")[2]), form={"address": moved}
+    )
+    assert ann.call("PUT", path, {"name": "renamed", "address": target.address | {"database": "other"}})["has_secret"]
+
+
+def test_only_an_admin_shares_and_a_user_can_then_use_but_not_change(service, target):
+    target.make("id int")
+    user, name = service.user(), f"shared_{target.db.schema}"
+    assert "Only an Admin can share" in user.refusal("POST", "/connections", address=target.address, is_shared=True)
+    shared = service.admin.connect(target, name)
+    document = target.job(user.upload("a.csv", b"id\n1\n"), database=name)
+    assert f"has no connection {name}" in user.refusal("POST", "/jobs", document=document)
+    service.admin.call("PUT", f"/connections/{shared['id']}", {"address": target.address, "is_shared": True})
+    job = user.run(document)["job_id"]
+    assert "Only an Admin" in user.refusal("PUT", f"/connections/{shared['id']}", address=target.address)
+    assert "Only an Admin" in user.refusal(
+        "POST", "/connections/test", id=shared["id"], form={"address": target.address}
+    )
+    assert "while jobs use it" in service.admin.refusal("DELETE", f"/connections/{shared['id']}")
+    user.post("/job-actions", action="remove", jobs=[job])
+    service.admin.call("DELETE", f"/connections/{shared['id']}")
+    assert target.db.rows() == [(1,)]
+
+
+def test_no_secret_reaches_a_reply_a_log_an_export_the_store_or_the_process_list(service, target, bucket):
+    target.make("id int")
+    user, address, s3_secret = service.user(), target.address, "s3-secret/91f+7c"
+    bucket.put("in.csv", b"1\n")
+    with target.gate() as wait:
+        text = f"""
+version: v3
+targets:
+- gpdb:
+    {{host: 127.0.0.1, port: {address["port"]}, user: {address["user"]}, password: {target.password},
+     database: {address["database"]}, tables: [{{table: t, schema: {target.db.schema}}}]}}
+sources:
+- s3:
+    uri: [s3://s3.us-west-2.amazonaws.com/{bucket.name}/in.csv]
+    content: {{csv: {{}}}}
+    s3param: {{accessid: key, secret: {s3_secret}}}
+    task: {{teardown_statement: "{wait}"}}
+"""
+        job = user.post("/jobs", document=user.post("/job-imports", text=text)["document"], start=True)
+        wait_until(lambda: target.db.is_running(wait))
+        children = Path(f"/proc/{service.process.pid}/task").glob("*/children")
+        processes = [
+            Path(f"/proc/{pid}/{part}").read_text()
+            for each in children
+            for pid in each.read_text().split()
+            for part in ("cmdline", "environ")
+        ]
+        assert any("loadstone.service.child" in each for each in processes)
+    run = user.ended(job["latest_run"])
+    assert run["counts"]["inserted"] == 1
+    target.db(f"ALTER ROLE {address['user']} NOLOGIN")
+    failed = user.ended(user.post(f"/jobs/{job['id']}/runs"))
+    assert "refused the login" in failed["error"]
+    for path in ("/connections", "/jobs", "/activity", f"/runs/{run['id']}/log", f"/runs/{failed['id']}/log"):
+        user.get(path)
+    for part in ("yaml", "document", "changes", "runs"):
+        user.get(f"/jobs/{job['id']}/{part}")
+    with_secret = f"postgresql://ann:{target.password}@127.0.0.1/x"
+    user.refusal("POST", "/jobs", document=target.job("/a", database=with_secret))
+    user.refusal(
+        "POST", "/jobs", document=target.job(f"sftp://ann:{target.password}@127.0.0.1/a", database=job["name"])
+    )
+    user.refusal("POST", "/connections", address={"kind": "nothing"}, password=target.password)
+    user.refusal("POST", "/job-imports", text=text.replace("version: v3", "version: [v3"))
+    assert start("backup", "backup.zip", "--home", service.home).wait() == 0
+    with zipfile.ZipFile("backup.zip") as archive:
+        stored = [archive.read(name).decode(errors="replace") for name in archive.namelist()]
+    everything = "".join(
+        [*user.replies, service.log, *processes, *stored, str(target.db("SELECT * FROM _loadstone_receipts"))]
+    )
+    secrets = [
+        target.password,
+        "91f+7c",
+        "91f%2B7c",
+        (service.home / "key").read_text().strip(),
+        *user.http.cookies.values(),
+    ]
+    assert [secret for secret in secrets if secret in everything] == []

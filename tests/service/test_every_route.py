@@ -1,0 +1,84 @@
+"""Each route of the API, asked for one user's things by a stranger, by another user and by an Admin."""
+
+import httpx
+
+from tests.support.service import PASSWORD, Caller
+
+PUBLIC, OWN = (200, 200, 200), (401, 200, 200)
+OWNERS, ADMINS = (401, 404, 200), (401, 403, 200)
+# Not even an Admin's.
+PERSONAL = (401, 404, 404)
+
+
+def test_every_route(service, target, ann, tmp_path):
+    target.make("id int")
+    document = target.job(ann.upload("in.csv", b"id\n1\nx\n"), error_limit=1)
+    run = ann.run(document)
+    job, draft = run["job_id"], {"document": document, "edits": run["job_id"]}
+    spare = ann.connect(target, "spare")
+    connection = next(each for each in ann.get("/connections") if each["name"] == "warehouse")
+    ann.post("/tokens", name="cron")
+    folder = service.admin.post("/folders", path=str(tmp_path), user=ann.name)
+    form = {"address": target.address}
+    ids = {"job": job, "run": run["id"]}
+
+    # Route: the statuses, the body, and the values in its path.
+    routes = {
+        "GET /session": (PUBLIC,),
+        "POST /session": ((401,) * 3, {"name": "nobody", "password": "guess"}),
+        "POST /setup": ((403,) * 3, {"name": "eve", "password": PASSWORD, "token": "guess"}),
+        "PUT /password": ((401, 403, 403), {"current": "guess", "new": PASSWORD}),
+        "GET /tokens": (OWN,),
+        "POST /tokens": (OWN, {"name": "mine"}),
+        "DELETE /tokens/{id}": (PERSONAL, None, {"id": ann.get("/tokens")[0]["id"]}),
+        "GET /activity": (OWN,),
+        "GET /users": (ADMINS,),
+        "POST /users": (ADMINS, {"name": f"{ann.name}_2", "password": PASSWORD}),
+        "PATCH /users/{name}": (ADMINS, {"is_active": True}, {"name": ann.name}),
+        "GET /folders": (OWN,),
+        "POST /folders": (ADMINS, {"path": str(tmp_path), "user": ann.name}),
+        "DELETE /folders/{id}": (ADMINS, None, folder),
+        "GET /connections": (OWN,),
+        "POST /connections": (OWNERS, form),
+        "POST /connections/test": (OWNERS, {"id": connection["id"]}),
+        "PUT /connections/{id}": (OWNERS, form, connection),
+        "DELETE /connections/{id}": (OWNERS, None, spare),
+        "GET /uploads": (OWN,),
+        "DELETE /uploads/{name}": (PERSONAL, None, {"name": "in.csv"}),
+        "PUT /uploads/{name}": (OWN, "mine", {"name": "mine.csv"}),
+        "POST /previews/source": (OWNERS, {"source": document["source"], "edits": job}),
+        "POST /previews/catalog": (OWNERS, {"database": "warehouse", "edits": job}),
+        "POST /previews/mapping": (OWNERS, draft),
+        "GET /jobs": (OWN,),
+        "POST /jobs": (OWNERS, draft),
+        "POST /job-reviews": (OWNERS, draft),
+        "POST /job-imports": (OWN, {"text": "source: /a.csv\ntarget: t"}),
+        "POST /job-actions": (OWN, {"action": "stop", "jobs": [job]}),
+        **{f"GET /jobs/{{job}}{part}": (OWNERS,) for part in ("", "/document", "/yaml", "/changes", "/runs")},
+        **{f"GET /runs/{{run}}{part}": (OWNERS,) for part in ("", "/log", "/books")},
+        "POST /dry-runs": (OWNERS, draft),
+        "POST /runs/{run}/stop": (OWNERS,),
+        "POST /runs/{run}/replays": (OWNERS, {}),
+        "POST /jobs/{job}/runs": (OWNERS, {}),
+        "DELETE /session": (OWN,),
+    }
+    described = httpx.get(f"{service.url}/openapi.json").json()["paths"]
+    assert set(routes) == {
+        f"{method.upper()} {path.removeprefix('/api')}" for path in described for method in described[path]
+    }
+
+    stranger, other, admin = Caller(service), service.user(), service.user(is_admin=True)
+    for route, (expected, *rest) in routes.items():
+        method, path = route.split()
+        body, values = [*rest, None, None][:2]
+        path = path.format(**ids | (values or {})) + f"?edits={job}" * (route == "POST /connections")
+        replies = [caller.send(method, path, body) for caller in (stranger, other, admin)]
+        assert (route, *(reply.status_code for reply in replies)) == (route, *expected), replies[-1].text
+        if route.startswith("POST") and replies[-1].is_success and "finished_at" in replies[-1].text:
+            ann.ended(ann.get(f"/jobs/{job}")["latest_run"])
+
+    for action in ("start", "stop", "remove"):
+        assert other.sign_in().post("/job-actions", action=action, jobs=[job])[0]["error"] == f"There is no job {job}."
+    seen = "".join(stranger.replies + other.replies)
+    assert [word for word in (ann.name, target.db.schema, run["id"], str(tmp_path)) if word in seen] == []
+    assert ann.get(f"/jobs/{job}")["owner"] == ann.name

@@ -1,0 +1,123 @@
+import os
+import signal
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from loadstone.database.private import PrivateServer
+from tests.support.database import wait_until
+from tests.support.loadstone import start
+from tests.support.service import Caller, Server, new_home
+
+
+def test_a_killed_server_loses_no_job_and_leaves_no_run_started(home, s3_endpoint, target):
+    for table in ("t", "u", "v"):
+        target.make("id int", table)
+    with Server(home, s3_endpoint, "--concurrency", "2") as server:
+        user = server.set_up().user()
+        user.connect(target)
+        source = user.upload("a.csv", b"id\n1\n")
+        with target.gate() as wait:
+            jobs = []
+            for table, receipts in [("t", True), ("u", False), ("v", True)]:
+                document = target.job(source, table, after=f"{wait} AS {table}", receipts=receipts)
+                jobs.append(user.post("/jobs", document=document, start=True))
+            wait_until(lambda: target.db.is_running(f"{wait} AS t") and target.db.is_running(f"{wait} AS u"))
+            server.process.kill()
+            wait_until(lambda: not target.db.is_running(f"{wait}%"))
+    with server:
+        runs = [user.ended(job["latest_run"]) for job in jobs]
+        assert [run["status"] for run in runs] == ["succeeded", "failed", "succeeded"]
+        assert "keeps no receipts" in runs[1]["error"]
+        assert [job["status"] for job in user.get("/jobs")["jobs"]] == ["finished"] * 3
+    assert [target.db.count(table) for table in "tuv"] == [1, 0, 1]
+    assert not PrivateServer(home / "postgres").is_running
+
+
+def test_a_run_that_committed_just_before_a_crash_is_not_loaded_again(service, target, ann):
+    target.make("id int")
+    run = ann.run(target.job(ann.upload("a.csv", b"id\n1\n"), reload="always"))
+    with service.store() as store:
+        store.execute(
+            "UPDATE runs SET status = 'running', finished_at = NULL, heartbeat_at = NULL WHERE id = %s", [run["id"]]
+        )
+    again = ann.ended(run)
+    assert (again["status"], target.db.count()) == ("succeeded", 1)
+    assert "an earlier attempt of this run has committed" in again["report"]["files"][0]["reason"]
+
+
+def test_a_killed_child_is_replaced(service, target, ann):
+    target.make("id int")
+    with target.gate() as wait:
+        job = ann.post("/jobs", document=target.job(ann.upload("a.csv", b"id\n1\n"), after=wait), start=True)
+        wait_until(lambda: target.db.is_running(wait))
+        (child,) = [
+            pid
+            for each in Path(f"/proc/{service.process.pid}/task").glob("*/children")
+            for pid in each.read_text().split()
+        ]
+        os.kill(int(child), signal.SIGKILL)
+    assert (ann.ended(job["latest_run"])["status"], target.db.count()) == ("succeeded", 1)
+
+
+def test_a_store_of_ones_own_with_a_separate_worker_and_a_restart_of_the_store(home, s3_endpoint, target):
+    target.make("id int")
+    with new_home() as folder:
+        store = PrivateServer(folder)
+        store.start()
+        try:
+            with Server(home, s3_endpoint, "--store", store.url, "--concurrency", "0") as server:
+                user = server.set_up().user()
+                user.connect(target)
+                job = user.post(
+                    "/jobs", document=target.job(user.upload("a.csv", b"id\n1\n"), reload="always"), start=True
+                )
+                user.post("/job-actions", action="stop", jobs=[job["id"]])
+                assert user.get(f"/jobs/{job['id']}")["status"] == "stopped"
+                worker = start("worker", "--home", home, "--store", store.url)
+                try:
+                    assert user.ended(user.post(f"/jobs/{job['id']}/runs"))["status"] == "succeeded"
+                    store.stop()
+                    store.start()
+                    assert user.ended(user.post(f"/jobs/{job['id']}/runs"))["status"] == "succeeded"
+                finally:
+                    worker.terminate()
+                    worker.communicate()
+        finally:
+            store.stop()
+    assert (target.db.count(), (home / "postgres").exists()) == (2, False)
+
+
+def test_a_backup_restores_into_an_empty_home(service, home, s3_endpoint, target, ann, cli):
+    target.make("id int")
+    run = ann.run(target.job(ann.upload("a.csv", b"id\n1\n"), name="nightly", reload="always"))
+    assert cli("backup", "backup.zip", "--home", service.home).code == 0
+    assert "needs the key" in cli("restore", "backup.zip", "--home", home).err
+    Path("wrong").write_text("A" * 43 + "=")
+    assert "another key" in cli("restore", "backup.zip", "--home", home, "--key-file", "wrong").err
+    restore = ("restore", "backup.zip", "--home", home, "--key-file", service.home / "key")
+    assert cli(*restore).code == 0
+    assert "not empty" in cli(*restore).err
+    with Server(home, s3_endpoint) as server:
+        user = Caller(server, ann.name).sign_in()
+        assert user.get(f"/runs/{run['id']}") == run
+        assert user.get(f"/runs/{run['id']}/log") == ann.get(f"/runs/{run['id']}/log")
+        assert user.ended(user.post("/jobs/nightly/runs"))["counts"]["inserted"] == 1
+        assert user.post("/jobs", document=target.job("s3://b/new.csv"))["version"] == 1
+
+
+@pytest.mark.parametrize(("spoil", "message"), [("key", "another key"), ("migration", "from a later Loadstone")])
+def test_a_store_that_is_not_this_ones_is_left_alone(service, tmp_path, spoil, message):
+    with service.store() as store:
+        url = psycopg.conninfo.make_conninfo(store.info.dsn, password=store.info.password)
+        key = "A" * 43 + "=" if spoil == "key" else (service.home / "key").read_text().strip()
+        if spoil == "migration":
+            store.execute("INSERT INTO migrations VALUES (999)")
+        try:
+            process = start(
+                "user", "list", "--home", tmp_path / "home", "--store", url, env=os.environ | {"LOADSTONE_KEY": key}
+            )
+            assert message in process.communicate()[1]
+        finally:
+            store.execute("DELETE FROM migrations WHERE number = 999")

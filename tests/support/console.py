@@ -1,0 +1,30 @@
+"""Doing things in the console as a person would: by what the page calls them."""
+
+from playwright.sync_api import expect
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True).and_(page.locator("input, textarea")).filter(visible=True)
+
+
+def fill(page, **values):
+    for label, text in values.items():
+        field(page, label.replace("_", " ")).fill(str(text))
+
+
+def choose(page, label, option):
+    field(page, label).click()
+    page.get_by_role("option", name=option).first.click()
+    field(page, label).press("Escape")
+
+
+def see(page, text):
+    expect(page.get_by_text(text).filter(visible=True).first).to_be_visible()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name).first.click()

@@ -1,0 +1,209 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psycopg
+import pytest
+
+from loadstone.database.private import PrivateServer
+from loadstone.service.store import Store
+from tests.support.database import wait_until
+from tests.support.proxy import proxy
+
+PASSWORD = "correct horse battery"
+# In the server's own environment, which no user's job may borrow.
+SERVERS_KEY = "AKIA0SERVERS0OWN0KEY"
+
+
+@contextmanager
+def new_home():
+    """Not under pytest's folder, which the account that runs PostgreSQL for root may not enter."""
+    home = Path(tempfile.mkdtemp(prefix="loadstone-test-"))
+    try:
+        yield home
+    finally:
+        if (store := PrivateServer(home / "postgres")).is_running:
+            store.stop()
+        shutil.rmtree(home)
+
+
+class Server:
+    """The real `loadstone serve`, in a process of its own."""
+
+    def __init__(self, home, s3_endpoint, *options):
+        self.home, self._options, self.port = home, options, 0
+        self.environment = {
+            name: text for name, text in os.environ.items() if not name.startswith(("AWS_", "LOADSTONE_"))
+        } | {
+            "AWS_ENDPOINT_URL": s3_endpoint,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_ACCESS_KEY_ID": SERVERS_KEY,
+            "AWS_SECRET_ACCESS_KEY": "test",
+        }
+
+    def __enter__(self):
+        self._log = tempfile.NamedTemporaryFile("w+")
+        command = [
+            sys.executable,
+            "-m",
+            "loadstone",
+            "serve",
+            "--home",
+            self.home,
+            "--port",
+            str(self.port),
+            *self._options,
+        ]
+        self.process = subprocess.Popen(command, stderr=self._log, stdout=self._log, env=self.environment)
+        wait_until(lambda: "Ctrl-C" in self.log or self.process.poll() is not None)
+        assert "Loadstone is at" in self.log, self.log
+        self.url, port = re.search(r"(http://\S+:(\d+)),", self.log).groups()
+        self.port = int(port)
+        httpx.get(f"{self.url}/api/session", timeout=60)
+        return self
+
+    def __exit__(self, *error):
+        self.process.terminate()
+        self.process.wait()
+        assert "Traceback" not in self.log, self.log
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    @property
+    def setup_link(self):
+        return re.search(r"http\S+/setup#\S+", self.log)[0]
+
+    def set_up(self):
+        self.admin = Caller(self, "root")
+        token = self.setup_link.partition("#")[2]
+        self.admin.enter(self.admin.post("/setup", name="root", password=PASSWORD, token=token))
+        return self
+
+    def user(self, is_admin=False):
+        name = f"user_{uuid.uuid4().hex[:8]}"
+        self.admin.post("/users", name=name, password=PASSWORD, is_admin=is_admin)
+        return Caller(self, name).sign_in()
+
+    @contextmanager
+    def store(self):
+        store = Store(PrivateServer(self.home / "postgres").url)
+        store.close()
+        with psycopg.connect(store.url, autocommit=True) as connection:
+            yield connection
+
+
+class Caller:
+    """A browser, without the page. Each verb asserts success, and gives the body."""
+
+    def __init__(self, server, name=None):
+        self.name, self.replies = name, []
+        self.http = httpx.Client(base_url=f"{server.url}/api", timeout=90)
+
+    def sign_in(self):
+        return self.enter(self.post("/session", name=self.name, password=PASSWORD))
+
+    def enter(self, session):
+        self.http.headers["X-CSRF-Token"] = session["csrf_token"]
+        return self
+
+    def send(self, method, path, body=None, **options):
+        reply = self.http.request(method, path, json=body, **options)
+        self.replies.append(reply.text)
+        return reply
+
+    def call(self, method, path, body=None, **options):
+        reply = self.send(method, path, body, **options)
+        assert reply.status_code == 200, reply.text
+        return reply.json() if "json" in reply.headers["content-type"] else reply.text
+
+    def get(self, path, **query):
+        return self.call("GET", path, params=query)
+
+    def post(self, path, /, **body):
+        return self.call("POST", path, body)
+
+    def refusal(self, method, path, /, **body):
+        reply = self.send(method, path, body)
+        assert 400 <= reply.status_code < 500, reply.text
+        return reply.json()["error"]
+
+    def upload(self, name, content):
+        self.call("PUT", f"/uploads/{name}", content=content)
+        return f"upload://{name}"
+
+    def connect(self, target, name="warehouse", **settings):
+        return self.post("/connections", name=name, address=target.address, password=target.password, **settings)
+
+    def ended(self, run):
+        wait_until(lambda: self.get(f"/runs/{run['id']}")["finished_at"])
+        return self.get(f"/runs/{run['id']}")
+
+    def run(self, document):
+        return self.ended(self.post("/jobs", document=document, start=True)["latest_run"])
+
+
+class Target:
+    """The test's schema, as a user of the service reaches it: over TCP, with a role of its own."""
+
+    def __init__(self, db, port, role):
+        self.db, self.password, self.table = db, f"pw-{uuid.uuid4().hex}", f"{db.schema}.t"
+        self.address = {
+            "kind": "database",
+            "host": "127.0.0.1",
+            "port": port,
+            "user": role,
+            "database": db.connection.info.dbname,
+        }
+        db(f"ALTER ROLE {role} PASSWORD '{self.password}'; GRANT ALL ON SCHEMA {db.schema} TO {role}")
+
+    def make(self, columns, table="t"):
+        self.db(f"CREATE TABLE {table} ({columns}); ALTER TABLE {table} OWNER TO {self.address['user']}")
+
+    def job(self, source, table="t", **settings):
+        return {"source": source, "database": "warehouse", "target": f"{self.db.schema}.{table}", **settings}
+
+    @contextmanager
+    def gate(self):
+        """SQL that waits until the block ends."""
+        key = uuid.uuid4().int % 2**31
+        with self.db.connect() as keeper:
+            keeper.execute(f"SELECT pg_advisory_lock({key})")
+            yield f"SELECT pg_advisory_xact_lock_shared({key})"
+
+
+@pytest.fixture
+def target(db):
+    with proxy(db.address) as port, db.role() as (role, _):
+        yield Target(db, port, role)
+        with suppress(psycopg.Error):
+            db("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = %s", role)
+
+
+@pytest.fixture(scope="session")
+def service(s3_endpoint):
+    """Shared by tests, each of which makes users of its own."""
+    with new_home() as home, Server(home, s3_endpoint, "--name-prefix", "gpcc_", "--max-upload", "4") as server:
+        yield server.set_up()
+
+
+@pytest.fixture
+def home():
+    with new_home() as path:
+        yield path
+
+
+@pytest.fixture
+def ann(service, target):
+    """A user who is not an Admin, with a connection named warehouse."""
+    user = service.user()
+    user.connect(target)
+    return user
