@@ -24,7 +24,7 @@ class Client:
         self.server = server.rstrip("/")
         self._token = os.environ.get("LOADSTONE_TOKEN", "").strip()
         if not self._token:
-            raise UsageError("Set LOADSTONE_TOKEN to an API token. The console makes one under Account.")
+            raise UsageError("Set LOADSTONE_TOKEN to an API token. The console makes one: click your name.")
         if not self.server.startswith(("http://", "https://")):
             raise UsageError(f"{server} is not a server's address. Write http://HOST:PORT.")
 

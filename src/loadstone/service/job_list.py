@@ -12,12 +12,14 @@ from loadstone.service.users import User
 
 JobStatus = Literal["submitted", "started", "stopped", "finished"]
 
+# The LIMIT keeps the planner from scanning all of history for the jobs' last runs.
 _JOBS = """
     SELECT j.*, u.name AS owner, r.status AS result, r.counts, greatest(j.updated_at, r.created_at) AS touched_at,
            CASE WHEN r.status IN ('queued', 'running') THEN 'started'
                 WHEN r.id IS NULL OR r.version < j.version THEN 'submitted'
                 WHEN r.status = 'stopped' THEN 'stopped' ELSE 'finished' END AS status
-    FROM jobs j JOIN users u ON u.id = j.owner_id LEFT JOIN runs r ON r.id = j.last_run"""
+    FROM jobs j JOIN users u ON u.id = j.owner_id
+    LEFT JOIN LATERAL (SELECT * FROM runs WHERE id = j.last_run LIMIT 1) r ON true"""
 _TESTS = {
     "user": "owner_id = %(user)s",
     "key": "key = %(key)s",
