@@ -65,6 +65,14 @@ def test_a_row_of_group_names_is_passed_over_if_the_table_shows_which_is_the_hea
     assert db.rows() == ROWS
 
 
+@pytest.mark.parametrize(("skip", "rows"), [("0", 4), ("2", 2)])
+def test_export_details_as_wide_as_a_new_table_are_asked_about(db, cli, skip, rows):
+    content = "Details,Values\nSource,ERP\nname,qty\na,1\nb,2\n"
+    assert "Pass --skip 0 or --skip 2" in cli.load(content, "--create").error
+    cli.load(content, "--create", "--skip", skip)
+    assert len(db.rows()) == rows
+
+
 @pytest.mark.parametrize(
     "content",
     [

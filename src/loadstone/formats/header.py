@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from loadstone.formats.batch import Hints
 from loadstone.formats.options import ReadOptions
@@ -73,9 +74,22 @@ def find_header(rows: list[Row], known: set[str]) -> Header:
     is_grouping = (
         bool(above) and not header.after_blank and above[-1].filled > 1 and len(above[-1].cells) == len(header.cells)
     )
-    if by_name is not None or not above or (are_titles and stands_out and not is_grouping):
+    if by_name is None and not above:
+        return Header(first, rival=_after_details(rows))
+    if by_name is not None or (are_titles and stands_out and not is_grouping):
         return Header(header)
     return Header(first, rival=header)
+
+
+def _after_details(rows: list[Row]) -> Row | None:
+    """In a table of two columns, pairs such as `Source,ERP` above the header are as wide as the data."""
+    words = list(takewhile(lambda row: row.filled == 2 and not row.value_positions, rows[:_MOST_TITLE_ROWS]))
+    below = [row.value_positions for row in rows[len(words) :]]
+    if len(words) < 3 or len(below) < 2 or not (positions := frozenset.intersection(*below)):
+        return None
+    # A word that comes twice, such as n/a, is data.
+    cells = [row.cells[position] for row in words for position in positions if position < len(row.cells)]
+    return words[-1] if len(set(cells)) == len(cells) else None
 
 
 def _most_known(rows: list[Row], known: set[str]) -> int | None:
