@@ -42,6 +42,8 @@ _CANDIDATES = [
 ]
 # Numbers in form only: 00731, +4930123, 12E3, a 20-digit account, 555 123 456, 192.168.100.200.
 _IDENTIFIER = r"^\s*(-?0\d|\+\d+\s*$|\d+[eE]\d+\s*$|-?\d{19,}\s*$|\d{3}( \d{3}){2,}\s*$|\d{1,3}(\.\d{3}){3}\s*$)"
+# These mark a row of totals or units. As text it would load as data; in a typed column it is a reject.
+_LABEL = r"^\s*(?i:(grand |sub-?)?totals?:?|sum:?|[$€£¥%])\s*$"
 _USUAL_SAMPLE = 2000
 
 
@@ -60,7 +62,10 @@ class _Guess:
         if name in batch.types:
             self._stated = _sql_type(batch.types[name])
             return
-        values = batch.columns[name].filter(pa.array(lengths_of(batch.columns[name]) > 0))
+        is_telling = lengths_of(batch.columns[name]) > 0
+        if self._candidates:
+            is_telling &= ~matches(batch.columns[name], _LABEL)
+        values = batch.columns[name].filter(pa.array(is_telling))
         if not len(values):
             return
         self._is_empty = False
@@ -77,7 +82,7 @@ class _Guess:
             fits = max((matches(values, pattern) for _, pattern in earlier), key=np.count_nonzero)
             if fits.mean() > 0.5:
                 index = int(fits.argmin())
-                line = batch.origin.lines[lengths_of(batch.columns[name]) > 0][index]
+                line = batch.origin.lines[is_telling][index]
                 self.spoiler = f'"{shortened(values[index].as_py(), 40)}" on line {line}'
         kinds = {kind for kind, _ in self._candidates}
         if "numeric" in kinds and not self._are_numbers(values, batch, name):
@@ -120,7 +125,7 @@ class TypeGuesser:
             self._guesses[name].see(batch, name)
 
     def remarks(self) -> list[str]:
-        """Such as on a totals row, which would otherwise make a text column without a word."""
+        """Such as on an n/a, which would otherwise make a text column without a word."""
         spoiled = {
             name: guess.spoiler for name, guess in self._guesses.items() if guess.spoiler and guess.sql_type == "text"
         }
