@@ -34,9 +34,7 @@ def survey(
             for batch in ahead(reader.batches(), stop=context.stop):
                 guesser.see(batch, undeclared)
     types = {name: source.columns.get(name) or guesser.type_of(name) for name in columns}
-    return types | ({source.file_column: "text"} if source.file_column and wanted is None else {}), guesser.remarks()[
-        :5
-    ]
+    return types | ({source.file_column: "text"} if source.file_column and wanted is None else {}), guesser.remarks()
 
 
 def create_table(

@@ -59,6 +59,6 @@ def job_for_receipt(job: Load, target: Target) -> dict[str, Any]:
     """What a replay needs. No address, connection or command is among it, and so no secret."""
     return {
         "source": job.source.model_dump(mode="json", include=_KEPT_SOURCE_KEYS, exclude_defaults=True),
-        "target": target.model_dump(mode="json", exclude_defaults=True),
+        "target": target.as_data(),
         "time_zone": job.time_zone,
     }

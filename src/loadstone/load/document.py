@@ -132,7 +132,7 @@ class Load(Document):
 
     def as_yaml(self) -> str:
         """As short as one would write it by hand."""
-        data = self.model_dump(mode="json", exclude_defaults=True)
+        data = self.as_data()
         source = data["source"]
         if len(source.get("path", ())) == 1:
             source["path"] = source["path"][0]

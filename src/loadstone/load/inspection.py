@@ -77,7 +77,7 @@ def _describe(found: Inspection, reader: Reader, source: Source) -> None:
     found.read_as = layout.describe()
     if (batch := next(reader.batches(), None)) is not None:
         guesser.see(batch)
-    found.warnings += guesser.remarks()[:5]
+    found.warnings += guesser.remarks()
     names = table_names(layout.columns)
     found.columns = [
         InspectedColumn(each, names[each], source.columns.get(each) or guesser.type_of(each)) for each in names

@@ -1,7 +1,7 @@
 """A job's mapping, checked by its database and tried on the first rows of its first file. Nothing is written."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from loadstone.formats.readers import open_reader
 from loadstone.load import creation
 from loadstone.load.document import Load, Source, Target
 from loadstone.load.hints import hints_for
+from loadstone.load.mapping_findings import MappedColumn, MappingPreview
 from loadstone.load.reading import source_columns, with_file_name
 from loadstone.load.sources import find_contents
 from loadstone.load.spellings import Speller
@@ -30,27 +31,6 @@ from loadstone.runtime.errors import LoadstoneError
 
 _ROWS = 5
 _LOCK_SECONDS = 5
-
-
-@dataclass
-class PreviewedColumn:
-    name: str
-    type: str
-    is_required: bool
-    is_generated: bool
-    is_key: bool
-    # The expression that pairing by name gives it.
-    partner: str | None
-    error: str | None = None
-    values: list[str | None] = field(default_factory=list)
-
-
-@dataclass
-class MappingPreview:
-    columns: list[PreviewedColumn]
-    source_columns: list[str]
-    # What would stop the load, or reject one of these rows.
-    problems: list[str] = field(default_factory=list)
 
 
 def preview_mapping(job: Load, context: RunContext) -> MappingPreview:
@@ -74,7 +54,7 @@ def preview_mapping(job: Load, context: RunContext) -> MappingPreview:
         columns = source_columns(source, reader.layout, contents[0].path.rpartition("/")[2], lambda: batch)
         constraints = Constraints(session, table)
         preview = MappingPreview(
-            _columns(table, constraints, columns), [sqltext.quoted(each) for each in columns.names]
+            _columns(table, constraints, columns), [sqltext.quoted(each) for each in columns.names], problems=[]
         )
         try:
             plan = _plan(session, table, constraints, target, columns, preview)
@@ -102,17 +82,19 @@ def _imagined(session: Session, name: TableName, job: Load, layout: Layout, batc
         return creation.create_table(session, name.schema(session), name.name, unmapped, types, True)
 
 
-def _columns(table: Table, constraints: Constraints, source: SourceColumns) -> list[PreviewedColumn]:
+def _columns(table: Table, constraints: Constraints, source: SourceColumns) -> list[MappedColumn]:
     partners = partners_by_name(table, source.names, source.origin)
     key = [part for unique in constraints.unique if unique.is_primary for part in unique.parts]
     return [
-        PreviewedColumn(
+        MappedColumn(
             each.name,
             each.type.short,
             is_required=each.not_null and not each.has_default,
             is_generated=each.generated,
             is_key=sqltext.quoted(each.name) in key,
             partner=sqltext.quoted(partners[each.name]) if each.name in partners and not each.generated else None,
+            error=None,
+            values=[],
         )
         for each in table.columns
     ]

@@ -93,8 +93,7 @@ class Run:
                 session.begin()
                 # The turn is free only when the old transaction has ended, one way or the other.
                 destination.take_turn()
-                found = destination.ledger.of_run(self.report.run) if destination.books.exist() else []
-                return any(receipt.file in paths for receipt in found)
+                return destination.books.exist() and bool(destination.ledger.of_run(self.report.run, paths))
         except LoadstoneError:
             raise UnknownOutcomeError(
                 f"{unknown} `loadstone receipts` will show run {self.report.run} if it has."

@@ -83,10 +83,11 @@ class TableLoad:
     def decide(self) -> None:
         earlier = self.earlier_receipts()
         # A run that is repeated after a crash may have committed, and must not load again even if told to always.
-        own = {each.file for each in self.destination.ledger.of_run(self._run.report.run)} if self._has_books else set()
+        paths = [content.path for content in self._contents] if self._job.commit == "file" else None
+        has_committed = self._has_books and bool(self.destination.ledger.of_run(self._run.report.run, paths))
         for content in self._contents:
             self._run.context.raise_if_stopped()
-            if content.path in own or (own and self._job.commit == "run"):
+            if has_committed:
                 self._decisions.append(Decision(content, None, True, "an earlier attempt of this run has committed"))
                 continue
             self._decisions.append(reload.decide(content, earlier.get(content.path), self._job.reload, self.target))

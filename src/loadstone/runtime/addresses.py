@@ -14,3 +14,9 @@ def without_secrets(address: str) -> str:
 def is_name(address: str) -> bool:
     """Whether it names a connection, and is not a URL or a libpq string."""
     return "://" not in address and "=" not in address.partition("/")[0]
+
+
+def connection_and_database(stated: str | None) -> tuple[str, str]:
+    """The parts of `connection[/database]`."""
+    name, _, database = (stated or "").partition("/")
+    return name, database

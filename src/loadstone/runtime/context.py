@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from loadstone.runtime.access import Access
-from loadstone.runtime.addresses import is_name
+from loadstone.runtime.addresses import connection_and_database, is_name
 from loadstone.runtime.errors import StoppedError, UsageError
 from loadstone.runtime.events import Event
 
@@ -41,7 +41,7 @@ class RunContext:
         chosen = self.database or stated or ""
         if not chosen or not is_name(chosen):
             return chosen
-        name, _, database = chosen.partition("/")
+        name, database = connection_and_database(chosen)
         url = self.connection(name)
         if not database:
             return url

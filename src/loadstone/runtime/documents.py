@@ -49,6 +49,10 @@ class Model(BaseModel):
                 raise _UnknownKeyError(key, f"this key is not known.{did_you_mean(key, cls.model_fields)}")
         return data
 
+    def as_data(self) -> dict[str, Any]:
+        """As it is stored and sent: fit for JSON, and without the defaults."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
 
 class Document(Model):
     # Keys whose values are SQL, where a parameter must stay a value.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from loadstone.load.document import Load, Source
-from loadstone.runtime.addresses import is_name, without_secrets
+from loadstone.runtime.addresses import connection_and_database, is_name, without_secrets
 from loadstone.runtime.errors import UsageError
 from loadstone.service import connections, folders, uploads
 from loadstone.service.addresses import Address
@@ -36,7 +36,7 @@ def grant_for(installation: Installation, db: Db, owner: User, names: Iterable[s
 def database_connection(db: Db, owner: User, stated: str | None) -> Address:
     if not stated or not is_name(stated):
         raise UsageError("A job on the server names its database by a connection. Choose one for its target.")
-    name, _, database = stated.partition("/")
+    name, database = connection_and_database(stated)
     address = Address(**connections.resolve(db, owner, name)["address"])
     if address.kind != "database":
         raise UsageError(f"The connection {name} is not to a database. Choose another.")
@@ -69,4 +69,4 @@ def grant_for_source(installation: Installation, db: Db, owner: User, source: So
 
 def grant_for_job(installation: Installation, db: Db, owner: User, job: Load) -> Grant:
     database_connection(db, owner, job.database)
-    return grant_for_source(installation, db, owner, job.source, (job.database or "").partition("/")[0])
+    return grant_for_source(installation, db, owner, job.source, connection_and_database(job.database)[0])

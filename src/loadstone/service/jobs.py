@@ -109,7 +109,7 @@ def submit(installation: Installation, db: Db, user: User, draft: Draft, allow_c
         row = db.execute(_UPDATE if existing else _INSERT, facts).fetchall()[0]
     except UniqueViolation:
         raise ConflictError(f"{owner.name} has another job named {settled.name}. Choose another name.") from None
-    document = Json(job.model_dump(mode="json", exclude_defaults=True))
+    document = Json(job.as_data())
     db.execute("INSERT INTO job_versions VALUES (%s, %s, %s, %s)", [row["key"], row["version"], document, user.name])
     activity.record(
         db, user.name, "changed the job" if existing else "submitted the job", row["name"], owner.id, row["key"]

@@ -2,9 +2,12 @@
 
 import uuid
 from dataclasses import replace
-from typing import Any
+
+from pydantic import TypeAdapter
 
 from loadstone.load.document import Source
+from loadstone.load.mapping_findings import MappingPreview
+from loadstone.runtime.addresses import connection_and_database
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.service import connections, grants, jobs, run_views, users
 from loadstone.service.addresses import Address
@@ -14,6 +17,8 @@ from loadstone.service.installation import Installation
 from loadstone.service.run_views import ReportedReject
 from loadstone.service.shapes import Given, Shown
 from loadstone.service.users import User
+
+_MAPPING_PREVIEW = TypeAdapter(MappingPreview)
 
 
 class SourceDraft(Given):
@@ -37,23 +42,6 @@ class SourcePreview(Shown):
     columns: list[SourceColumn]
     rows: list[list[str | None]]
     warnings: list[str]
-
-
-class MappedColumn(Shown):
-    name: str
-    type: str
-    is_required: bool
-    is_generated: bool
-    is_key: bool
-    partner: str | None
-    error: str | None
-    values: list[str | None]
-
-
-class MappingPreview(Shown):
-    columns: list[MappedColumn]
-    source_columns: list[str]
-    problems: list[str]
 
 
 class DatabaseChoice(Given):
@@ -111,21 +99,21 @@ def of_source(installation: Installation, user: User, draft: SourceDraft) -> Sou
     _refuse_command(draft.source)
     with installation.store.transaction() as db:
         grant = grants.grant_for_source(installation, db, jobs.owner_for(db, user, draft.edits), draft.source)
-    return SourcePreview(**ask(grant, "inspect", {"source": _dumped(draft.source)}))
+    return SourcePreview(**ask(grant, "inspect", {"source": draft.source.as_data()}))
 
 
 def of_mapping(installation: Installation, user: User, draft: jobs.Draft) -> MappingPreview:
     _refuse_command(draft.document.source)
     with installation.store.transaction() as db:
         grant = grants.grant_for_job(installation, db, jobs.owner_for(db, user, draft.edits), draft.document)
-    return MappingPreview(**ask(grant, "mapping", {"document": _dumped(draft.document)}))
+    return _MAPPING_PREVIEW.validate_python(ask(grant, "mapping", {"document": draft.document.as_data()}))
 
 
 def of_database(installation: Installation, user: User, choice: DatabaseChoice) -> Catalog:
     with installation.store.transaction() as db:
         owner = jobs.owner_for(db, user, choice.edits)
         grants.database_connection(db, owner, choice.database)
-        grant = grants.grant_for(installation, db, owner, [choice.database.partition("/")[0]])
+        grant = grants.grant_for(installation, db, owner, [connection_and_database(choice.database)[0]])
     return Catalog(**ask(grant, "catalog", {"database": choice.database}))
 
 
@@ -136,9 +124,9 @@ def of_run(installation: Installation, user: User, id: uuid.UUID) -> list[TableB
         job = jobs.document_of(db, run["job_key"], run["version"]) if run["job_key"] else None
         if not job or not job.receipts:
             return []
-        names = [(job.database or "").partition("/")[0]]
+        names = [connection_and_database(job.database)[0]]
         grant = grants.grant_for(installation, db, users.by_id(db, run["owner_id"]), names)
-    return [TableBooks(**each) for each in ask(grant, "books", {"document": _dumped(job), "of_run": str(id)})]
+    return [TableBooks(**each) for each in ask(grant, "books", {"document": job.as_data(), "of_run": str(id)})]
 
 
 def try_connection(installation: Installation, user: User, trial: Trial) -> TrialResult:
@@ -163,7 +151,3 @@ def try_connection(installation: Installation, user: User, trial: Trial) -> Tria
 def _refuse_command(source: Source) -> None:
     if source.command:
         raise LoadstoneError("This source is a command, which a preview does not run.")
-
-
-def _dumped(model: Any) -> Any:
-    return model.model_dump(mode="json", exclude_defaults=True)

@@ -61,7 +61,7 @@ def start_dry_run(installation: Installation, db: Db, user: User, draft: jobs.Dr
     unfinished = "SELECT count(*) FROM runs WHERE job_key IS NULL AND owner_id = %s AND status IN ('queued', 'running')"
     if value(db, unfinished, [owner.id]) >= _DRY_RUNS_AT_ONCE:
         raise ThrottledError(f"{_DRY_RUNS_AT_ONCE} of your dry runs are still going. Wait for one to end.")
-    request = {"document": draft.document.model_dump(mode="json", exclude_defaults=True)}
+    request = {"document": draft.document.as_data()}
     return _enqueue(db, user, owner.id, None, None, "dry run", request)
 
 

@@ -96,7 +96,7 @@ class _Attempt:
             )
         settings = {key: request[key] for key in ("error_limit", "reload") if key in request}
         grant = grant_for_job(self._installation, db, users.by_id(db, row["owner_id"]), job)
-        document = job.model_dump(mode="json", exclude_defaults=True) | settings
+        document = job.as_data() | settings
         return grant, request | {"document": document, "is_dry_run": row["kind"] == "dry run"}
 
     def _follow(self, child: Child) -> dict[str, Any] | None:

@@ -122,8 +122,9 @@ class Ledger:
         first = self.receipts(SQL("number = 1"))
         return hashlib.sha256(repr((self._key, [each.run for each in first])).encode()).hexdigest()[:6]
 
-    def of_run(self, run: uuid.UUID) -> list[Receipt]:
-        return self.receipts(q("run = {}", str(run)))[::-1]
+    def of_run(self, run: uuid.UUID, paths: list[str] | None = None) -> list[Receipt]:
+        is_wanted = SQL("true") if paths is None else q("file = ANY({}::text[])", Literal(paths))
+        return self.receipts(q("run = {} AND {}", str(run), is_wanted))[::-1]
 
     def open_rejects(self, file: str | None = None, of_run: uuid.UUID | None = None) -> Iterator[StoredReject]:
         """Those that no replay or later load has dealt with, by receipt and line. It needs a transaction."""

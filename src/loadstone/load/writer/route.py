@@ -113,8 +113,9 @@ class Route:
 
     def _format_if_trusted(self, prepared: Prepared) -> str | None:
         rows = prepared.rows
-        is_direct = self._direct and not self._filter and not prepared.is_for_stage
-        return rows.rows.format if is_direct and self._direct and rows and self._direct.is_trusted(rows) else None
+        if not rows or not self._direct or self._filter or prepared.is_for_stage:
+            return None
+        return rows.rows.format if self._direct.is_trusted(rows) else None
 
     def _stream(self, first: Prepared, upcoming: Iterator[Prepared], format: str) -> Prepared | None:
         """Send trusted batches in one COPY, and return the one that ended it, if one did."""

@@ -1,0 +1,24 @@
+"""What a mapping's preview finds. Apart from the preview, so that the server need not import the engine."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class MappedColumn:
+    name: str
+    type: str
+    is_required: bool
+    is_generated: bool
+    is_key: bool
+    # The expression that pairing by name gives it.
+    partner: str | None
+    error: str | None
+    values: list[str | None]
+
+
+@dataclass
+class MappingPreview:
+    columns: list[MappedColumn]
+    source_columns: list[str]
+    # What would stop the load, or reject one of these rows.
+    problems: list[str]
