@@ -9,7 +9,7 @@ from loadstone.database.private import throwaway_server
 from tests.support.database import Database
 from tests.support.loadstone import Loadstone
 
-pytest_plugins = ["tests.support.s3", "tests.support.file_servers", "tests.support.service"]
+pytest_plugins = ["tests.support.s3", "tests.support.file_servers", "tests.support.mail", "tests.support.service"]
 
 _GIVEN_SERVER = os.environ.get("LOADSTONE_TEST_DB")
 
@@ -22,7 +22,9 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test can find the developer's keys, or any S3 but one on loopback."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "LOADSTONE_", "SSH_AUTH"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("AWS_", "LOADSTONE_", "SSH_AUTH", "XDG_STATE", "KETTLE"))
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")

@@ -6,46 +6,54 @@ import { MantineProvider } from "@mantine/core";
 import { Notifications } from "@mantine/notifications";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
-import { BrowserRouter, Navigate, Route, Routes } from "react-router";
+import { createBrowserRouter, createRoutesFromElements, Navigate, Route, RouterProvider } from "react-router";
 import { AccountPage } from "./admin/AccountPage";
 import { ActivityPage } from "./admin/ActivityPage";
 import { FoldersPage } from "./admin/FoldersPage";
 import { UsersPage } from "./admin/UsersPage";
+import { WorkersPage } from "./admin/WorkersPage";
 import { queries } from "./api/client";
+import { EditorPage } from "./canvas/lazy";
 import { ConnectionsPage } from "./connections/ConnectionsPage";
 import { ImportPage } from "./jobs/ImportPage";
 import { JobPage } from "./jobs/JobPage";
 import { JobsPage } from "./jobs/JobsPage";
+import { ProjectImportPage } from "./jobs/ProjectImportPage";
 import { Empty } from "./parts/Empty";
 import { RunPage } from "./runs/RunPage";
 import { Shell } from "./shell/Shell";
 import { colours, theme } from "./theme";
 import { WizardPage } from "./wizard/WizardPage";
 
+const router = createBrowserRouter(
+  createRoutesFromElements(
+    <Route element={<Shell />}>
+      <Route index element={<Navigate to="/jobs" replace />} />
+      <Route path="setup" element={<Navigate to="/jobs" replace />} />
+      <Route path="jobs" element={<JobsPage />} />
+      <Route path="jobs/:job" element={<JobPage />} />
+      <Route path="jobs/:job/edit" element={<WizardPage />} />
+      <Route path="create" element={<WizardPage />} />
+      <Route path="import" element={<ImportPage />} />
+      <Route path="import/pentaho" element={<ProjectImportPage />} />
+      <Route path="canvas/:job" element={<EditorPage />} />
+      <Route path="workers" element={<WorkersPage />} />
+      <Route path="runs/:run" element={<RunPage />} />
+      <Route path="connections" element={<ConnectionsPage />} />
+      <Route path="activity" element={<ActivityPage />} />
+      <Route path="users" element={<UsersPage />} />
+      <Route path="folders" element={<FoldersPage />} />
+      <Route path="account" element={<AccountPage />} />
+      <Route path="*" element={<Empty title="There is no such page">Choose one on the left.</Empty>} />
+    </Route>,
+  ),
+);
+
 createRoot(document.getElementById("root") as HTMLElement).render(
   <MantineProvider theme={theme} cssVariablesResolver={colours} defaultColorScheme="auto">
     <Notifications />
     <QueryClientProvider client={queries}>
-      <BrowserRouter>
-        <Routes>
-          <Route element={<Shell />}>
-            <Route index element={<Navigate to="/jobs" replace />} />
-            <Route path="setup" element={<Navigate to="/jobs" replace />} />
-            <Route path="jobs" element={<JobsPage />} />
-            <Route path="jobs/:job" element={<JobPage />} />
-            <Route path="jobs/:job/edit" element={<WizardPage />} />
-            <Route path="create" element={<WizardPage />} />
-            <Route path="import" element={<ImportPage />} />
-            <Route path="runs/:run" element={<RunPage />} />
-            <Route path="connections" element={<ConnectionsPage />} />
-            <Route path="activity" element={<ActivityPage />} />
-            <Route path="users" element={<UsersPage />} />
-            <Route path="folders" element={<FoldersPage />} />
-            <Route path="account" element={<AccountPage />} />
-            <Route path="*" element={<Empty title="There is no such page">Choose one on the left.</Empty>} />
-          </Route>
-        </Routes>
-      </BrowserRouter>
+      <RouterProvider router={router} />
     </QueryClientProvider>
   </MantineProvider>,
 );

@@ -8,8 +8,8 @@ CSV = "ID;Full Name;Seen\n1;ada;2\n2;bo;1\n2;older;0\nx;bad;1\n"
 
 
 def open_wizard(page):
-    press(page, "Create")
-    page.get_by_role("menuitem", name="With the wizard").click()
+    press(page, "New")
+    page.get_by_role("menuitem", name="Load, with the wizard").click()
 
 
 def upload(page, content):
@@ -188,7 +188,7 @@ GPLOAD:
   OUTPUT:
     - TABLE: {target.table}
 """
-    press(page, "Create")
+    press(page, "New")
     page.get_by_role("menuitem", name="From a YAML file").click()
     page.get_by_label("Job file to upload").set_input_files(write("load.yml", text))
     fill(page, Value_of_db=address["database"])

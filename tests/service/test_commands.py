@@ -61,7 +61,7 @@ def test_one_server_to_a_home_and_no_home_among_other_files(service, tmp_path):
     assert tmp_path.stat().st_mode == mode
 
 
-def test_the_demo_leaves_its_job_for_the_console(home, s3_endpoint):
+def test_the_demo_leaves_its_jobs_for_the_console(home, s3_endpoint):
     for _ in range(2):
         out, err = start("demo", "--home", home).communicate()
         assert "50,000 read = 49,996 inserted + 4 rejected" in err
@@ -69,7 +69,15 @@ def test_the_demo_leaves_its_job_for_the_console(home, s3_endpoint):
         assert f"serve --home {home}" in err
     with Server(home, s3_endpoint) as server:
         admin = server.set_up().admin
-        (job,) = admin.get("/jobs")["jobs"]
+        job, summary, sunday = (admin.get(f"/jobs/Demo {name}") for name in ("sales", "summary", "Sunday"))
+        assert (summary["kind"], sunday["schedule"], sunday["latest_run"]["status"]) == (
+            "transformation",
+            "paused",
+            "succeeded",
+        )
         assert len(admin.get(f"/runs/{job['latest_run']['id']}/books")[0]["causes"]) == 3
-        assert server.user().post("/previews/catalog", database="playground")["tables"]["public"] == ["sales"]
+        assert server.user().post("/previews/catalog", database="playground")["tables"]["public"] == [
+            "sales",
+            "sales_by_month",
+        ]
         assert "only Admin" in admin.refusal("PATCH", "/users/root", is_admin=False)

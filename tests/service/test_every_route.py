@@ -2,6 +2,7 @@
 
 import httpx
 
+from tests.support.graphs import step, transformation, workflow
 from tests.support.service import PASSWORD, Caller
 
 PUBLIC, OWN = (200, 200, 200), (401, 200, 200)
@@ -10,7 +11,7 @@ OWNERS, ADMINS = (401, 404, 200), (401, 403, 200)
 PERSONAL = (401, 404, 404)
 
 
-def test_every_route(service, target, ann, tmp_path):
+def test_every_route(service, target, ann, tmp_path, web):
     target.make("id int")
     document = target.job(ann.upload("in.csv", b"id\n1\nx\n"), error_limit=1)
     run = ann.run(document)
@@ -21,6 +22,12 @@ def test_every_route(service, target, ann, tmp_path):
     folder = service.admin.post("/folders", path=str(tmp_path), user=ann.name)
     form = {"address": target.address}
     ids = {"job": job, "run": run["id"]}
+    drawn = {"document": transformation(step("Rows", "fixed_rows", columns=["a"]), name="Drawn")}
+    edited, hook = drawn | {"edits": job}, {"events": ["late"], "webhook": web.url, "expected_by": "@yearly"}
+    notice = ann.post(f"/jobs/{job}/notices", **hook)
+    stopped = ann.run(
+        workflow(step("Make", "create_folder", path="upload://made"), step("Stop", "abort"), name="Stops")
+    )
 
     # Route: the statuses, the body, and the values in its path.
     routes = {
@@ -60,6 +67,26 @@ def test_every_route(service, target, ann, tmp_path):
         "POST /runs/{run}/stop": (OWNERS,),
         "POST /runs/{run}/replays": (OWNERS, {}),
         "POST /jobs/{job}/runs": (OWNERS, {}),
+        "POST /runs/{run}/resume": (OWNERS, {}, {"run": stopped["id"]}),
+        "POST /project-imports": (OWN, {"upload": "mine.csv"}),
+        "GET /step-types/{kind}": (OWN, None, {"kind": "workflow"}),
+        "POST /graphs/checks": (OWNERS, edited),
+        "POST /graphs/yaml": (OWN, drawn),
+        "POST /graphs/document": (OWN, {"text": "kind: workflow"}),
+        "POST /previews/columns": (OWNERS, edited),
+        "POST /previews/rows": (OWNERS, edited | {"step": "Rows"}),
+        "POST /previews/folder": (OWNERS, {"path": "upload://", "edits": job}),
+        "POST /statements": (OWNERS, {"database": "warehouse", "sql": "SELECT 1", "edits": job}),
+        "POST /previews/schedule": (OWN, {"cron": "@daily"}),
+        "PUT /jobs/{job}/schedule": (OWNERS, {"cron": "@yearly"}),
+        **{f"{method} /jobs/{{job}}/schedule": (OWNERS,) for method in ("GET", "DELETE")},
+        "PUT /jobs/{job}/placement": (OWNERS, {"runs_on": None}),
+        "GET /jobs/{job}/notices": (OWNERS,),
+        "POST /jobs/{job}/notices": (OWNERS, hook),
+        "POST /jobs/{job}/notices/{id}/test": (OWNERS, None, notice),
+        "DELETE /jobs/{job}/notices/{id}": (OWNERS, None, notice),
+        "GET /health": (PUBLIC,),
+        "GET /workers": (OWN,),
         "DELETE /session": (OWN,),
     }
     described = httpx.get(f"{service.url}/openapi.json").json()["paths"]

@@ -102,7 +102,8 @@ import sys
 from contextlib import ExitStack
 from loadstone.files import listing
 from loadstone.runtime.errors import LoadstoneError
-from loadstone.service.child import grant, mail
+from loadstone.service.child import grant
+from loadstone.workflow.logins import try_login
 
 class Strict(grant.Grant):
     def check_address(self, host):
@@ -115,15 +116,18 @@ def attempt(work, *arguments):
         print("forbidden" in str(error))
 
 server = f"localhost:{sys.argv[1]}"
-attempt(Strict(False, [], "", "", {"db": f"host=localhost port={sys.argv[1]}"}, [], "", 0).confine)
+strict = Strict(False, [], "", "", {}, [], "", 0)
+strict.confine()
+attempt(strict.pinned, f"host=localhost port={sys.argv[1]}", False)
 attempt(listing.find, "s3://b/k", f"s3://a:b@{server}", ExitStack())
 attempt(listing.find, f"sftp://ann@{server}/k", None, ExitStack())
 attempt(listing.find, f"ftp://{server}/k", None, ExitStack())
-attempt(mail.check_login, f"smtp://{server}")
+attempt(try_login, f"smtp://{server}", None)
+attempt(try_login, f"http://{server}", None)
 """
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = [sys.executable, "-c", program, str(listener.getsockname()[1])]
-        assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.split() == ["True"] * 5
+        assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.split() == ["True"] * 6
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()

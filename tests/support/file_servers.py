@@ -12,6 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from pyftpdlib.authorizers import DummyAuthorizer
+from pyftpdlib.filesystems import AbstractedFS
 from pyftpdlib.handlers import FTPHandler, TLS_FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
@@ -81,13 +82,21 @@ def ftps(tmp_path):
     yield from _serve_ftp("ftps", tmp_path, TLS_FTPHandler, settings, f"ca_file={pem}")
 
 
+class _InOurProcess(AbstractedFS):
+    def chdir(self, path):
+        """Without changing the folder that the test is in."""
+        next(Path(path).iterdir(), None)
+        self.cwd = self.fs2ftp(path)
+
+
 def _serve_ftp(scheme, folder, handler, settings, trust):
     logging.getLogger("pyftpdlib").addHandler(logging.NullHandler())
     root = folder / scheme
     root.mkdir()
     users = DummyAuthorizer()
     users.add_user(USER, PASSWORD, str(root), perm="elradfmw")
-    handler = type("Handler", (handler,), {"authorizer": users, "auth_failed_timeout": 0, **settings})
+    own = {"authorizer": users, "auth_failed_timeout": 0, "abstracted_fs": _InOurProcess}
+    handler = type("Handler", (handler,), own | settings)
     server, stop = FTPServer(("127.0.0.1", 0), handler, IOLoop()), threading.Event()
 
     def serve():

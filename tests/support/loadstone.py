@@ -98,3 +98,16 @@ class Loadstone:
 
     def run(self, job, *options):
         return self("run", write("job.yaml", job), "--db", self._db.url, "--json", *options)
+
+    def run_file(self, file, *options):
+        return self("run", file, "--db", self._db.url, "--json", *options)
+
+    def graph(self, job, *options):
+        return self.run(json.dumps(job), *options)
+
+    def previewed(self, file, step, *options):
+        """The step's columns, and then its rows, as text."""
+        result = self.run_file(file, "--preview", step, *options)
+        assert result.code == 0, result.err
+        assert result.json["first_rejects"] == []
+        return [" ".join(column["name"] for column in result.json["columns"]), *map(tuple, result.json["rows"])]

@@ -4,7 +4,7 @@ import type { Api } from "../api/client";
 type Form = Api["ConnectionForm"];
 type Props = { form: Form; onChange: (form: Form) => void; hasSecret?: boolean; columns?: number };
 
-const PORTS = { database: "5432", s3: "443", sftp: "22", ftp: "21", mail: "587" };
+const PORTS = { database: "5432", s3: "443", sftp: "22", ftp: "21", mail: "587", http: "443" };
 const TLS = {
   off: "Off",
   optional: "If the server has it",
@@ -16,6 +16,7 @@ const TLS_CHOICES: Record<string, (keyof typeof TLS)[]> = {
   s3: ["verified", "required", "off"],
   ftp: ["verified", "off"],
   mail: ["verified", "off"],
+  http: ["verified", "off"],
 };
 
 export function ConnectionFields({ form, onChange, hasSecret, columns = 2 }: Props) {
@@ -48,9 +49,11 @@ export function ConnectionFields({ form, onChange, hasSecret, columns = 2 }: Pro
   return (
     <SimpleGrid cols={{ base: 1, sm: columns }} verticalSpacing="sm">
       {kind !== "s3" && server}
-      {kind === "s3" ? text("user", "Access key", "None, for a public bucket") : text("user", "User")}
+      {kind === "s3"
+        ? text("user", "Access key", "None, for a public bucket")
+        : text("user", "User", kind === "http" ? "None, for a token" : undefined)}
       <PasswordInput
-        label={kind === "s3" ? "Secret key" : "Password"}
+        label={kind === "s3" ? "Secret key" : kind === "http" ? "Password or token" : "Password"}
         placeholder={kept}
         autoComplete="new-password"
         value={form.password ?? ""}

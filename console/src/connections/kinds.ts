@@ -3,7 +3,14 @@ import { type Api, api, body } from "../api/client";
 
 export type Kind = Api["Address"]["kind"];
 
-export const KINDS: Record<Kind, string> = { database: "Database", s3: "S3", sftp: "SFTP", ftp: "FTP", mail: "Mail" };
+export const KINDS: Record<Kind, string> = {
+  database: "Database",
+  s3: "S3",
+  sftp: "SFTP",
+  ftp: "FTP",
+  mail: "Mail",
+  http: "Web",
+};
 
 export function useConnections() {
   return useQuery({ queryKey: ["connections"], queryFn: () => body(api.GET("/api/connections")) });

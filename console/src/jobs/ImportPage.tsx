@@ -24,12 +24,16 @@ export function ImportPage() {
     {
       inForm: true,
       onSuccess(imported) {
-        handOver(imported);
-        navigate("/create?step=5");
+        if ("source" in imported.document) {
+          handOver(imported.document, imported.notes);
+          navigate("/create?step=5");
+        } else navigate(`/canvas/new-${imported.document.kind}`, { state: { drawn: imported.document } });
       },
     },
   );
-  const names = [...new Set([...file.text.matchAll(PARAMETER)].map((match) => match[1] ?? match[2] ?? ""))];
+  // A workflow's or a transformation's variables get their values when it runs.
+  const matches = /^steps:/m.test(file.text) ? [] : [...file.text.matchAll(PARAMETER)];
+  const names = [...new Set(matches.map((match) => match[1] ?? match[2] ?? ""))];
   const lines = file.text.split("\n");
   const faulty = [
     ...new Set([...(read.error?.message ?? "").matchAll(/, line (\d+)/g)].map((match) => Number(match[1]))),
@@ -54,7 +58,7 @@ export function ImportPage() {
     <Page section="Data Loading" above={[JOBS]} title="Create from YAML">
       <Panel
         title="Job file"
-        note="Loadstone YAML, a GPSS load file or a gpload control file. Its passwords and keys move into your connections."
+        note="Loadstone YAML of any kind, a GPSS load file or a gpload control file. Its passwords and keys move into your connections."
         actions={
           <FileButton onChange={open} inputProps={{ "aria-label": "Job file to upload" }}>
             {(props) => (

@@ -9,6 +9,10 @@ import { Pending } from "../parts/Problem";
 import { useAddressState } from "../parts/useAddressState";
 import { RunProgress } from "../runs/RunProgress";
 import { Status } from "../runs/Status";
+import { NoticesPanel } from "../schedules/NoticesPanel";
+import { PlacementPanel } from "../schedules/PlacementPanel";
+import { scheduleInBrief } from "../schedules/ScheduleMark";
+import { SchedulePanel } from "../schedules/SchedulePanel";
 import { JobActions } from "./JobActions";
 import { JobVersions } from "./JobVersions";
 import { RunHistory } from "./RunHistory";
@@ -33,7 +37,11 @@ export function JobPage() {
       actions={
         <>
           <JobActions jobs={[job]} onDone={(action, done) => action === "remove" && done.length && navigate("/jobs")} />
-          <Button component={Link} to={`/jobs/${job.id}/edit`} leftSection={<IconPencil size={16} />}>
+          <Button
+            component={Link}
+            to={job.kind === "load" ? `/jobs/${job.id}/edit` : `/canvas/${job.id}`}
+            leftSection={<IconPencil size={16} />}
+          >
             Edit
           </Button>
         </>
@@ -45,7 +53,8 @@ export function JobPage() {
             of={{
               Source: job.source,
               Target: job.target,
-              Mode: job.mode,
+              [job.kind === "load" ? "Mode" : "Kind"]: job.mode,
+              Schedule: job.schedule && scheduleInBrief(job),
               ID: <span className="mono">{job.id}</span>,
               Owner: job.owner,
               Version: job.version,
@@ -57,10 +66,19 @@ export function JobPage() {
       <Tabs value={tab} onChange={(value) => setAddress({ tab: value })}>
         <Tabs.List>
           <Tabs.Tab value="runs">Runs</Tabs.Tab>
+          <Tabs.Tab value="schedule">Schedule and notices</Tabs.Tab>
           <Tabs.Tab value="versions">YAML and changes</Tabs.Tab>
         </Tabs.List>
       </Tabs>
-      {tab === "runs" ? <RunHistory job={job} /> : <JobVersions job={job} />}
+      {tab === "runs" && <RunHistory job={job} />}
+      {tab === "schedule" && (
+        <>
+          <SchedulePanel job={job} />
+          <NoticesPanel job={job} />
+          <PlacementPanel job={job} />
+        </>
+      )}
+      {tab === "versions" && <JobVersions job={job} />}
     </Page>
   );
 }

@@ -4,6 +4,7 @@ import type { Api } from "../api/client";
 import { Rows } from "../parts/Rows";
 import { Time } from "../parts/Value";
 import { colourOf, Outcome, Status } from "../runs/Status";
+import { ScheduleMark } from "../schedules/ScheduleMark";
 
 type Props = { jobs: Api["JobSummary"][]; selected: string[]; onSelect: (ids: string[]) => void };
 
@@ -43,9 +44,12 @@ export function JobTable({ jobs, selected, onSelect }: Props) {
           className: "one-line",
           cell: (job) => (
             <>
-              <Anchor component={Link} to={`/jobs/${job.id}`} fw={550}>
-                {job.name}
-              </Anchor>
+              <Group gap={6} wrap="nowrap">
+                <Anchor component={Link} to={`/jobs/${job.id}`} fw={550} truncate>
+                  {job.name}
+                </Anchor>
+                <ScheduleMark job={job} />
+              </Group>
               <Text size="xs" c="dimmed" truncate title={job.source}>
                 {job.source}
               </Text>

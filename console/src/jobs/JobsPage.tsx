@@ -1,6 +1,6 @@
 import { Box, Button, Group, Menu, Pagination, Paper, Select, Text, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
-import { IconChevronDown, IconSearch, IconUpload, IconWand } from "@tabler/icons-react";
+import { IconChevronDown, IconSearch, IconSitemap, IconTransform, IconUpload, IconWand } from "@tabler/icons-react";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Link } from "react-router";
@@ -25,7 +25,13 @@ export function JobsPage() {
   const [search] = useDebouncedValue(address.get("search"), 150);
   const owners = useUsers().data?.map((user) => user.name);
   const page = Math.max(1, Number(address.get("page")) || 1);
-  const filters = { search, status: address.get("status"), result: address.get("result"), owner: address.get("owner") };
+  const filters = {
+    search,
+    kind: address.get("kind"),
+    status: address.get("status"),
+    result: address.get("result"),
+    owner: address.get("owner"),
+  };
   const query = { ...filters, order: "name", offset: (page - 1) * PAGE_SIZE, limit: PAGE_SIZE } as Filter;
   const { data, error } = useQuery({
     queryKey: ["jobs", query],
@@ -41,7 +47,7 @@ export function JobsPage() {
       <Select
         aria-label={capital(name)}
         placeholder={`Any ${name}`}
-        w={140}
+        w={122}
         clearable
         data={choices.map((value) => ({ value, label: name === "owner" ? value : capital(value) }))}
         value={address.get(name)}
@@ -51,7 +57,7 @@ export function JobsPage() {
   }
 
   return (
-    <Page section="Data Loading" title="Jobs" actions={<CreateMenu />}>
+    <Page section="Data Loading" title="Jobs" actions={<NewMenu />}>
       {data && !data.total && !isNarrowed ? (
         <FirstJob />
       ) : (
@@ -62,11 +68,12 @@ export function JobsPage() {
               aria-label="Search"
               placeholder="Name, ID, source or table"
               leftSection={<IconSearch size={16} />}
-              flex="1 1 200px"
+              flex="1 1 150px"
               maw={320}
               defaultValue={address.get("search") ?? ""}
               onChange={(event) => setAddress({ search: event.target.value, page: null })}
             />
+            {filter("kind", ["load", "workflow", "transformation"])}
             {filter("status", ["submitted", "started", "stopped", "finished"])}
             {filter("result", ["succeeded", "rejects", "failed"])}
             {owners && filter("owner", owners)}
@@ -102,18 +109,28 @@ export function JobsPage() {
   );
 }
 
-function CreateMenu() {
+function NewMenu() {
   return (
     <Menu position="bottom-end">
       <Menu.Target>
-        <Button rightSection={<IconChevronDown size={16} />}>Create</Button>
+        <Button rightSection={<IconChevronDown size={16} />}>New</Button>
       </Menu.Target>
       <Menu.Dropdown>
         <Menu.Item component={Link} to="/create" leftSection={<IconWand size={16} />}>
-          With the wizard
+          Load, with the wizard
         </Menu.Item>
+        <Menu.Item component={Link} to="/canvas/new-workflow" leftSection={<IconSitemap size={16} />}>
+          Workflow
+        </Menu.Item>
+        <Menu.Item component={Link} to="/canvas/new-transformation" leftSection={<IconTransform size={16} />}>
+          Transformation
+        </Menu.Item>
+        <Menu.Divider />
         <Menu.Item component={Link} to="/import" leftSection={<IconUpload size={16} />}>
           From a YAML file
+        </Menu.Item>
+        <Menu.Item component={Link} to="/import/pentaho" leftSection={<IconUpload size={16} />}>
+          From Pentaho files
         </Menu.Item>
       </Menu.Dropdown>
     </Menu>
@@ -134,8 +151,8 @@ function FirstJob() {
   return (
     <Paper>
       <Empty title="No jobs yet" actions={actions}>
-        A job loads files from S3, a file server or your computer into a table, and accounts for every row. GPSS and
-        gpload files work as they are.
+        A job loads files from S3, a file server or your computer into a table, and accounts for every row. GPSS, gpload
+        and Pentaho files work as they are.
       </Empty>
     </Paper>
   );

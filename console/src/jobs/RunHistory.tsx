@@ -1,15 +1,12 @@
-import { Anchor, Button } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { Link } from "react-router";
 import { type Api, api, body } from "../api/client";
 import { Empty } from "../parts/Empty";
-import { duration, moment, secondsOf } from "../parts/format";
 import { Panel } from "../parts/Panel";
 import { Pending } from "../parts/Problem";
-import { Rows } from "../parts/Rows";
 import { useAddressState } from "../parts/useAddressState";
-import { Outcome, Status } from "../runs/Status";
 import { RunChart } from "./RunChart";
+import { RunTable } from "./RunTable";
 
 const PAGE_SIZE = 30;
 
@@ -47,26 +44,7 @@ export function RunHistory({ job }: { job: Api["JobSummary"] }) {
       {runs.length === 0 ? (
         <Empty title="No runs yet">Press Start. Each run then shows here, with its counts and its log.</Empty>
       ) : (
-        <Rows
-          label="Runs"
-          rows={runs.map((run) => (run.id === job.latest_run?.id ? job.latest_run : run))}
-          keyOf={(run) => run.id}
-          columns={[
-            {
-              title: "Started",
-              cell: (run) => (
-                <Anchor component={Link} to={`/runs/${run.id}`}>
-                  {moment(run.created_at)}
-                </Anchor>
-              ),
-            },
-            { title: "Status", cell: (run) => <Status of={run.status} /> },
-            { title: "Result", className: "one-line", cell: (run) => <Outcome run={run} /> },
-            { title: "Duration", className: "number", cell: (run) => duration(secondsOf(run)) },
-            { title: "Version", className: "number", cell: (run) => run.version },
-            { title: "By", cell: (run) => run.started_by },
-          ]}
-        />
+        <RunTable runs={runs.map((run) => (run.id === job.latest_run?.id ? job.latest_run : run))} />
       )}
     </Panel>
   );

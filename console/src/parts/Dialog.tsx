@@ -6,7 +6,10 @@ type Props = {
   title: string;
   verb: string;
   dangerous?: boolean;
-  change: { isPending: boolean; error: Error | null };
+  size?: string | number;
+  /** It holds work that a stray click or Escape must not throw away. */
+  isKept?: boolean;
+  change?: { isPending: boolean; error: Error | null };
   onSubmit: (form: FormData) => void;
   onClose: () => void;
   beside?: ReactNode;
@@ -14,24 +17,32 @@ type Props = {
 };
 
 /** A form in a modal. It is open for as long as it is rendered. */
-export function Dialog({ title, verb, dangerous, change, onSubmit, onClose, beside, children }: Props) {
+export function Dialog({ title, verb, dangerous, size, isKept, change, onSubmit, onClose, beside, children }: Props) {
   return (
-    <Modal opened onClose={onClose} title={title} size={beside ? "lg" : "md"}>
+    <Modal
+      opened
+      onClose={onClose}
+      title={title}
+      size={size ?? (beside ? "lg" : "md")}
+      closeOnClickOutside={!isKept}
+      closeOnEscape={!isKept}
+    >
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          onSubmit(new FormData(event.currentTarget));
+          // A form in a modal above this one is its child too, as React sees it.
+          if (event.target === event.currentTarget) onSubmit(new FormData(event.currentTarget));
         }}
       >
         <Stack>
           {children}
-          <Problem of={change.error} />
-          <Group gap="xs">
+          <Problem of={change?.error} />
+          <Group gap="xs" className="dialog-buttons">
             {beside}
             <Button variant="default" onClick={onClose} ml="auto">
               Cancel
             </Button>
-            <Button type="submit" color={dangerous ? "red" : undefined} loading={change.isPending}>
+            <Button type="submit" color={dangerous ? "red" : undefined} loading={change?.isPending}>
               {verb}
             </Button>
           </Group>

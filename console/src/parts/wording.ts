@@ -21,6 +21,8 @@ const FIELDS: Record<string, string> = {
 export function inConsoleWords(message: string): string {
   return message
     .replace(/ See --add-columns\.| \(the same as --again\)|, as a flag or as `reload:` in the job/g, "")
+    .replace(/Pass -p (\S+)=VALUE/g, "Give $1 a value")
+    .replace(/, or pass --rejects FILE/g, "")
     .replace(/\b([Pp])ass (?=--)/g, (_, initial) => (initial === "P" ? "Set " : "set "))
     .replace(/--[a-z-]+/g, (option) => FIELDS[option] ?? option);
 }

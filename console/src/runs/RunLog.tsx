@@ -1,48 +1,92 @@
-import { Box, Text } from "@mantine/core";
+import { Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { useEffect, useMemo, useRef } from "react";
 import { type Api, api, body, queries } from "../api/client";
-import { Panel } from "../parts/Panel";
 import { Pending } from "../parts/Problem";
+import { inConsoleWords } from "../parts/wording";
 
-const COLOURS = { info: undefined, warning: "var(--mantine-color-orange-text)", error: "var(--mantine-color-error)" };
+type Line = Api["LogLine"];
+type Props = { run: Api["RunDetail"]; height: number | string; step?: string | null };
 
-export function RunLog({ run, isOver }: { run: string; isOver: boolean }) {
+const LINE_PIXELS = 22;
+const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+
+function useLog({ id, finished_at }: Api["RunDetail"]) {
+  const queryKey = ["preview", "log", id];
   const log = useQuery({
-    // The key changes at the end, so that the last lines are fetched.
-    queryKey: ["log", run, isOver],
-    async queryFn({ queryKey }) {
-      let lines = queries.getQueryData<Api["LogLine"][]>(queryKey) ?? [];
+    queryKey,
+    async queryFn() {
+      let lines = queries.getQueryData<Line[]>(queryKey) ?? [];
       for (;;) {
-        const params = { path: { run }, query: { after: lines.at(-1)?.id } };
+        const params = { path: { run: id }, query: { after: lines.at(-1)?.id } };
         const more = await body(api.GET("/api/runs/{run}/log", { params }));
         if (!more.length) return lines;
-        lines = [...lines, ...more];
+        lines = lines.concat(more);
       }
     },
-    placeholderData: (earlier) => earlier,
-    refetchInterval: isOver ? false : 700,
+    structuralSharing: false,
+    // After the end too, since a notice is logged once it has been sent.
+    refetchInterval: finished_at ? 5000 : 700,
   });
+  const { refetch } = log;
+  useEffect(() => void (finished_at && refetch()), [finished_at, refetch]);
+  return log;
+}
+
+/** Only the lines in view are in the page. With a step, only its own and those of the job that it calls. */
+export function RunLog({ run, height, step }: Props) {
+  const { data: all, error } = useLog(run);
+  const lines = useMemo(
+    () => (all ?? []).filter((line) => !step || line.step === step || line.step?.startsWith(`${step} > `)),
+    [all, step],
+  );
+  const box = useRef<HTMLDivElement>(null);
+  const follows = useRef(true);
+  const rows = useVirtualizer({
+    count: lines.length,
+    getScrollElement: () => box.current,
+    estimateSize: () => LINE_PIXELS,
+    overscan: 20,
+  });
+  const size = rows.getTotalSize();
+  // The view stays at the end as lines are added, until it is scrolled away.
+  useEffect(() => void (follows.current && box.current?.scrollTo({ top: size })), [size]);
+  if (!all) return <Pending error={error} />;
+  if (!run.has_log) return <Text c="dimmed">This run's log has been pruned.</Text>;
   return (
-    <Panel title="Log">
-      {/* In a reversed column, the view stays at the end as lines are added. */}
-      <Box
-        role="log"
-        mah={360}
-        display="flex"
-        tabIndex={0}
-        style={{ flexDirection: "column-reverse", overflowY: "auto" }}
-      >
-        <div className="mono">
-          {log.data?.map(({ id, at, level, text }) => (
-            <Text key={id} inherit c={COLOURS[level]} className="as-written" lh={1.7}>
-              <Text span inherit c="dimmed">
-                {new Date(at).toLocaleTimeString("en-GB")}
-              </Text>
-              {`  ${text}`}
-            </Text>
-          )) ?? <Pending error={log.error} />}
-        </div>
-      </Box>
-    </Panel>
+    <div
+      ref={box}
+      role="log"
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: so that the keyboard can scroll it
+      tabIndex={0}
+      className="log mono"
+      style={{ maxHeight: height }}
+      onScroll={({ currentTarget: { scrollTop, scrollHeight, clientHeight } }) => {
+        follows.current = scrollHeight - scrollTop - clientHeight < 3 * LINE_PIXELS;
+      }}
+    >
+      <div style={{ height: size, position: "relative" }}>
+        {rows.getVirtualItems().map(({ index, start }) => {
+          const line = lines[index] as Line;
+          return (
+            <div
+              key={line.id}
+              ref={rows.measureElement}
+              data-index={index}
+              data-level={line.level}
+              className="log-line as-written"
+              style={{ top: start }}
+            >
+              <time>{CLOCK.format(new Date(line.at))}</time>
+              <span>
+                {line.step && <b>{line.step} </b>}
+                {inConsoleWords(line.text)}
+              </span>
+            </div>
+          );
+        })}
+      </div>
+    </div>
   );
 }

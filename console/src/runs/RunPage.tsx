@@ -1,7 +1,6 @@
-import { Button, Paper, Stack, Text } from "@mantine/core";
-import { IconPlayerStop } from "@tabler/icons-react";
+import { Paper, Stack, Text } from "@mantine/core";
 import { useParams } from "react-router";
-import { api, body, useChange } from "../api/client";
+import { PastRun } from "../canvas/lazy";
 import { capital, duration, moment, secondsOf } from "../parts/format";
 import { JOBS, Page } from "../parts/Page";
 import { Panel } from "../parts/Panel";
@@ -13,14 +12,15 @@ import { ReportedRejects } from "./ReportedRejects";
 import { RunBooks } from "./RunBooks";
 import { RunLog } from "./RunLog";
 import { RunProgress } from "./RunProgress";
-import { Status } from "./Status";
+import { isOfGraph, Status } from "./Status";
+import { StopButton } from "./StopButton";
 import { useRun } from "./useRun";
 
 export function RunPage() {
   const id = useParams().run ?? "";
   const { data: run, error } = useRun(id);
-  const stop = useChange(() => body(api.POST("/api/runs/{run}/stop", { params: { path: { run: id } } })));
   if (!run) return <Pending error={error} />;
+  if (isOfGraph(run) && run.job_id) return <PastRun key={id} run={run} />;
   const { report, counts } = run;
   const isOver = run.finished_at !== null;
   const hasCommitted = run.status === "succeeded" || Boolean(report?.files.some((file) => file.status === "loaded"));
@@ -35,13 +35,7 @@ export function RunPage() {
       above={[JOBS, ...(run.job_name ? [{ label: run.job_name, to: `/jobs/${run.job_id}` }] : [])]}
       title={`${capital(run.kind)} of ${moment(run.created_at)}`}
       beside={<Status of={run.status} />}
-      actions={
-        !isOver && (
-          <Button variant="default" leftSection={<IconPlayerStop size={16} />} onClick={() => stop.mutate(undefined)}>
-            Stop
-          </Button>
-        )
-      }
+      actions={!isOver && <StopButton run={id} />}
     >
       <Paper p="md">
         <Stack gap="sm">
@@ -63,7 +57,9 @@ export function RunPage() {
           <ReportedRejects rejects={report.rejects} />
         </Panel>
       ) : null}
-      <RunLog key={id} run={id} isOver={isOver} />
+      <Panel title="Log">
+        <RunLog key={id} run={run} height={360} />
+      </Panel>
     </Page>
   );
 }

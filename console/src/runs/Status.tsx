@@ -14,17 +14,27 @@ const COLOURS = {
   succeeded: "teal",
   failed: "red",
   stopped: "orange",
+  skipped: "gray",
+  no: "orange",
 };
+
+export function colourOfStatus(status: keyof typeof COLOURS): string {
+  return COLOURS[status];
+}
 
 export function colourOf(run: Run): string {
   return run.status === "succeeded" && run.counts?.rejected ? "yellow" : COLOURS[run.status];
+}
+
+export function isOfGraph({ kind }: { kind: string }): boolean {
+  return kind === "workflow" || kind === "transformation";
 }
 
 export function Status({ of }: { of: keyof typeof COLOURS }) {
   const isGoing = of === "started" || of === "running";
   return (
     <Badge color={COLOURS[of]} miw="max-content" leftSection={isGoing && <Loader size={9} color="blue" />}>
-      {capital(of)}
+      {of === "no" ? "Answered no" : capital(of)}
     </Badge>
   );
 }
@@ -32,6 +42,8 @@ export function Status({ of }: { of: keyof typeof COLOURS }) {
 /** What came of a run, in a line. */
 export function Outcome({ run }: { run: Run }) {
   if (run.status === "queued") return <>Waiting for a worker</>;
+  if (run.status === "skipped") return <>The run before it was still going</>;
+  if (run.status === "running" && isOfGraph(run)) return <>Running</>;
   if (run.status === "running")
     return <>{run.progress?.phase || `${counted(run.progress?.rows ?? 0, "row")} so far`}</>;
   if (run.status === "stopped") return <>Stopped by {run.stopped_by}</>;
@@ -41,7 +53,7 @@ export function Outcome({ run }: { run: Run }) {
   return (
     <>
       {run.kind === "replay" && "Replay: "}
-      {read ? done.join(", ") : "Nothing new"}
+      {read ? done.join(", ") : isOfGraph(run) ? "Succeeded" : "Nothing new"}
       {rejected > 0 && (
         <Text span inherit c="var(--mantine-color-orange-text)" fw={550}>
           {done.length > 0 && ", "}

@@ -7,18 +7,20 @@ import {
   IconLogout,
   IconMoon,
   IconPlugConnected,
+  IconServer,
   IconStack2,
   IconSun,
   IconUserCircle,
   IconUsers,
 } from "@tabler/icons-react";
+import { Suspense } from "react";
 import { Link, Outlet, useLocation } from "react-router";
 import { Pending } from "../parts/Problem";
 import logo from "./logo.svg";
 import { SignIn } from "./SignIn";
 import { signOut, useSession } from "./session";
 
-const PAGES_OF_JOBS = /^\/(jobs|create|import|runs)/;
+const PAGES_OF_JOBS = /^\/(jobs|create|import|runs|canvas)/;
 
 export function Shell() {
   const session = useSession();
@@ -59,6 +61,7 @@ export function Shell() {
           <Heading>Data Loading</Heading>
           {link("/jobs", "Jobs", IconStack2)}
           {link("/connections", "Connections", IconPlugConnected)}
+          {link("/workers", "Workers", IconServer)}
           {link("/activity", "Activity", IconHistory)}
           {user.is_admin && (
             <>
@@ -76,7 +79,9 @@ export function Shell() {
       </AppShell.Navbar>
       <AppShell.Main>
         <Burger onClick={menu.open} hiddenFrom="sm" size="sm" aria-label="Open the menu" />
-        <Outlet />
+        <Suspense fallback={<Pending error={null} />}>
+          <Outlet />
+        </Suspense>
       </AppShell.Main>
     </AppShell>
   );

@@ -2,6 +2,7 @@ import { Button, FileButton, Group, Select, Stack } from "@mantine/core";
 import { IconUpload } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { api, body, queries, useChange } from "../api/client";
+import { upload } from "../api/upload";
 import { bytes } from "../parts/format";
 import { Problem } from "../parts/Problem";
 
@@ -9,26 +10,15 @@ const PREFIX = "upload://";
 
 export function UploadPicker({ value, onChange }: { value: string; onChange: (place: string) => void }) {
   const uploads = useQuery({ queryKey: ["uploads"], queryFn: () => body(api.GET("/api/uploads")) }).data ?? [];
-  const upload = useChange(
-    (file: File) =>
-      body(
-        api.PUT("/api/uploads/{name}", {
-          params: { path: { name: file.name } },
-          body: file.name,
-          bodySerializer: () => file,
-          headers: { "Content-Type": "application/octet-stream" },
-        }),
-      ),
-    {
-      inForm: true,
-      onSuccess({ name }) {
-        onChange(PREFIX + name);
-        // It may have taken the place of a file with the same name.
-        void queries.invalidateQueries({ queryKey: ["preview", "source"] });
-        queries.removeQueries({ queryKey: ["preview", "mapping"] });
-      },
+  const sending = useChange(upload, {
+    inForm: true,
+    onSuccess({ name }) {
+      onChange(PREFIX + name);
+      // It may have taken the place of a file with the same name.
+      void queries.invalidateQueries({ queryKey: ["preview", "source"] });
+      queries.removeQueries({ queryKey: ["preview", "mapping"] });
     },
-  );
+  });
   const remove = useChange((name: string) => body(api.DELETE("/api/uploads/{name}", { params: { path: { name } } })), {
     onSuccess: () => onChange(""),
   });
@@ -47,11 +37,11 @@ export function UploadPicker({ value, onChange }: { value: string; onChange: (pl
           />
         )}
         <FileButton
-          onChange={(file) => file && upload.mutate(file)}
+          onChange={(file) => file && sending.mutate(file)}
           inputProps={{ "aria-label": "Data file to upload" }}
         >
           {(props) => (
-            <Button {...props} variant="light" loading={upload.isPending} leftSection={<IconUpload size={16} />}>
+            <Button {...props} variant="light" loading={sending.isPending} leftSection={<IconUpload size={16} />}>
               Upload a file
             </Button>
           )}
@@ -62,7 +52,7 @@ export function UploadPicker({ value, onChange }: { value: string; onChange: (pl
           </Button>
         )}
       </Group>
-      <Problem of={upload.error} />
+      <Problem of={sending.error} />
     </Stack>
   );
 }

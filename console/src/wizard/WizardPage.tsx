@@ -30,7 +30,7 @@ export function WizardPage() {
   });
   if (!job) return <Wizard key="new" saved={BLANK} />;
   return saved.data ? (
-    <Wizard key={job} existing={saved.data[0]} saved={saved.data[1]} />
+    <Wizard key={job} existing={saved.data[0]} saved={saved.data[1] as Load} />
   ) : (
     <Pending error={saved.error} />
   );

@@ -27,7 +27,7 @@ function storageKey(of: string): string {
   return `loadstone draft ${of}`;
 }
 
-export function handOver({ document, notes }: Api["Imported"]) {
+export function handOver(document: Load, notes: string[]) {
   sessionStorage.setItem(storageKey("new"), JSON.stringify({ job: document, notes }));
 }
 

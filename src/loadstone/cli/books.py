@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from loadstone.cli import options
-from loadstone.cli.jobs import job_from_file
+from loadstone.cli.jobs import load_from_file
 from loadstone.cli.options import flag, stated, text
 from loadstone.cli.terminal import near, paint, say, show, table
 from loadstone.runtime.errors import UsageError
@@ -164,7 +164,7 @@ def replay(
     options.job_from_flags({"source": changes | {"path": "none"}, "target": name})
     data: dict[str, Any] = {"source": "none", "target": name}
     if job_file:
-        data = review.part_for_table(job_from_file(job_file, options.pairs(parameters, "-p"), db), name)
+        data = review.part_for_table(load_from_file(job_file, options.pairs(parameters, "-p"), db), name)
     job = options.job_from_flags(data | stated({"error_limit": error_limit, "work_schema": work_schema}))
     request = Request(
         file=_address(file),

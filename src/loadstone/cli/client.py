@@ -29,16 +29,19 @@ class Client:
             raise UsageError(f"{server} is not a server's address. Write http://HOST:PORT.")
 
     def get(self, *path: str, **query: Any) -> Any:
-        return self._call(path, {key: value for key, value in query.items() if value is not None}, None)
+        return self._call("GET", path, {key: value for key, value in query.items() if value is not None}, None)
 
     def post(self, *path: str, **body: Any) -> Any:
-        return self._call(path, {}, json.dumps(body).encode())
+        return self.send("POST", *path, **body)
 
-    def _call(self, path: tuple[str, ...], query: dict[str, Any], body: bytes | None) -> Any:
+    def send(self, method: str, *path: str, **body: Any) -> Any:
+        return self._call(method, path, {}, json.dumps(body).encode())
+
+    def _call(self, method: str, path: tuple[str, ...], query: dict[str, Any], body: bytes | None) -> Any:
         url = f"{self.server}/api/{'/'.join(quote(part, safe='') for part in path)}?{urlencode(query)}"
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         try:
-            request = urllib.request.Request(url, body, headers)
+            request = urllib.request.Request(url, body, headers, method=method)
             with urllib.request.build_opener(_NoRedirects).open(request, timeout=_TIMEOUT_SECONDS) as reply:
                 return json.load(reply)
         except urllib.error.HTTPError as refusal:

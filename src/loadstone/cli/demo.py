@@ -1,4 +1,4 @@
-"""`loadstone demo`: a load with a few bad rows, in a home of its own."""
+"""`loadstone demo`: a load with a few bad rows and a small workflow, in a home of its own."""
 
 import contextlib
 import csv
@@ -62,8 +62,15 @@ def demo(
         with contextlib.chdir(file.parent):
             if code := _show_steps():
                 return code
+        _write_products(file.with_name("products.csv"))
+        say(paint("\n# A workflow checks for the file, loads it, and sums it up with a transformation.", "dim"))
+        for line in playground.run_workflow(installation, file.parent):
+            say(f"  {line}")
     program = near(sys.argv[0]) if sys.argv[0].endswith("loadstone") else "loadstone"
-    say("\nThe job and its playground database are waiting in the console. To open it:\n")
+    say(
+        "\nThe jobs and their playground database are waiting in the console, the workflow with its schedule paused.\n"
+        "To open it:\n"
+    )
     say(f"  {program} serve --home {shlex.quote(str(place.path))}\n")
     return 0
 
@@ -76,6 +83,14 @@ def _show_steps() -> int:
         if code := invoke(shlex.split(command)):
             return code
     return 0
+
+
+def _write_products(path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        kinds = ["Navigation", "Camp", "Climbing", "Camp", "Camp"]
+        csv.writer(file, lineterminator="\n").writerows(
+            [("Product", "Department"), *zip(_PRODUCTS, kinds, strict=True)]
+        )
 
 
 def _write_sales(path: Path) -> None:

@@ -1,26 +1,31 @@
-"""`loadstone run` and `loadstone convert`: jobs from files."""
+"""`loadstone run`: a job from a file."""
 
-import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from loadstone.cli import options
-from loadstone.cli.options import flag, stated, text
+from loadstone.cli.options import flag, text
 from loadstone.cli.terminal import paint, say
-from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.context import Callee, RunContext, RunOptions
+from loadstone.runtime.errors import UsageError
 
 if TYPE_CHECKING:
-    from loadstone.importers.jobs import Conversion
+    from loadstone.graph.journal import GraphReport
+    from loadstone.graph.scope import Launch
+    from loadstone.importers.library import FileLibrary
     from loadstone.load.document import Load
 
 Connections = Annotated[list[str] | None, text("NAME=URL", "A connection that the job names.", "--connection")]
+JobFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="Loadstone YAML, GPSS YAML, a gpload control file, a .kjb or a .ktr.")
+]
 
 
 def run(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Loadstone YAML, GPSS YAML or a gpload control file.")],
+    file: JobFile,
     parameters: options.Parameters = None,
     connections: Connections = None,
     db: Annotated[str | None, text("URL", "Use this database, whichever the job names.", "--db")] = None,
@@ -31,91 +36,96 @@ def run(
     error_limit: Annotated[str | None, text("N|P%", "Bad rows to allow, in place of the job's limit.")] = None,
     rejects: options.Rejects = None,
     allow_commands: Annotated[bool, flag("Run the shell commands that the job names.", "--allow-commands")] = False,
+    resume: Annotated[bool, flag("Start a workflow at the step where its last run failed.", "--resume")] = False,
+    preview: Annotated[
+        str | None, text("STEP", "Show the first rows of a transformation's step, and write nothing.")
+    ] = None,
+    verbose: Annotated[bool, flag("Log in more detail.", "-v", "--verbose")] = False,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> int:
-    """Run a job file."""
-    from loadstone.cli.summary import conclude
-    from loadstone.load.engine import run_load
+    """Run a job file: a load, a workflow or a transformation."""
+    from loadstone.cli import summary
 
-    values = options.pairs(parameters, "-p")
-    job = job_from_file(file, values, db)
-    data = job.model_dump(mode="json", exclude_unset=True)
-    data |= stated({"reload": "always" if again else reload, "error_limit": error_limit})
-    data["source"] = stated({"encoding": encoding}) | data["source"]
-    data["target"] = [target | ({"create": True} if create else {}) for target in data["target"]]
-    job = options.job_from_flags(data)
-    with options.run_context(
-        db, connections, allow_commands=allow_commands, parameters=job.parameters | values
-    ) as context:
-        report = run_load(job, context, dry_run, rejects)
-    hint = options.where_rejects_are(job.target[0].table, db or job.database, job.work_schema)
-    return conclude(report, as_json, hint if job.receipts else "")
+    values, library = options.pairs(parameters, "-p"), file_library(db, is_quiet=False)
+    opened = library.open(str(file), "", values, os.environ)
+    job, overrides = opened.job, checked_options(encoding, create, "always" if again else reload, error_limit)
+    for option, is_given, kinds in [
+        ("--resume", resume, "workflow"),
+        ("--preview", preview, "transformation"),
+        ("--rejects", rejects, "load or transformation"),
+    ]:
+        if is_given and job.kind not in kinds:
+            raise UsageError(f"{option} is for a {kinds}, and {file} is a {job.kind}.")
+    settings: dict[str, Any] = {"allow_commands": allow_commands, "options": overrides, "library": library}
+    if job.kind == "load":
+        from loadstone.load.engine import run_load
 
+        with options.run_context(db, connections, parameters=job.parameters | values, **settings) as context:
+            report = run_load(job.adjusted(overrides), context, dry_run, rejects)
+        hint = options.where_rejects_are(job.target[0].table, db or job.database, job.work_schema)
+        return summary.conclude(report, as_json, hint if job.receipts else "")
 
-def job_from_file(file: Path, parameters: dict[str, str], database: str | None) -> "Load":
-    from loadstone.importers.jobs import Overrides, open_job
-    from loadstone.runtime.yamltree import read_text
+    from loadstone.cli import graph_summary
 
-    environment = {**os.environ, "JOB_FOLDER": str(file.resolve().parent)}
-    job, differences = open_job(read_text(file), file, Overrides(parameters, environment, database is not None))
-    for difference in differences:
-        say(paint(f"{file}, {difference}", "dim"))
-    return job
-
-
-def convert(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="GPSS YAML or gpload control files.")],
-    out: Annotated[Path | None, text("DIR", "Write NAME.yaml for each here. Default: to standard output.")] = None,
-    parameters: options.Parameters = None,
-    as_json: options.Json = False,
-) -> int:
-    """Turn other tools' job files into Loadstone YAML, and list what will differ."""
-    from loadstone.importers import jobs
-    from loadstone.runtime.names import made_unique
-
-    values, results = options.pairs(parameters, "-p"), []
-    outputs = [out and out / f"{stem}.yaml" for stem in made_unique(file.stem for file in files)]
-    if {output.resolve() for output in outputs if output} & {file.resolve() for file in files}:
-        raise UsageError(f"That would overwrite a file that is being converted. Name another folder than {out}.")
-    for file, output in zip(files, outputs, strict=True):
-        conversion = jobs.convert(file, values)
-        is_runnable = conversion.text is not None
-        _present(file, output, conversion)
-        if conversion.text and output:
-            _write(output, conversion.text)
-        elif conversion.text and not as_json:
-            print("---\n" * (len(files) > 1) + conversion.text, end="")
-        results.append(
-            {
-                "path": str(file),
-                "runnable": is_runnable,
-                "runnable_with_callees": is_runnable,
-                "problems": [str(problem) for problem in conversion.problems],
-                "output": str(output) if output and is_runnable else None,
-                "yaml": conversion.text,
-            }
-        )
-    is_all_converted = all(result["runnable"] for result in results)
-    if as_json:
-        print(json.dumps({"status": "succeeded" if is_all_converted else "failed", "files": results}))
-    return 0 if is_all_converted else 1
+    launch = launch_of(opened, values, dry_run)
+    with options.run_context(db, connections, level="detail" if verbose else "info", **settings) as context:
+        if preview:
+            return graph_summary.show_preview(job, preview, context, launch, as_json)
+        report = run_graph(opened, context, launch, resume, rejects)
+    return graph_summary.conclude(job, report, as_json)
 
 
-def _present(file: Path, output: Path | None, conversion: "Conversion") -> None:
-    if conversion.text is None:
-        say(f"{paint('✗', 'red')} {paint(str(file), 'bold')} ({conversion.kind}) cannot be converted:")
-    else:
-        differs = " What will differ:" * bool(conversion.problems)
-        written = f" → {output}" if output else ""
-        say(f"{paint('✓', 'green')} {paint(str(file), 'bold')} ({conversion.kind}){written}.{differs}")
-    for problem in conversion.problems:
-        say(f"  - {problem}")
+def load_from_file(file: Path, parameters: dict[str, str], database: str | None) -> "Load":
+    job = file_library(database, is_quiet=False).open(str(file), "", parameters, os.environ).job
+    if job.kind != "load":
+        raise UsageError(f"{file} is a {job.kind}. Name a load.")
+    return cast("Load", job)
 
 
-def _write(output: Path, content: str) -> None:
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(content, encoding="utf-8")
-    except OSError as error:
-        raise LoadstoneError(f"Cannot write {output}: {error.strerror}.") from None
+def file_library(database: str | None, is_quiet: bool) -> "FileLibrary":
+    from loadstone.importers.library import FileLibrary
+
+    def tell(path: Path, problem: Any) -> None:
+        # A PDI file has many differences that matter only when it is first converted.
+        if not is_quiet and (problem.line or problem.blocks or path.suffix.lower() not in (".kjb", ".ktr")):
+            say(paint(f"{path}, {problem}", "dim"))
+
+    return FileLibrary(database is not None, tell)
+
+
+def checked_options(encoding: str | None, create: bool, reload: str | None, error_limit: str | None) -> RunOptions:
+    """A wrong one is refused before any step has run."""
+    overrides = RunOptions(encoding, create, reload, error_limit)
+    options.job_from_flags({"source": "-", "target": "t"}).adjusted(overrides)
+    return overrides
+
+
+def launch_of(opened: Callee, values: dict[str, str], dry_run: bool) -> "Launch":
+    from loadstone.graph.scope import Launch
+    from loadstone.importers.pdi import texts
+
+    if not opened.identity.lower().endswith((".kjb", ".ktr")):
+        return Launch(opened.folder, values, os.environ, dry_run)
+    given = {texts.variable_name(name): texts.revealed(value) for name, value in values.items() if value}
+    return Launch(opened.folder, given, texts.kettle_variables(os.environ), dry_run)
+
+
+def run_graph(
+    opened: Callee, context: RunContext, launch: "Launch", resume: bool = False, rejects: Path | None = None
+) -> "GraphReport":
+    if opened.job.kind == "transformation":
+        from loadstone.transformation.engine import run_transformation
+
+        return run_transformation(opened.job, context, launch, rejects)
+
+    from loadstone.cli.bookmark import Bookmark
+    from loadstone.workflow.engine import Earlier, run_workflow
+
+    bookmark = Bookmark(opened.identity)
+    earlier = Earlier(bookmark.read()) if resume else None
+    context.checkpoint = bookmark.write
+    report = run_workflow(opened.job, context, launch, earlier)
+    if not report.error and not launch.dry_run:
+        bookmark.remove()
+    return report

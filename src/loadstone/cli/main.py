@@ -17,12 +17,14 @@ _COMMANDS = {
     "load": "load.load",
     "inspect": "inspect.inspect",
     "run": "jobs.run",
-    "convert": "jobs.convert",
+    "convert": "convert.convert",
+    **{name: f"kitchen.{name}" for name in ("kitchen", "pan")},
     "receipts": "books.receipts",
     "demo": "demo.demo",
     **{name: f"server.{name}" for name in ("serve", "worker", "backup", "restore")},
     **{name: f"remote.{name}" for name in ("submit", "start", "stop", "remove", "status", "wait", "logs")},
     "list": "remote.list_jobs",
+    **{name: f"scheduling.{name}" for name in ("schedule", "notify")},
     "rejects": "books.rejects",
     "user": "users.user",
 }
@@ -45,7 +47,9 @@ def _app(first_word: str) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            # PDI's options are not of the usual form, so those commands read their own.
+            own_options = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": ["--help"]}
+            app.command(name, context_settings=own_options if module == "kitchen" else None)(command)
     return app
 
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from loadstone.cli.progress import watching
-from loadstone.runtime.addresses import without_secrets
+from loadstone.runtime.addresses import connection_name, without_secrets
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import UsageError
+from loadstone.runtime.events import Level
 
 if TYPE_CHECKING:
     from loadstone.load.document import Load
@@ -126,12 +127,12 @@ def job_from_flags(data: dict[str, Any]) -> "Load":
 
 @contextmanager
 def run_context(
-    database: str | None = None, connections: list[str] | None = None, **others: Any
+    database: str | None = None, connections: list[str] | None = None, level: Level = "info", **others: Any
 ) -> Iterator[RunContext]:
     prefixed = {name: url for name, url in os.environ.items() if name.startswith(_CONNECTION_PREFIX)}
     known = {name.removeprefix(_CONNECTION_PREFIX).lower(): url for name, url in prefixed.items()}
-    known |= {name.lower(): url for name, url in pairs(connections, "--connection").items()}
-    with watching() as emit:
+    known |= {connection_name(name): url for name, url in pairs(connections, "--connection").items()}
+    with watching(level) as emit:
         yield RunContext(emit, known, database, **others)
 
 

@@ -4,15 +4,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from loadstone.cli.terminal import cell, say
-from loadstone.runtime.events import Event, Notice, Phase
+from loadstone.cli.terminal import cell, near, paint, say
+from loadstone.runtime.events import LEVELS, Event, Level, Log, Notice, Phase, Progress, StepState
 
 
 @contextmanager
-def watching() -> Iterator[Callable[[Event], None]]:
+def watching(level: Level) -> Iterator[Callable[[Event], None]]:
     if not sys.stderr.isatty():
-        yield lambda event: say(event.text) if isinstance(event, Notice) else None
+        yield partial(_tell, level)
         return
 
     from rich import progress
@@ -32,11 +33,12 @@ def watching() -> Iterator[Callable[[Event], None]]:
     task, start = bar.add_task("Starting", total=None, rows=""), time.monotonic()
 
     def draw(event: Event) -> None:
-        if isinstance(event, Notice):
-            say(event.text)
-        elif isinstance(event, Phase):
+        _tell(level, event)
+        if isinstance(event, Phase):
             bar.update(task, description=cell(event.text, 40))
-        else:
+        elif isinstance(event, StepState):
+            bar.update(task, description=cell(event.name, 40))
+        elif isinstance(event, Progress):
             rows = f"{event.rows:,} rows, {event.rows / (time.monotonic() - start):,.0f}/s"
             rows += f", [yellow]{event.rejected:,} bad[/]" * bool(event.rejected)
             name = cell(event.file.rpartition("/")[2], 24)
@@ -44,3 +46,12 @@ def watching() -> Iterator[Callable[[Event], None]]:
 
     with bar:
         yield draw
+
+
+def _tell(level: Level, event: Event) -> None:
+    if isinstance(event, Notice):
+        say(event.text)
+    elif isinstance(event, Log) and LEVELS.index(event.level) >= LEVELS.index(level):
+        colour = {"detail": "dim", "warning": "yellow", "error": "red"}.get(event.level)
+        text = paint(near(event.text), colour) if colour else near(event.text)
+        say(f"{paint(time.strftime('%H:%M:%S'), 'dim')}  {paint(event.step or '', 'bold')}  {text}")

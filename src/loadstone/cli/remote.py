@@ -18,7 +18,7 @@ from loadstone.runtime.errors import LoadstoneError, PassingError, UsageError
 if TYPE_CHECKING:
     from loadstone.cli.client import Client
 
-_DEFAULT = f"http://127.0.0.1:{PORT}"
+DEFAULT_SERVER = f"http://127.0.0.1:{PORT}"
 _POLL_SECONDS = 0.5
 # How long a wait outlasts a server that does not answer, as during its restart.
 _PATIENT_POLLS = 120
@@ -31,7 +31,7 @@ All = Annotated[bool, flag("Every job of yours or, for an Admin, of everyone's."
 
 
 def submit(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Loadstone YAML, GPSS YAML or a gpload control file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A job file of any kind that `run` takes.")],
     name: Annotated[str | None, text("NAME", "The job's name.", "--name")] = None,
     parameters: options.Parameters = None,
     database: Annotated[
@@ -40,13 +40,13 @@ def submit(
     allow_commands: Annotated[
         bool, flag("Let an Admin's job run the command that it names.", "--allow-commands")
     ] = False,
-    server: Server = _DEFAULT,
+    server: Server = DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
-    """Put a job on the server without starting it, or update the one with its source and target."""
+    """Put a job on the server without starting it, or update the one with its source and target, or its name."""
     from loadstone.runtime.yamltree import read_text
 
-    client, values = _client(server), options.pairs(parameters, "-p")
+    client, values = client_for(server), options.pairs(parameters, "-p")
     imported = client.post(
         "job-imports", text=read_text(file), file_name=str(file), parameters=values, database=database
     )
@@ -58,28 +58,48 @@ def submit(
     _present(job, f"Submitted {job['name']}, version {job['version']}, with the ID {job['id']}.", as_json)
 
 
-def start(jobs: Jobs = None, each: All = False, server: Server = _DEFAULT, as_json: options.Json = False) -> int:
+def start(
+    jobs: Jobs = None,
+    each: All = False,
+    parameters: options.Parameters = None,
+    resume: Annotated[bool, flag("Go on from the step where a workflow's latest run failed.", "--resume")] = False,
+    on: Annotated[str | None, text("WORKER", "A worker's name, local or any, for this run.", "--on")] = None,
+    server: Server = DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> int:
     """Start jobs on the server, and return at once."""
-    return _act("start", "Started", jobs, each, server, as_json)
+    if not (parameters or resume or on):
+        return _act("start", "Started", jobs, each, server, as_json)
+    if len(jobs or ()) != 1 or each:
+        raise UsageError("With -p, --resume or --on, name one job.")
+    client = client_for(server)
+    job = client.get("jobs", *jobs or ())
+    path = ("runs", _latest_run(job), "resume") if resume else ("jobs", job["id"], "runs")
+    run = client.post(*path, parameters=options.pairs(parameters, "-p"), runs_on=on)
+    outcome = {"job": job["name"], "id": job["id"], "run": run["id"], "error": None}
+    _present(
+        {"status": "succeeded", "jobs": [outcome]}, f"{'Resumed' if resume else 'Started'} {job['name']}.", as_json
+    )
+    return 0
 
 
-def stop(jobs: Jobs = None, each: All = False, server: Server = _DEFAULT, as_json: options.Json = False) -> int:
+def stop(jobs: Jobs = None, each: All = False, server: Server = DEFAULT_SERVER, as_json: options.Json = False) -> int:
     """Stop running jobs. What they have not committed is undone."""
     return _act("stop", "Stopping", jobs, each, server, as_json)
 
 
-def remove(jobs: Jobs = None, each: All = False, server: Server = _DEFAULT, as_json: options.Json = False) -> int:
+def remove(jobs: Jobs = None, each: All = False, server: Server = DEFAULT_SERVER, as_json: options.Json = False) -> int:
     """Remove jobs that are not running, with their history. Their tables are not touched."""
     return _act("remove", "Removed", jobs, each, server, as_json)
 
 
 def list_jobs(
     each: Annotated[bool, flag("Also those that are not running.", "--all")] = False,
-    server: Server = _DEFAULT,
+    server: Server = DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
     """List the running jobs."""
-    client, jobs = _client(server), list[Any]()
+    client, jobs = client_for(server), list[Any]()
     while page := client.get("jobs", status=None if each else "started", order="name", offset=len(jobs), limit=1000)[
         "jobs"
     ]:
@@ -95,14 +115,14 @@ def list_jobs(
     )
 
 
-def status(job: Job, server: Server = _DEFAULT, as_json: options.Json = False) -> None:
+def status(job: Job, server: Server = DEFAULT_SERVER, as_json: options.Json = False) -> None:
     """Show a job's status and its last result."""
-    _present_status(_client(server).get("jobs", job), as_json)
+    _present_status(client_for(server).get("jobs", job), as_json)
 
 
-def wait(job: Job, server: Server = _DEFAULT, as_json: options.Json = False) -> int:
+def wait(job: Job, server: Server = DEFAULT_SERVER, as_json: options.Json = False) -> int:
     """Wait until a job's latest run is over. Exits with 0 only if it succeeded."""
-    client = _client(server)
+    client = client_for(server)
     found = client.get("jobs", job)
     id = _latest_run(found)
     while not (run := _patiently(lambda: client.get("runs", id)))["finished_at"]:
@@ -114,10 +134,10 @@ def wait(job: Job, server: Server = _DEFAULT, as_json: options.Json = False) -> 
 def logs(
     job: Job,
     follow: Annotated[bool, flag("Go on until the run is over.", "-f", "--follow")] = False,
-    server: Server = _DEFAULT,
+    server: Server = DEFAULT_SERVER,
 ) -> None:
     """Show the log of a job's latest run."""
-    client, after = _client(server), 0
+    client, after = client_for(server), 0
     id = _latest_run(client.get("jobs", job))
     while True:
         is_over = not follow or _patiently(lambda: client.get("runs", id))["finished_at"]
@@ -125,13 +145,16 @@ def logs(
             after = lines[-1]["id"]
             for line in lines:
                 at = datetime.fromisoformat(line["at"]).astimezone()
-                show(f"{at:%Y-%m-%d %H:%M:%S}  {line['level']:7}  {line['text']}")
+                show(
+                    f"{at:%Y-%m-%d %H:%M:%S}  {line['level']:7}  "
+                    f"{': '.join(filter(None, [line['step'], line['text']]))}"
+                )
         if is_over:
             return
         time.sleep(_POLL_SECONDS)
 
 
-def _client(server: str) -> "Client":
+def client_for(server: str) -> "Client":
     from loadstone.cli.client import Client
 
     return Client(server)
@@ -140,7 +163,7 @@ def _client(server: str) -> "Client":
 def _act(action: str, done: str, jobs: list[str] | None, each: bool, server: str, as_json: bool) -> int:
     if bool(jobs) == each:
         raise UsageError(f"Name the jobs to {action}, or pass --all.")
-    outcomes = _client(server).post("job-actions", action=action, jobs=jobs or [], all=each)
+    outcomes = client_for(server).post("job-actions", action=action, jobs=jobs or [], all=each)
     for outcome in outcomes:
         say(f"{paint('Error:', 'red')} {outcome['error']}" if outcome["error"] else f"{done} {outcome['job']}.")
     if not outcomes:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import threading
 from collections.abc import Iterator
@@ -68,13 +69,30 @@ def serve(
     max_upload: Annotated[
         int, typer.Option(metavar="MIB", min=1, help="The largest data file that may be uploaded.")
     ] = 1024,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", envvar="LOADSTONE_URL", help="Where people reach it, for links in notices."
+        ),
+    ] = None,
+    keep_logs: Annotated[
+        int | None,
+        typer.Option(
+            metavar="DAYS",
+            min=0,
+            max=36_500,
+            help="How long to keep logs. 0 is for ever. It is remembered, and is 90 at first.",
+        ),
+    ] = None,
 ) -> None:
-    """Run the console, the API and a worker."""
+    """Run the console, the API, the scheduler and a worker."""
     import uvicorn
 
-    from loadstone.service import tokens
+    from loadstone.service import settings, tokens
     from loadstone.service.installation import open_installation
+    from loadstone.service.scheduler import scheduling
     from loadstone.service.worker import working
+    from loadstone.service.workers import LOCAL
     from loadstone.web.app import application
 
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as resources:
@@ -83,32 +101,51 @@ def serve(
         resources.enter_context(place.served())
         opened = resources.enter_context(open_installation(place, store, takes_over=True))
         installation = replace(opened, name_prefix=name_prefix, most_upload_bytes=max_upload << 20)
-        if concurrency:
-            resources.enter_context(working(installation, concurrency))
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        own_url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
+        url = (url or own_url).rstrip("/")
         with installation.store.transaction() as db:
             token = tokens.new_setup_token(db)
+            settings.put(db, settings.PUBLIC_URL, url)
+            if keep_logs is not None:
+                settings.put(db, settings.DAYS_TO_KEEP_LOGS, str(keep_logs))
+        if concurrency:
+            resources.enter_context(working(installation, concurrency))
+        resources.enter_context(scheduling(installation, LOCAL))
         config = uvicorn.Config(
             application(installation), log_level="warning", server_header=False, timeout_graceful_shutdown=3
         )
-        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
-        say(f"Loadstone is at {paint(url, 'bold')}, with its home in {place.path}. Ctrl-C stops it.")
+        say(f"Loadstone is at {paint(own_url, 'bold')}, with its home in {place.path}. Ctrl-C stops it.")
         if token:
             # After the #, so that it reaches no log.
             say(f"Make the first Admin with this link, which works once: {url}/setup#{token}")
         uvicorn.Server(config).run([listener])
 
 
-def worker(home: HomePath = None, store: StoreUrl = None, concurrency: Concurrency = 4) -> None:
+def worker(
+    home: HomePath = None,
+    store: StoreUrl = None,
+    concurrency: Concurrency = 4,
+    name: Annotated[
+        str | None, text("NAME", "What a job that must run here calls it. Default: the host's name.", "--name")
+    ] = None,
+) -> None:
     """Share a server's work. On another machine it needs --store, and the key in LOADSTONE_KEY."""
+    from loadstone.service.scheduler import scheduling
     from loadstone.service.worker import working
+    from loadstone.service.workers import ANY, LOCAL, NAME_PATTERN
 
+    # With no --store it is in the server's own home, and so has the server's disk.
+    name = name or (socket.gethostname()[:64] if store else LOCAL)
+    if not re.fullmatch(NAME_PATTERN, name) or name == ANY:
+        raise UsageError(f"A worker's name may have 64 letters, digits and _ . -, and cannot be {ANY}. Pass --name.")
     with (
         contextlib.suppress(KeyboardInterrupt),
         existing(home, store) as installation,
-        working(installation, concurrency or 1),
+        working(installation, concurrency or 1, name),
+        scheduling(installation, name),
     ):
-        say("The worker is running. Ctrl-C stops it.")
+        say(f"The worker is running, as {name}. Ctrl-C stops it.")
         threading.Event().wait()
 
 
@@ -145,7 +182,7 @@ def restore(
         jobs = backup.restore(target, place, file, key)
     if os.environ.get(KEY_VARIABLE) != key:
         place.keep_key(key)
-    say(f"Restored {counted(jobs, 'job')} into {place.path}.")
+    say(f"Restored {counted(jobs, 'job')} into {place.path}. Their schedules are paused.")
 
 
 def _listen(host: str, port: int) -> socket.socket:

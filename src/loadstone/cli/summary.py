@@ -6,8 +6,7 @@ from dataclasses import asdict
 from loadstone.cli.failure import exit_code
 from loadstone.cli.terminal import cell, near, paint, say, table
 from loadstone.formats.batch import Reject
-from loadstone.load.report import LoadReport, TableReport
-from loadstone.load.run import UnknownOutcomeError
+from loadstone.load.report import LoadReport, TableReport, UnknownOutcomeError
 from loadstone.runtime.errors import UsageError
 from loadstone.runtime.wording import counted
 
@@ -22,7 +21,7 @@ def conclude(report: LoadReport, as_json: bool, next_step: str = "") -> int:
             _present_table(each, report)
     if report.rejects:
         # A failed run keeps no rejects, so this is the only place to see them.
-        _present_rejects(report.rejects[: None if report.error else _SHOWN_REJECTS], report.counts.rejected)
+        present_rejects(report.rejects[: None if report.error else _SHOWN_REJECTS], report.counts.rejected)
         if next_step and report.has_committed and report.counts.rejected:
             say(paint(f"\n  {next_step}", "dim"))
     if report.error:
@@ -68,8 +67,7 @@ def _present_files(each: TableReport) -> None:
     files = sorted(each.files, key=lambda file: file.is_skipped)
     described: list[str] = []
     for file in files[:_SHOWN_FILES]:
-        facts = [f"skipped, because {file.reason}"] if file.is_skipped else [counted(file.rows, "row"), file.reason]
-        say(f"  {near(file.path)}: {', '.join(filter(None, facts))}")
+        say(f"  {near(file.path)}: {file.outcome}")
         if file.read_as and file.read_as != described:
             described = file.read_as
             say(paint(f"    read as {'; '.join(file.read_as)}", "dim"))
@@ -78,7 +76,7 @@ def _present_files(each: TableReport) -> None:
         say(f"  and {counted(len(rest), 'more file')}: {len(rest) - skipped:,} loaded, {skipped:,} skipped")
 
 
-def _present_rejects(rejects: list[Reject], total: int) -> None:
+def present_rejects(rejects: list[Reject], total: int) -> None:
     say()
     for path in dict.fromkeys(reject.file for reject in rejects):
         rows = [(each.line, each.column, each.reason, each.text) for each in rejects if each.file == path]

@@ -21,10 +21,8 @@ class Archives:
         self._open: dict[str, tuple[zipfile.ZipFile, ExitStack]] = {}
         self._turn = threading.Lock()
 
-    def members(self, archive: SourceFile) -> list[SourceFile]:
-        entries = [
-            each for each in self.opened(archive).infolist() if not each.is_dir() and patterns.is_data(each.filename)
-        ]
+    def members(self, archive: SourceFile, is_wanted: patterns.Test = patterns.is_data) -> list[SourceFile]:
+        entries = [each for each in self.opened(archive).infolist() if not each.is_dir() and is_wanted(each.filename)]
         if len({entry.filename for entry in entries}) < len(entries):
             raise LoadstoneError(f"{archive.path} holds two files of one name. Make the zip again.")
         return [Member(self, archive, entry) for entry in entries]
@@ -50,8 +48,12 @@ class Archives:
 class Member(SourceFile):
     def __init__(self, archives: Archives, archive: SourceFile, entry: zipfile.ZipInfo) -> None:
         super().__init__(f"{archive.path}/{entry.filename}", entry.file_size, archive.version)
-        self.named = archive.named
+        self.named, self.location = archive.named, entry.filename
         self._archives, self._archive, self._entry = archives, archive, entry
+
+    @property
+    def stored(self) -> SourceFile:
+        return self._archive
 
     def chunks(self) -> Iterator[bytes]:
         with _errors(self.path), self._archives.opened(self._archive).open(self._entry) as file:

@@ -1,13 +1,15 @@
 """Files on this machine."""
 
 import os
+import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from loadstone.files.source import CHUNK_BYTES, ChangedError, SourceFile, Store
+from loadstone.files.source import CHUNK_BYTES, ChangedError, SourceFile, Store, unfinished_name
 from loadstone.files.streams import StreamFile, pipe_chunks
 from loadstone.runtime.access import Access
 from loadstone.runtime.errors import LoadstoneError
@@ -17,9 +19,10 @@ class DiskFile(SourceFile):
     def __init__(self, path: Path, status: os.stat_result, access: Access) -> None:
         self._access = access
         # One file has one address however its folder is reached, or it would load once for each.
-        self._location = path.parent.resolve() / path.name
-        shown = os.fsencode(self._location).decode(errors="backslashreplace")
+        self._real = path.parent.resolve() / path.name
+        shown = os.fsencode(self._real).decode(errors="backslashreplace")
         super().__init__(shown, status.st_size, _version(status))
+        self.location, self.modified = str(path), datetime.fromtimestamp(status.st_mtime, UTC)
 
     def chunks(self) -> Iterator[bytes]:
         with self.seekable() as file, _errors(self.path):
@@ -30,9 +33,9 @@ class DiskFile(SourceFile):
     @contextmanager
     def seekable(self) -> Iterator[BinaryIO]:
         # It may be a link to somewhere else.
-        self._access.check_path(self._location)
+        self._access.check_path(self._real)
         with _errors(self.path):
-            file = self._location.open("rb")
+            file = self._real.open("rb")
         with file:
             self._check(file)
             yield file
@@ -68,6 +71,61 @@ class Disk(Store):
                 elif path.is_dir() and not Path(folder).resolve().is_relative_to(path.resolve()):
                     yield path.name, None
 
+    def is_folder(self, path: str) -> bool:
+        self._access.check_path(Path(path))
+        with _errors(path):
+            return Path(path).is_dir()
+
+    def is_link(self, path: str) -> bool:
+        return Path(path).is_symlink()
+
+    def write(self, path: str, chunks: Iterable[bytes]) -> None:
+        unfinished = Path(unfinished_name(path))
+        self._access.check_path(unfinished)
+        with _errors(path, "write"):
+            try:
+                with unfinished.open("xb") as file:
+                    file.writelines(chunks)
+                    file.flush()
+                    os.fsync(file.fileno())
+                if Path(path).is_file():
+                    shutil.copymode(path, unfinished)
+                unfinished.replace(path)
+            finally:
+                unfinished.unlink(missing_ok=True)
+            # The new name must outlast a power cut before a move deletes the old one.
+            folder = os.open(unfinished.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+    def rename(self, path: str, onto: Store, new: str) -> bool:
+        if not isinstance(onto, Disk) or self.is_link(path):
+            return False
+        for folder in (Path(path).parent, Path(new).parent):
+            self._access.check_path(folder)
+        try:
+            Path(path).replace(new)
+        except OSError:
+            return False
+        return True
+
+    def delete(self, path: str) -> None:
+        self._access.check_path(Path(path).parent)
+        with _errors(path, "delete"):
+            Path(path).unlink(missing_ok=True)
+
+    def make_folder(self, path: str) -> None:
+        self._access.check_path(Path(path))
+        with _errors(path, "make the folder"):
+            Path(path).mkdir(parents=True, exist_ok=True)
+
+    def delete_folder(self, path: str) -> None:
+        self._access.check_tree(Path(path))
+        with _errors(path, "delete"):
+            shutil.rmtree(path)
+
     @staticmethod
     def _pipe(path: str) -> Iterator[bytes]:
         with _errors(path), Path(path).open("rb") as file:
@@ -80,8 +138,8 @@ def _version(status: os.stat_result) -> str:
 
 
 @contextmanager
-def _errors(path: str) -> Iterator[None]:
+def _errors(path: str, verb: str = "read") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise LoadstoneError(f"Cannot read {path}: {error.strerror or error}.") from None
+        raise LoadstoneError(f"Cannot {verb} {path}: {error.strerror or error}.") from None

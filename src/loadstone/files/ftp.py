@@ -1,13 +1,16 @@
 """Files on an FTP server, plain or with explicit TLS."""
 
 import ftplib
+import io
+import re
 import socket
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 
 from loadstone.files.servers import TIMEOUT_SECONDS, FileServer, Login, ServerFile
-from loadstone.files.source import CHUNK_BYTES, SourceFile
+from loadstone.files.source import CHUNK_BYTES, ChunkReader, SourceFile
 from loadstone.runtime.errors import LoadstoneError, PassingError
 
 
@@ -36,8 +39,8 @@ class FtpServer(FileServer):
             except ftplib.error_perm:
                 return None
             modified = None
-            with suppress(ftplib.error_perm):
-                modified = ftp.voidcmd(f"MDTM {path}")
+            with suppress(ftplib.error_perm, ValueError):
+                modified = datetime.strptime(ftp.voidcmd(f"MDTM {path}")[4:18], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
         return ServerFile(self, path, size or 0, modified)
 
     def entries(self, folder: str) -> Iterator[tuple[str, SourceFile | None]]:
@@ -50,24 +53,58 @@ class FtpServer(FileServer):
             names = []
             # Some servers answer an empty folder with an error.
             with suppress(ftplib.error_perm):
-                names = ftp.nlst()
+                names = re.findall(r"[^\r\n]+", b"".join(_received(ftp, "NLST")).decode())
             ftp.cwd(home)
-        for name in names:
+        for name in (name for name in names if name not in (".", "..")):
             yield name, self.file(folder + name)
 
     def read(self, path: str) -> Iterator[bytes]:
         with self._connection(path) as ftp:
-            ftp.voidcmd("TYPE I")
-            with ftp.transfercmd(f"RETR {path}") as data, data.makefile("rb") as stream:
-                while chunk := stream.read(CHUNK_BYTES):
-                    yield chunk
-                if isinstance(data, ssl.SSLSocket):
-                    data.unwrap()
-            ftp.voidresp()
+            yield from _received(ftp, f"RETR {path}")
+
+    def is_folder(self, path: str) -> bool:
+        with self._connection(path) as ftp:
+            home = ftp.pwd()
+            try:
+                ftp.cwd(path or ".")
+            except ftplib.error_perm:
+                return False
+            ftp.cwd(home)
+        return True
+
+    def delete(self, path: str) -> None:
+        if self.file(path):
+            with self._connection(path) as ftp:
+                ftp.delete(path)
+
+    def delete_folder(self, path: str) -> None:
+        for name, _ in list(self.entries(f"{path}/")):
+            # Tried as a file first: that takes away a link to a folder, and leaves what it leads to.
+            with self._connection(path) as ftp, suppress(ftplib.error_perm):
+                ftp.delete(f"{path}/{name}")
+                continue
+            self.delete_folder(f"{path}/{name}")
+        with self._connection(path) as ftp:
+            ftp.rmd(path)
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
+
+    def _send(self, path: str, chunks: Iterable[bytes]) -> int:
+        sizes: list[int] = []
+        with self._connection(path) as ftp:
+            stream = io.BufferedReader(ChunkReader(iter(chunks)))
+            ftp.storbinary(f"STOR {path}", stream, CHUNK_BYTES, lambda chunk: sizes.append(len(chunk)))
+        return sum(sizes)
+
+    def _rename(self, path: str, new: str) -> None:
+        with self._connection(new) as ftp:
+            ftp.rename(path, new)
+
+    def _make_one_folder(self, path: str) -> None:
+        with self._connection(path) as ftp:
+            ftp.mkd(path)
 
     @contextmanager
     def _connection(self, path: str) -> Iterator[ftplib.FTP]:
@@ -90,7 +127,7 @@ class FtpServer(FileServer):
             raise LoadstoneError(f"{address} refused {path}: {error}") from None
         except ftplib.all_errors as error:
             cause = str(error) or "the connection ended"
-            raise PassingError(f"Cannot read {address}{path}: {cause}. Check the address and the network.") from None
+            raise PassingError(f"Cannot reach {address}{path}: {cause}. Check the address and the network.") from None
 
     def _still_open(self) -> ftplib.FTP | None:
         with suppress(IndexError, *ftplib.all_errors):
@@ -113,3 +150,15 @@ class FtpServer(FileServer):
         if isinstance(ftp, ftplib.FTP_TLS):
             ftp.prot_p()
         return ftp
+
+
+def _received(ftp: ftplib.FTP, command: str) -> Iterator[bytes]:
+    ftp.voidcmd("TYPE I")
+    with ftp.transfercmd(command) as data, data.makefile("rb") as stream:
+        while chunk := stream.read(CHUNK_BYTES):
+            yield chunk
+        # With nothing to send, a server may close without ending TLS. Its reply tells whether all was sent.
+        with suppress(OSError):
+            if isinstance(data, ssl.SSLSocket):
+                data.unwrap()
+    ftp.voidresp()

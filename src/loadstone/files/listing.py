@@ -1,15 +1,11 @@
 """From the places that a job names to the files that are there now."""
 
-import os
-import re
 from contextlib import ExitStack
 
-from loadstone.files import patterns, servers
-from loadstone.files.disk import Disk
+from loadstone.files.places import Places
 from loadstone.files.source import SourceFile
 from loadstone.files.streams import StreamFile, pipe_chunks
 from loadstone.runtime.access import Access
-from loadstone.runtime.errors import UsageError
 
 STANDARD_INPUT = "-"
 
@@ -18,19 +14,7 @@ def find(place: str, connection: str | None, resources: ExitStack, access: Acces
     """The files, which can be read until `resources` closes."""
     if place == STANDARD_INPUT:
         return [StreamFile("<stdin>", pipe_chunks(0))]
-    scheme = _scheme(place) or _scheme(connection or "") or "file"
-    if scheme == "file":
-        return patterns.expand(Disk(access or Access()), os.path.expanduser(place.removeprefix("file://")))  # noqa: PTH111
-    if scheme == "s3":
-        from loadstone.files import s3
-
-        return s3.find(place, connection)
-    if scheme not in ("sftp", "ftp", "ftps"):
-        raise UsageError(f"Cannot read from {scheme}://. A source is a path, or starts with s3, sftp, ftp or ftps.")
-    login, path = servers.parse(place, connection)
-    server = _connect(login)
-    resources.callback(server.close)
-    return patterns.expand(server, path)
+    return Places(resources, access or Access()).find(place, connection)
 
 
 def in_order(files: list[SourceFile]) -> list[SourceFile]:
@@ -51,18 +35,3 @@ def unpacked(files: list[SourceFile], resources: ExitStack) -> list[SourceFile]:
 
 def _is_zip(file: SourceFile) -> bool:
     return file.path.lower().endswith(".zip")
-
-
-def _scheme(place: str) -> str | None:
-    match = re.match(r"(\w+)://", place)
-    return match[1] if match else None
-
-
-def _connect(login: servers.Login) -> servers.FileServer:
-    if login.scheme == "sftp":
-        from loadstone.files.sftp import SftpServer
-
-        return SftpServer(login)
-    from loadstone.files.ftp import FtpServer
-
-    return FtpServer(login)

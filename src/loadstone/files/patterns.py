@@ -2,9 +2,11 @@
 
 import fnmatch
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from loadstone.files.source import SourceFile, Store
+
+Test = Callable[[str], bool]
 
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
 _MARKER = re.compile(r"\..*|~\$.*|_(SUCCESS|FAILURE|temporary|(common_)?metadata|(started|committed)_.*)|.*_\$folder\$")
@@ -20,14 +22,14 @@ def has_wildcard(path: str) -> bool:
     return _WILDCARD.search(path) is not None
 
 
-def expand(store: Store, path: str, bare_folders: bool = True) -> list[SourceFile]:
+def expand(store: Store, path: str, bare_folders: bool = True, is_wanted: Test = is_data) -> list[SourceFile]:
     """A path that names a file means that file, even if it looks like a wildcard."""
     if path and not path.endswith("/") and (file := store.file(path)):
         return [file]
     is_folder = not path or path.endswith("/")
-    found = _all_below(store, path if is_folder else f"{path}/") if is_folder or bare_folders else []
+    found = _all_below(store, path if is_folder else f"{path}/", is_wanted) if is_folder or bare_folders else []
     if not found and has_wildcard(path):
-        found = list(_matching(store, "", path.split("/")))
+        found = list(_matching(store, "", path.split("/"), is_wanted))
     return unnamed(found)
 
 
@@ -37,23 +39,23 @@ def unnamed(files: list[SourceFile]) -> list[SourceFile]:
     return files
 
 
-def _all_below(store: Store, folder: str) -> list[SourceFile]:
-    return [file for path, file in store.below(folder) if is_data(path)]
+def _all_below(store: Store, folder: str, is_wanted: Test) -> list[SourceFile]:
+    return [file for path, file in store.below(folder) if is_wanted(path)]
 
 
-def _matching(store: Store, folder: str, parts: list[str]) -> Iterator[SourceFile]:
+def _matching(store: Store, folder: str, parts: list[str], is_wanted: Test) -> Iterator[SourceFile]:
     part, rest = parts[0], parts[1:]
     if rest and not has_wildcard(part):
-        yield from _matching(store, f"{folder}{part}/", rest)
+        yield from _matching(store, f"{folder}{part}/", rest, is_wanted)
     elif not rest and part in ("", "**"):
-        yield from _all_below(store, folder)
+        yield from _all_below(store, folder, is_wanted)
     else:
         if part == "**":
-            yield from _matching(store, folder, rest)
+            yield from _matching(store, folder, rest, is_wanted)
         for name, file in store.entries(folder):
-            if not is_data(name) or not (name == part or fnmatch.fnmatchcase(name, part)):
+            if not is_wanted(name) or not (name == part or fnmatch.fnmatchcase(name, part)):
                 continue
             if file and not rest:
                 yield file
             elif not file and rest:
-                yield from _matching(store, f"{folder}{name}/", parts if part == "**" else rest)
+                yield from _matching(store, f"{folder}{name}/", parts if part == "**" else rest, is_wanted)

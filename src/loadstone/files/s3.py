@@ -4,9 +4,10 @@ import io
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, BinaryIO
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -15,6 +16,7 @@ from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 
 from loadstone.files import patterns
+from loadstone.files.s3_upload import upload
 from loadstone.files.source import CHUNK_BYTES, ChangedError, SourceFile, Store
 from loadstone.runtime.errors import LoadstoneError, PassingError, UsageError
 from loadstone.runtime.threads import ahead
@@ -49,13 +51,17 @@ class Place:
         return cls(host, bucket, key, region or (aws[1] if aws else None))
 
 
-def find(url: str, connection: str | None) -> list[SourceFile]:
-    place = Place.parse(url)
-    bucket = Bucket(place, connection)
-    found = patterns.expand(bucket, place.key, bare_folders=False)
+def find(bucket: "Bucket", place: Place, is_wanted: patterns.Test) -> list[SourceFile]:
+    found = patterns.expand(bucket, place.key, bare_folders=False, is_wanted=is_wanted)
     if place.endpoint and not found:
         return patterns.unnamed([file for rest, file in bucket.below(place.key) if _is_data(place.key, rest)])
     return found
+
+
+def bucket_names(connection: str) -> list[str]:
+    bucket = Bucket(Place(None, "", ""), connection)
+    with bucket.errors("the list of buckets"):
+        return [each["Name"] for each in bucket.client.list_buckets()["Buckets"]]
 
 
 def check_keys(connection: str) -> str:
@@ -75,6 +81,8 @@ def _is_data(prefix: str, rest: str) -> bool:
 
 
 class Bucket(Store):
+    needs_folders = False
+
     def __init__(self, place: Place, connection: str | None) -> None:
         self.name = place.bucket
         with self.errors(f"s3://{self.name}"):
@@ -90,7 +98,7 @@ class Bucket(Store):
                 if any(entry["Key"] == path for entry in listed):
                     raise error from None
                 return None
-        return S3Object(self, path, head["ContentLength"], head["ETag"])
+        return S3Object(self, path, head["ContentLength"], head["ETag"], head.get("LastModified"))
 
     def entries(self, folder: str) -> Iterator[tuple[str, SourceFile | None]]:
         for page in self._pages(folder, Delimiter="/"):
@@ -101,14 +109,37 @@ class Bucket(Store):
         for page in self._pages(folder):
             yield from self._objects(page, folder)
 
-    def _pages(self, prefix: str, **options: str) -> Iterator[Any]:
+    def is_folder(self, path: str) -> bool:
+        return not path or bool(next(self._pages(f"{path.rstrip('/')}/", MaxKeys=1)).get("Contents"))
+
+    def write(self, path: str, chunks: Iterable[bytes]) -> None:
+        with self.errors(f"s3://{self.name}/{path}"):
+            upload(self.client, self.name, path, chunks)
+
+    def delete(self, path: str) -> None:
+        with self.errors(f"s3://{self.name}/{path}"):
+            self.client.delete_object(Bucket=self.name, Key=path)
+
+    def make_folder(self, path: str) -> None:
+        if not self.is_folder(path):
+            self.write(f"{path.rstrip('/')}/", [])
+
+    def delete_folder(self, path: str) -> None:
+        for page in self._pages(f"{path}/"):
+            for entry in page.get("Contents", []):
+                self.delete(entry["Key"])
+
+    def _pages(self, prefix: str, **options: object) -> Iterator[Any]:
         with self.errors(f"s3://{self.name}/{prefix}"):
             yield from self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix, **options)
 
     def _objects(self, page: Any, prefix: str) -> Iterator[tuple[str, SourceFile]]:
         for entry in page.get("Contents", []):
             if not entry["Key"].endswith("/"):
-                yield entry["Key"][len(prefix) :], S3Object(self, entry["Key"], entry["Size"], entry["ETag"])
+                yield (
+                    entry["Key"][len(prefix) :],
+                    S3Object(self, entry["Key"], entry["Size"], entry["ETag"], entry.get("LastModified")),
+                )
 
     @contextmanager
     def errors(self, path: str) -> Iterator[None]:
@@ -130,15 +161,16 @@ class Bucket(Store):
                 "For a public bucket, pass --source-connection 's3://?anonymous=true'."
             ) from None
         except _BROKEN_BODY as error:
-            raise PassingError(f"Cannot read {path}: {error}. Check the endpoint and the network.") from None
+            raise PassingError(f"Cannot reach {path}: {error}. Check the endpoint and the network.") from None
         except (exceptions.BotoCoreError, ValueError) as error:
             raise LoadstoneError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
 
 
 class S3Object(SourceFile):
-    def __init__(self, bucket: Bucket, key: str, size: int, etag: str) -> None:
+    def __init__(self, bucket: Bucket, key: str, size: int, etag: str, modified: datetime | None) -> None:
         super().__init__(f"s3://{bucket.name}/{key}", size, etag)
-        self._bucket, self._key, self._size = bucket, key, size
+        self._bucket, self.location, self._size = bucket, key, size
+        self.modified = modified
 
     def chunks(self) -> Iterator[bytes]:
         # The head comes alone, since a reader that is only looking will stop after it.
@@ -156,7 +188,7 @@ class S3Object(SourceFile):
         failures = 0
         with self._bucket.errors(self.path):
             while position < end:
-                request = {"Bucket": self._bucket.name, "Key": self._key, "Range": f"bytes={position}-{end - 1}"}
+                request = {"Bucket": self._bucket.name, "Key": self.location, "Range": f"bytes={position}-{end - 1}"}
                 response = self._bucket.client.get_object(**request, IfMatch=self.version)
                 if response["ETag"] != self.version or response["ContentLength"] != end - position:
                     raise ChangedError(self.path)

@@ -2,12 +2,14 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from loadstone.files.source import ChangedError, SourceFile, Store
-from loadstone.runtime.errors import UsageError
+from loadstone.files.source import ChangedError, SourceFile, Store, unfinished_name
+from loadstone.runtime.errors import LoadstoneError, UsageError
 
 TIMEOUT_SECONDS = 30
 _PORTS = {"sftp": 22, "ftp": 21, "ftps": 21}
@@ -46,7 +48,7 @@ def parse(place: str, connection: str | None) -> tuple[Login, str]:
         raise UsageError(f"Write the server as {url.scheme}://USER@HOST, and use a connection of that kind.")
     # A connection's secret goes to its own server and to no other.
     if given.hostname and (given.hostname != url.hostname or port not in (None, given_port or _PORTS[url.scheme])):
-        raise UsageError(f"The source is on {url.hostname}, but its connection is to another server. Make them agree.")
+        raise UsageError(f"The file is on {url.hostname}, but its connection is to another server. Make them agree.")
     user, password = url.username or given.username, url.password or given.password
     port = port or given_port or _PORTS[url.scheme]
     settings = dict(parse_qsl(given.query))
@@ -63,19 +65,71 @@ class FileServer(Store):
     @abstractmethod
     def close(self) -> None: ...
 
+    @abstractmethod
+    def _send(self, path: str, chunks: Iterable[bytes]) -> int:
+        """Returns the bytes sent."""
+
+    @abstractmethod
+    def _rename(self, path: str, new: str) -> None: ...
+
+    @abstractmethod
+    def _make_one_folder(self, path: str) -> None: ...
+
+    def write(self, path: str, chunks: Iterable[bytes]) -> None:
+        unfinished = unfinished_name(path)
+        try:
+            size, stored = self._send(unfinished, chunks), self.file(unfinished)
+            if not stored or stored.size != size:
+                raise LoadstoneError(f"{self.login.address} did not keep all of {path}. Check that it has room.")
+            self._replace(unfinished, path)
+        except BaseException:
+            with suppress(LoadstoneError):
+                self.delete(unfinished)
+            raise
+
+    def rename(self, path: str, onto: Store, new: str) -> bool:
+        if onto is self:
+            with suppress(LoadstoneError):
+                self._replace(path, new)
+                return True
+        return False
+
+    def make_folder(self, path: str) -> None:
+        if (path := path.rstrip("/")) and not self.is_folder(path):
+            self.make_folder(path.rpartition("/")[0])
+            self._make_one_folder(path)
+
+    def _replace(self, whole: str, path: str) -> None:
+        if not self.file(path):
+            self._rename(whole, path)
+            return
+        # Many servers will not rename onto a file. The old one goes only once the new one has its name.
+        old = unfinished_name(path)
+        self._rename(path, old)
+        try:
+            self._rename(whole, path)
+        except LoadstoneError:
+            self._rename(old, path)
+            raise
+        self.delete(old)
+
 
 class ServerFile(SourceFile):
     """It has no version: a size and a time in whole seconds do not prove that content is the same."""
 
-    def __init__(self, server: FileServer, path: str, size: int, modified: object) -> None:
+    def __init__(self, server: FileServer, path: str, size: int, modified: datetime | None) -> None:
         super().__init__(server.login.address + (path if path.startswith("/") else f"/~/{path}"), size)
-        self._server, self._location, self._modified = server, path, modified
+        self._server, self.location, self.modified = server, path, modified
+
+    @property
+    def stamp(self) -> str:
+        return f"{self.size}:{self.modified}"
 
     def chunks(self) -> Iterator[bytes]:
         size = 0
-        for chunk in self._server.read(self._location):
+        for chunk in self._server.read(self.location):
             size += len(chunk)
             yield chunk
-        now = self._server.file(self._location)
-        if not isinstance(now, ServerFile) or (size, now.size, now._modified) != (self.size, self.size, self._modified):
+        now = self._server.file(self.location)
+        if not now or (size, now.stamp) != (self.size, self.stamp):
             raise ChangedError(self.path)

@@ -7,8 +7,9 @@ import io
 import logging
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import paramiko
@@ -83,15 +84,56 @@ class SftpServer(FileServer):
             with self._errors(path):
                 file.close()
 
+    def is_folder(self, path: str) -> bool:
+        with self._errors(path):
+            try:
+                return stat.S_ISDIR(self._sftp.stat(path or ".").st_mode or 0)
+            except FileNotFoundError:
+                return False
+
+    def is_link(self, path: str) -> bool:
+        with self._errors(path):
+            return stat.S_ISLNK(self._sftp.lstat(path).st_mode or 0)
+
+    def delete(self, path: str) -> None:
+        with self._errors(path, "delete"), suppress(FileNotFoundError):
+            self._sftp.remove(path)
+
+    def delete_folder(self, path: str) -> None:
+        with self._errors(path, "delete"):
+            if self.is_link(path):
+                raise LoadstoneError(f"{self.login.address}{path} is a link. Name the folder that it leads to.")
+            for entry in self._sftp.listdir_attr(path):
+                (self.delete_folder if stat.S_ISDIR(entry.st_mode or 0) else self.delete)(f"{path}/{entry.filename}")
+            self._sftp.rmdir(path)
+
     def close(self) -> None:
         self._ssh.close()
 
+    def _send(self, path: str, chunks: Iterable[bytes]) -> int:
+        size = 0
+        with self._errors(path, "write"), self._sftp.open(path, "w") as file:
+            file.set_pipelined()
+            for chunk in chunks:
+                file.write(chunk)
+                size += len(chunk)
+        return size
+
+    def _rename(self, path: str, new: str) -> None:
+        with self._errors(new, "write"):
+            self._sftp.rename(path, new)
+
+    def _make_one_folder(self, path: str) -> None:
+        with self._errors(path, "make the folder"):
+            self._sftp.mkdir(path)
+
     def _file(self, path: str, status: paramiko.SFTPAttributes) -> SourceFile | None:
         is_file = stat.S_ISREG(status.st_mode or 0)
-        return ServerFile(self, path, status.st_size or 0, status.st_mtime) if is_file else None
+        modified = datetime.fromtimestamp(status.st_mtime, UTC) if status.st_mtime else None
+        return ServerFile(self, path, status.st_size or 0, modified) if is_file else None
 
     @contextmanager
-    def _errors(self, path: str) -> Iterator[None]:
+    def _errors(self, path: str, verb: str = "read") -> Iterator[None]:
         address = self.login.address
         try:
             with self._turn:
@@ -101,10 +143,10 @@ class SftpServer(FileServer):
         except paramiko.AuthenticationException:
             raise LoadstoneError(f"{address} refused the login. Check the user, and the password or key.") from None
         except (PermissionError, FileNotFoundError) as error:
-            raise LoadstoneError(f"Cannot read {error.filename or address + path}: {error.strerror}.") from None
+            raise LoadstoneError(f"Cannot {verb} {error.filename or address + path}: {error.strerror}.") from None
         except (OSError, EOFError, paramiko.SSHException) as error:
             cause = getattr(error, "strerror", None) or str(error) or "the connection ended"
-            raise PassingError(f"Cannot read {address}{path}: {cause}. Check the address and the login.") from None
+            raise PassingError(f"Cannot {verb} {address}{path}: {cause}. Check the address and the login.") from None
 
 
 class _PinnedKey(paramiko.MissingHostKeyPolicy):

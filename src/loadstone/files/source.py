@@ -1,9 +1,11 @@
 """A file, wherever it lives, and the places that hold files."""
 
 import io
+import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import BinaryIO
 
 from loadstone.runtime.errors import LoadstoneError
@@ -19,8 +21,21 @@ class SourceFile(ABC):
         self.size = size
         # Given only where an equal version proves equal content.
         self.version = version
+        self.modified: datetime | None = None
+        # Its path in its store.
+        self.location = path
         # False when a wildcard or a folder found it.
         self.named = True
+
+    @property
+    def stamp(self) -> str:
+        """It changes while the file is being written."""
+        return self.version or str(self.size)
+
+    @property
+    def stored(self) -> "SourceFile":
+        """The file that holds this one: itself, or its zip."""
+        return self
 
     @abstractmethod
     def chunks(self) -> Iterator[bytes]:
@@ -45,6 +60,9 @@ class ChangedError(LoadstoneError):
 class Store(ABC):
     """A disk, a bucket or a file server. Paths inside it are separated by slashes."""
 
+    # Whether a file can be written only into a folder that exists.
+    needs_folders = True
+
     @abstractmethod
     def file(self, path: str) -> SourceFile | None:
         """The file with exactly this path."""
@@ -60,6 +78,37 @@ class Store(ABC):
                 yield name, file
             elif not name.startswith("."):
                 yield from ((f"{name}/{path}", file) for path, file in self.below(f"{folder}{name}/"))
+
+    @abstractmethod
+    def is_folder(self, path: str) -> bool: ...
+
+    def is_link(self, path: str) -> bool:
+        return False
+
+    @abstractmethod
+    def write(self, path: str, chunks: Iterable[bytes]) -> None:
+        """The file gets its name, in the place of any other, only when it is whole. Its folder must exist."""
+
+    def rename(self, path: str, onto: "Store", new: str) -> bool:
+        """Move a file without copying it, if that can be done."""
+        return False
+
+    @abstractmethod
+    def delete(self, path: str) -> None: ...
+
+    @abstractmethod
+    def make_folder(self, path: str) -> None:
+        """With those above it. It may exist already."""
+
+    @abstractmethod
+    def delete_folder(self, path: str) -> None:
+        """With all that is in it."""
+
+
+def unfinished_name(path: str) -> str:
+    """One beside the path, which no wildcard finds."""
+    folder, slash, _ = path.rpartition("/")
+    return f"{folder}{slash}.{secrets.token_hex(8)}.part"
 
 
 class ChunkReader(io.RawIOBase):

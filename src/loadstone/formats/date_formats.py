@@ -13,14 +13,19 @@ _FIELD = re.compile("|".join(sorted(_FIELDS, key=len, reverse=True)), re.IGNOREC
 _ORDERS = {DAY_FIRST: "%d[-/. ]%m[-/. ]%Y", MONTH_FIRST: "%m[-/. ]%d[-/. ]%Y", YEAR_FIRST: "%Y[-/.]%m[-/.]%d"}
 
 
+def as_pattern(text: str) -> str:
+    """For strptime and strftime."""
+    pattern = text if "%" in text else _FIELD.sub(lambda match: _FIELDS[match[0].upper()], text)
+    # People write MM for minutes too.
+    pattern = re.sub(r"(%[HI]\W?)%m", r"\1%M", pattern)
+    return pattern.replace("%H", "%I") if "%p" in pattern else pattern
+
+
 def parse(text: str) -> str:
     """One of the three orders, which are read fast, or else a pattern for strptime."""
     if text.upper() in _ORDERS:
         return text.upper()
-    pattern = text if "%" in text else _FIELD.sub(lambda match: _FIELDS[match[0].upper()], text)
-    # People write MM for minutes too.
-    pattern = re.sub(r"(%[HI]\W?)%m", r"\1%M", pattern)
-    pattern = pattern.replace("%H", "%I") if "%p" in pattern else pattern
+    pattern = as_pattern(text)
     for order, shape in _ORDERS.items():
         if re.fullmatch(shape + r"([ T]%H:%M(:%S)?)?", pattern):
             return order

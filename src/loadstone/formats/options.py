@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loadstone.formats import date_formats
-from loadstone.runtime.documents import Model, Texts
+from loadstone.runtime.documents import Model, Texts, setting
 
 Format = Literal["csv", "text", "jsonl", "parquet", "excel", "lines", "file"]
 
@@ -55,7 +55,7 @@ def _date_format(value: str) -> str:
     return value
 
 
-def _names_alone(value: Any) -> Any:
+def names_alone(value: Any) -> Any:
     return dict.fromkeys(value) if isinstance(value, list) and all(isinstance(name, str) for name in value) else value
 
 
@@ -63,28 +63,40 @@ def _for_all_columns(value: Any) -> Any:
     return {"*": value} if isinstance(value, str) else value
 
 
+Character = Annotated[str, AfterValidator(_one_character)]
+Delimiter = Annotated[str, AfterValidator(_delimiter)]
+Encoding = Annotated[str, AfterValidator(_encoding)]
+
+
 class ReadOptions(Model):
-    format: Format | None = None
-    # Each name, with its SQL type if it is to be checked.
-    columns: Annotated[dict[str, str | None], BeforeValidator(_names_alone)] = Field(default={})
-    delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
-    quote: Annotated[str, AfterValidator(_one_character)] | None = None
-    escape: Annotated[str, AfterValidator(_one_character)] | None = None
-    null: str | None = None
-    newline: Annotated[str, Field(min_length=1), AfterValidator(_line_end)] | None = None
-    header: bool | None = None
-    skip: Annotated[int, Field(ge=0)] | None = None
-    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
-    trim: bool | None = None
-    force_not_null: Texts = Field(default=[])
-    fill_missing_fields: bool = False
-    skip_blank_lines: bool = True
-    sheet: str | None = None
+    format: Format | None = setting("Default: from the file.", None, rare=True)
+    columns: Annotated[dict[str, str | None], BeforeValidator(names_alone)] = setting(
+        "Each column's name, with its SQL type if it is to be checked. Default: from the file.", {}, "columns"
+    )
+    delimiter: Delimiter | None = setting(
+        "What separates fields, such as ; or tab. Default: from the file.", None, rare=True
+    )
+    quote: Character | None = setting('What encloses a field, or none. Default: ".', None, rare=True)
+    escape: Character | None = setting("What protects a quote inside quotes. Default: the quote.", None, rare=True)
+    null: str | None = setting("The text that means NULL. Default: an empty field.", None, rare=True)
+    newline: Annotated[str, Field(min_length=1), AfterValidator(_line_end)] | None = setting(
+        "LF, CR, CRLF or any text, if only that ends a record.", None, rare=True
+    )
+    header: bool | None = setting("Whether the file has a header. Default: it does.", None, rare=True)
+    skip: Annotated[int, Field(ge=0)] | None = setting("Lines to pass over before the header.", None, rare=True)
+    encoding: Encoding = setting("Such as cp1252, latin1 or cp850.", "utf-8")
+    trim: bool | None = setting("Drop spaces around fields.", None, rare=True)
+    force_not_null: Texts = setting("Columns in which an empty field is empty text.", [], rare=True)
+    fill_missing_fields: bool = setting("Take NULL for the fields that a short row lacks.", False, rare=True)
+    skip_blank_lines: bool = setting("Pass over blank lines.", True, rare=True)
+    sheet: str | None = setting("The workbook's sheet. Default: the first.", None, rare=True)
     date_format: Annotated[
         dict[str, Annotated[str, AfterValidator(_date_format)]], BeforeValidator(_for_all_columns)
-    ] = Field(default={})
-    decimal: Annotated[dict[str, Literal[".", ","]], BeforeValidator(_for_all_columns)] = Field(default={})
-    sniff: bool = True
+    ] = setting("For a column, or * for all, how dates are written, such as DD/MM/YYYY.", {}, rare=True)
+    decimal: Annotated[dict[str, Literal[".", ","]], BeforeValidator(_for_all_columns)] = setting(
+        "For a column, or * for all, the decimal mark.", {}, rare=True
+    )
+    sniff: bool = setting("Work out from the file what is not stated.", True, rare=True)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -79,7 +79,9 @@ def character(text: str | None) -> str | None:
 
 def in_url(text: str) -> str:
     """Parameters stay as they are."""
-    return "".join(part if part.startswith("${") else quote(part, safe="") for part in re.split(r"(\$\{\w+\})", text))
+    return "".join(
+        part if part.startswith("${") else quote(part, safe="") for part in re.split(r"(\$\{[\w.]+\})", text)
+    )
 
 
 def general_differences(draft: Draft) -> list[Problem]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loadstone.importers import gpload, gpss
 from loadstone.importers.draft import Draft, general_differences
@@ -14,6 +14,12 @@ from loadstone.runtime import documents, yamltree
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.errors import UsageError
 from loadstone.runtime.yamltree import Node
+
+if TYPE_CHECKING:
+    from loadstone.transformation.document import Transformation
+    from loadstone.workflow.document import Workflow
+
+    Job = Load | Workflow | Transformation
 
 _TEMPLATE = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
 # A template stands unquoted where YAML would see a mapping, so it is parsed as this and filled in afterwards.
@@ -50,12 +56,13 @@ class Overrides:
     may_open_files: bool = True
 
 
-def open_job(text: str, path: Path, overrides: Overrides) -> tuple[Load, list[Problem]]:
+def open_job(text: str, path: Path, overrides: Overrides) -> tuple["Job", list[Problem]]:
     """The job, and the ways in which it will differ from what the file did in its own tool."""
     tree = _parse(text, path)
     if not _kind(tree):
-        return documents.from_yaml(
-            Load, yamltree.parse(text, str(path)), str(path), overrides.parameters, overrides.environment
+        own = yamltree.parse(text, str(path))
+        return _graph(own, str(path)) or documents.from_yaml(
+            Load, own, str(path), overrides.parameters, overrides.environment
         ), []
 
     def fill(value: str) -> str:
@@ -94,6 +101,26 @@ def convert(path: Path, parameters: Mapping[str, str]) -> Conversion:
         # The shell, not Loadstone, reads a command's variables.
         data["source"]["command"] = command.replace("$${", "${")
     return Conversion(kind, documents.to_yaml(data), reading.problems + general_differences(draft))
+
+
+def _graph(tree: Node, origin: str) -> "Workflow | Transformation | None":
+    """None for a load, which starts sooner without the others' imports."""
+    keys = tree.value if isinstance(tree.value, dict) else {}
+    kind = keys["kind"].value if "kind" in keys else None
+    if kind in (None, "load") and "steps" not in keys:
+        return None
+    from loadstone.graph.document import graph_from_yaml
+    from loadstone.transformation.document import Transformation
+    from loadstone.workflow.document import Workflow
+
+    if kind not in ("workflow", "transformation"):
+        raise UsageError(
+            f"{origin}, line {tree.line_at(('kind',))}: a job with steps needs `kind: workflow` or `kind: "
+            "transformation`."
+        )
+    return (
+        graph_from_yaml(Workflow, tree, origin) if kind == "workflow" else graph_from_yaml(Transformation, tree, origin)
+    )
 
 
 def _parse(text: str, path: Path) -> Node:
@@ -150,6 +177,10 @@ def _without_parameters(data: dict[str, Any]) -> dict[str, Any]:
 def _checked(path: Path, parameters: Mapping[str, str]) -> Conversion:
     """Loadstone's own YAML needs no converting. A parameter with no value is checked as if it were 1."""
     text = yamltree.read_text(path)
+    if graph := _graph(yamltree.parse(text, str(path)), str(path)):
+        from loadstone.workflow.checks import check_alone
+
+        return Conversion("Loadstone", text, [Problem(str(finding), blocks=True) for finding in check_alone(graph)])
     unset = dict.fromkeys(re.findall(r"\$\{([\w.]+)\}", text), "1")
     job = documents.from_yaml(Load, yamltree.parse(text, str(path)), str(path), parameters, unset)
     for address in filter(None, [job.database, job.source.connection, *job.source.path]):

@@ -37,9 +37,14 @@ def survey(
     return types | ({source.file_column: "text"} if source.file_column and wanted is None else {}), guesser.remarks()
 
 
-def create_table(
-    session: Session, schema: str, name: str, target: Target, types: dict[str, str], dry_run: bool
-) -> Table:
+def create_statement(session: Session, name: Identifier, target: Target, types: dict[str, str]) -> Composable:
+    definitions, distribution = _design(session, target, types)
+    body = joined(definitions, ",\n    ")
+    return q("CREATE TABLE {} (\n    {}\n){}", name, body, session.server.distribution(distribution))
+
+
+def _design(session: Session, target: Target, types: dict[str, str]) -> tuple[list[Composable], list[str]]:
+    """The definitions of its columns and its key, and the columns that it is distributed by."""
     columns = _with_mapping(session, target, types)
     if not columns:
         raise LoadstoneError("The input has no columns to make a table from.")
@@ -47,11 +52,17 @@ def create_table(
     distribution = _among(target.distributed_by, columns, "the distribution key") or key
     definitions = [q("{} {}", Identifier(column), type) for column, type in columns.items()]
     definitions += [q("PRIMARY KEY ({})", names(key))] if key else []
+    return definitions, distribution
+
+
+def create_table(
+    session: Session, schema: str, name: str, target: Target, types: dict[str, str], dry_run: bool
+) -> Table:
     if dry_run:
-        made = session.temporary_table("imagined", definitions, distribution)
+        made = session.temporary_table("imagined", *_design(session, target, types))
     else:
         made = Identifier(schema, name)
-        session.run(q("CREATE TABLE {} ({}) {}", made, joined(definitions), session.server.distribution(distribution)))
+        session.run(create_statement(session, made, target, types))
     table = describe(session, session.value("SELECT %s::text::regclass::oid", [made.as_string(session.connection)]))
     return replace(table, label=f"{sqltext.quoted(schema)}.{sqltext.quoted(name)}")
 

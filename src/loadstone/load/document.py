@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loadstone.formats.options import ReadOptions
 from loadstone.runtime import sqltext
-from loadstone.runtime.documents import Document, Model, Seconds, Texts, to_yaml
+from loadstone.runtime.context import RunOptions
+from loadstone.runtime.documents import Document, Model, Seconds, Texts, setting, to_yaml, validate
 
 Mode = Literal["insert", "replace", "update", "merge"]
 
@@ -44,14 +45,14 @@ Script = Annotated[str, AfterValidator(_script)]
 class Source(ReadOptions):
     short_key = "path"
 
-    path: Texts = Field(default=[])
-    connection: str | None = None
-    command: str | None = None
-    command_folder: str | None = None
-    fail_on_stderr: bool = False
-    file_column: str | None = None
-    metadata_column: str | None = None
-    allow_nothing: bool = False
+    path: Texts = setting("A file, a folder or a wildcard.", [], "file")
+    connection: str | None = setting("For files in S3 or on an SFTP or FTP server.", None, "files connection")
+    command: str | None = setting("A shell command whose output is read.", None, "code", rare=True)
+    command_folder: str | None = setting("Where the command runs.", None, rare=True)
+    fail_on_stderr: bool = setting("Fail if the command writes to standard error.", False, rare=True)
+    file_column: str | None = setting("The name of an added column that holds the file's path.", None, rare=True)
+    metadata_column: str | None = setting("The same, as JSON.", None, rare=True)
+    allow_nothing: bool = setting("Go on if there is no file, or only empty ones.", False, rare=True)
 
     @model_validator(mode="after")
     def _check_origin(self) -> Self:
@@ -63,24 +64,28 @@ class Source(ReadOptions):
 class Target(Model):
     short_key = "table"
 
-    table: str
-    mode: Mode = "insert"
-    match: Texts = Field(default=[])
-    order_by: Texts = Field(default=[])
-    update_columns: Texts = Field(default=[])
-    update_when: Expression | None = None
-    delete_when: Expression | None = None
-    where: Expression | None = None
-    mapping: dict[str, Expression | None] = Field(default={})
-    pair_by_name: bool = True
-    ignore: Texts = Field(default=[])
-    skip_serial_columns: bool = False
-    compare_with_stored: bool = True
-    bare_names: Literal["either", "stored"] = "either"
-    create: bool = False
-    add_columns: bool = False
-    distributed_by: Texts = Field(default=[])
-    allow_empty: bool = False
+    table: str = setting("TABLE or SCHEMA.TABLE.", pick="table")
+    mode: Mode = setting("Add the rows, swap the table's for them, change those that match, or do both.", "insert")
+    match: Texts = setting("For update and merge, the columns that must agree. Default: the primary key.", [], "column")
+    create: bool = setting("Make the table if it is missing.", False)
+    order_by: Texts = setting("Of rows with one key, the greatest by these columns wins.", [], "column", rare=True)
+    update_columns: Texts = setting("The columns that an update changes. Default: all.", [], "column", rare=True)
+    update_when: Expression | None = setting("Update a row only if this SQL is true.", None, "code", rare=True)
+    delete_when: Expression | None = setting(
+        "In a merge, delete the rows for which this is true.", None, "code", rare=True
+    )
+    where: Expression | None = setting("Load only the rows for which this SQL is true.", None, "code", rare=True)
+    mapping: dict[str, Expression | None] = setting("For a column of the table, the SQL that fills it.", {}, rare=True)
+    pair_by_name: bool = setting("Also fill the columns that are not mapped, by their names.", True, rare=True)
+    ignore: Texts = setting("Input columns to leave out.", [], "column", rare=True)
+    skip_serial_columns: bool = setting("A file with no header has no field for a serial column.", False, rare=True)
+    compare_with_stored: bool = setting("Keep a stored row that is newer, by the order columns.", True, rare=True)
+    bare_names: Literal["either", "stored"] = setting(
+        "Which row a bare name in a condition means.", "either", rare=True
+    )
+    add_columns: bool = setting("Add the columns that the table lacks.", False, rare=True)
+    distributed_by: Texts = setting("A new Greenplum table's distribution key.", [], "column", rare=True)
+    allow_empty: bool = setting("Let replace leave the table empty.", False, rare=True)
 
     @property
     def is_keyed(self) -> bool:
@@ -104,14 +109,18 @@ class Target(Model):
         return self
 
 
+Targets = Annotated[list[Target], BeforeValidator(_one_or_several)]
+
+
 class Load(Document):
     sql_keys = frozenset({"before", "after", "where", "mapping", "update_when", "delete_when"})
     shell_keys = frozenset({"command"})
 
     kind: Literal["load"] = "load"
+    parameters: dict[str, str] = Field(default={})
     source: Source
     database: str | None = None
-    target: Annotated[list[Target], BeforeValidator(_one_or_several), Field(min_length=1)]
+    target: Annotated[Targets, Field(min_length=1)]
     error_limit: ErrorLimit = "0"
     reload: Literal["ask", "always", "changed", "never"] = "ask"
     commit: Literal["run", "file"] = "run"
@@ -129,6 +138,15 @@ class Load(Document):
         if self.commit == "file" and (self.before or any(target.mode == "replace" for target in self.target)):
             raise ValueError("with a commit for each file, replace mode or SQL before would undo the earlier files")
         return self
+
+    def adjusted(self, options: RunOptions) -> "Load":
+        data = self.model_dump(mode="json", exclude_unset=True)
+        data |= {key: value for key in ("reload", "error_limit") if (value := getattr(options, key)) is not None}
+        if options.encoding:
+            data["source"].setdefault("encoding", options.encoding)
+        if options.create:
+            data["target"] = [target | {"create": True} for target in data["target"]]
+        return validate(Load, data, lambda path: f"--{str(path[-1] if path else 'create').replace('_', '-')}")
 
     def as_yaml(self) -> str:
         """As short as one would write it by hand."""

@@ -1,5 +1,6 @@
 """Running a load, from its document to its report."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,8 +10,8 @@ from loadstone.load.books.export import is_export
 from loadstone.load.document import Load
 from loadstone.load.reject_log import LimitError
 from loadstone.load.rejects_file import RejectsFile
-from loadstone.load.report import LoadReport
-from loadstone.load.run import Run, UnknownOutcomeError, reported
+from loadstone.load.report import LoadReport, UnknownOutcomeError
+from loadstone.load.run import Run, reported
 from loadstone.load.sources import find_contents
 from loadstone.load.table_load import TableLoad
 from loadstone.load.writer.counts import Counts
@@ -20,30 +21,38 @@ from loadstone.runtime.events import Notice
 from loadstone.runtime.wording import counted
 
 
-def run_load(job: Load, context: RunContext, dry_run: bool = False, rejects_path: Path | None = None) -> LoadReport:
-    """A failure does not raise: it is in the report."""
+def run_load(
+    job: Load,
+    context: RunContext,
+    dry_run: bool = False,
+    rejects_path: Path | None = None,
+    only: Mapping[str, str] | None = None,
+) -> LoadReport:
+    """A failure does not raise: it is in the report. `only` has the path and stamp of each file that may be read."""
 
     def with_retries(report: LoadReport) -> None:
         for retries_left in range(0 if dry_run else job.retries, -1, -1):
             try:
-                return _attempt(job, context, report, rejects_path)
+                return _attempt(job, context, report, rejects_path, only)
             except PassingError as error:
                 # What a pipe gave cannot be had again, and with no receipts a committed file would load twice.
                 if not retries_left or "-" in job.source.path or (report.has_committed and not job.receipts):
                     raise
                 context.emit(Notice(f"{error} Trying again in {job.retry_wait:g} s."))
                 report.tables, report.rejects = [], []
-                context.stop.wait(job.retry_wait)
-                context.raise_if_stopped()
+                context.pause(job.retry_wait)
         return None
 
     return reported(with_retries, context, dry_run)
 
 
-def _attempt(job: Load, context: RunContext, report: LoadReport, rejects_path: Path | None) -> None:
+def _attempt(
+    job: Load, context: RunContext, report: LoadReport, rejects_path: Path | None, only: Mapping[str, str] | None
+) -> None:
     url = context.database_url(job.database)
     with ExitStack() as resources:
-        contents = find_contents(job.source, context, resources)
+        contents = find_contents(job.source, context, resources, only)
+        report.stamps = {content.file.stored.path: content.file.stored.stamp for content in contents}
         session = resources.enter_context(open_session(url, context, job.lock_timeout, job.time_zone))
         rejects_file = RejectsFile(rejects_path, {content.path for content in contents}) if rejects_path else None
         run = Run(job, context, report, session, rejects_file)

@@ -9,7 +9,7 @@ from typing import Any
 from loadstone.files.content import Content
 from loadstone.formats.batch import Batch, Layout, Reject
 from loadstone.load.books.export import Corrections, read_corrections
-from loadstone.load.books.ledger import Receipt, StoredReject
+from loadstone.load.books.ledger import UNREPLAYABLE, Receipt, StoredReject
 from loadstone.load.destination import Destination, job_for_receipt
 from loadstone.load.document import Load
 from loadstone.load.reading import source_columns, with_file_name
@@ -65,7 +65,7 @@ def replay(run: Run, request: Request) -> None:
     )
     # Put by first, since the connection cannot serve a cursor while it writes.
     pages = {receipt: _spooled(group) for receipt, group in groupby(found, lambda stored: stored.receipt)}
-    receipts = ledger.numbered(pages)
+    receipts = [receipt for receipt in ledger.numbered(pages) if receipt.mode != UNREPLAYABLE]
     replays = [_ReceiptReplay(run, destination, request, each, pages[each.number]) for each in receipts]
     is_complete = False
     try:
@@ -79,8 +79,13 @@ def replay(run: Run, request: Request) -> None:
         for each in replays:
             run.report.add(each.report(is_complete), each.log.first)
     notes = [] if replays else ["There is no open reject to replay."]
-    if closed := len(wanted) - sum(len(each.numbers) for each in replays) if wanted else 0:
+    if closed := len(wanted) - sum(len(each.places) for each in replays) if wanted else 0:
         notes = [f"Passed over {counted(closed, 'reject')} that a replay or a later load has dealt with."]
+    if len(receipts) < len(pages):
+        notes = [
+            "Rows that a transformation rejected before its Table output cannot be replayed. Mend its input, "
+            "and dismiss them."
+        ]
     run.report.add(TableReport(str(destination), "replay", notes=notes), [])
 
 
@@ -111,8 +116,10 @@ class _ReceiptReplay:
         stated = self._job.source if request.uses_run_job or request.source else None
         layout = Layout.from_json(receipt.layout)
         self._layout = request.corrections.layout or (restated(layout, stated) if stated else layout)
-        self.numbers = {stored.reject.line: stored.number for page in pages for stored in page}
+        # By reject number, which stands for the line while they are replayed: a transformation's may share a line.
+        self.places = {stored.number: (stored.reject.file, stored.reject.line) for page in pages for stored in page}
         self.log = RejectLog(run.job.error_limit, run.dry_run)
+        self._failed: Spool[Reject] = Spool()
         self._writer: TableWriter | None = None
 
     def write(self) -> None:
@@ -120,13 +127,13 @@ class _ReceiptReplay:
         run.session.use_time_zone(self._job.time_zone)
         table = self._destination.require_table()
         self._writer = writer = TableWriter(
-            run.session, table, self._job.target[0], self.log.add, run.context, run.dry_run
+            run.session, table, self._job.target[0], self._refused, run.context, run.dry_run
         )
         plan = writer.plan(source_columns(source, self._layout, receipt.file, lambda: next(self._batches())))
         needs = [(each.source, each.column.type.kind) for each in plan.inputs]
         speller = Speller(needs, source, self._layout, lambda key: None, self._batches, lambda: iter(()))
         speller.settled.update(receipt.spellings)
-        self.log.bound(receipt.file, len(self.numbers))
+        self.log.bound(receipt.file, len(self.places))
         writer.write(plan, (speller.apply(with_file_name(batch, source)) for batch in self._batches()))
         self.log.end_of_input()
         writer.finish()
@@ -137,34 +144,43 @@ class _ReceiptReplay:
         report = self._run.table_report(self._destination, "replay", self._writer, is_complete)
         if is_complete:
             reason = f"rejects of receipt {self._receipt.replay_of or self._receipt.number}"
-            report.files = [FileReport(self._receipt.file, False, reason, len(self.numbers), self.log.count)]
+            report.files = [FileReport(self._receipt.file, False, reason, len(self.places), self.log.count)]
         return report
+
+    def _refused(self, reject: Reject) -> None:
+        self._failed.append(reject)
+        self.log.add(self._placed(reject))
 
     def _batches(self) -> Iterator[Batch]:
         for page in self._pages:
             yield reread([self._corrected(stored) for stored in page], self._layout, self._job.source)
 
     def _corrected(self, stored: StoredReject) -> Reject:
-        return replace(stored.reject, record=self._corrections.records.get(stored.number, stored.reject.record))
+        record = self._corrections.records.get(stored.number, stored.reject.record)
+        return replace(stored.reject, line=stored.number, record=record)
 
     def _keep_books(self, spellings: dict[str, str]) -> None:
         ledger, earlier, target = self._destination.ledger, self._receipt, self._job.target[0]
-        failed = {reject.line for reject in self.log}
+        failed = {reject.line for reject in self._failed}
         receipt = Receipt(
             run=self._run.report.run,
             file=earlier.file,
             mode=target.mode,
             job=job_for_receipt(self._job, target),
             layout=asdict(self._layout),
-            rows_read=len(self.numbers),
+            rows_read=len(self.places),
             rows_rejected=self.log.count,
             spellings=spellings,
             left_rows=self._destination.has_rows(),
             replay_of=earlier.replay_of or earlier.number,
-            closes=[number for line, number in self.numbers.items() if line not in failed],
+            closes=[number for number in self.places if number not in failed],
         )
         ledger.add_receipts([receipt])
-        ledger.add_rejects(StoredReject(self.numbers[reject.line], receipt.number, reject) for reject in self.log)
+        ledger.add_rejects(StoredReject(reject.line, receipt.number, self._placed(reject)) for reject in self._failed)
+
+    def _placed(self, reject: Reject) -> Reject:
+        file, line = self.places[reject.line]
+        return replace(reject, file=file, line=line)
 
 
 def _job(given: Load, request: Request, receipt: Receipt) -> Load:

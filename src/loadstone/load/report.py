@@ -8,8 +8,13 @@ from loadstone.formats.batch import Reject
 from loadstone.load.writer.counts import Counts
 from loadstone.load.writer.preview import SampleChange
 from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.wording import counted
 
 SHOWN_REJECTS = 100
+
+
+class UnknownOutcomeError(LoadstoneError):
+    """The commit may or may not have happened."""
 
 
 @dataclass
@@ -23,6 +28,12 @@ class FileReport:
     # What was worked out about how it is written.
     read_as: list[str] = field(default_factory=list)
 
+    @property
+    def outcome(self) -> str:
+        if self.is_skipped:
+            return f"skipped, because {self.reason}"
+        return ", ".join(filter(None, [counted(self.rows, "row"), self.reason]))
+
 
 @dataclass
 class TableReport:
@@ -33,6 +44,10 @@ class TableReport:
     notes: list[str] = field(default_factory=list)
     samples: list[SampleChange] = field(default_factory=list)
     unpredicted: list[str] = field(default_factory=list)
+
+    @property
+    def counts_in_words(self) -> str:
+        return in_words(asdict(self.counts))
 
     def add(self, other: "TableReport") -> None:
         self.counts += other.counts
@@ -49,6 +64,8 @@ class LoadReport:
     error: LoadstoneError | None = None
     tables: list[TableReport] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
+    # Of each stored file that was read, by its path.
+    stamps: dict[str, str] = field(default_factory=dict)
     has_committed: bool = False
     seconds: float = 0
 
@@ -57,11 +74,14 @@ class LoadReport:
         return sum((table.counts for table in self.tables), Counts())
 
     def add(self, table: TableReport, rejects: list[Reject]) -> None:
-        self.rejects = (self.rejects + rejects)[:SHOWN_REJECTS]
+        self.add_rejects(rejects)
         if same := [each for each in self.tables if (each.table, each.mode) == (table.table, table.mode)]:
             same[0].add(table)
         else:
             self.tables.append(table)
+
+    def add_rejects(self, rejects: list[Reject]) -> None:
+        self.rejects = (self.rejects + rejects)[:SHOWN_REJECTS]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -79,6 +99,11 @@ class LoadReport:
             "samples": [asdict(sample) for table in self.tables for sample in table.samples],
             "unpredicted": [what for table in self.tables for what in table.unpredicted],
         }
+
+
+def in_words(counts: dict[str, int]) -> str:
+    parts = " + ".join(f"{count:,} {name}" for name, count in counts.items() if count and name != "read")
+    return f"{counts['read']:,} read{parts and ' = ' + parts}"
 
 
 def _file_json(file: FileReport, table: str) -> dict[str, Any]:

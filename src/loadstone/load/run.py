@@ -16,7 +16,7 @@ from loadstone.database.session import Session, open_session
 from loadstone.load.destination import Destination
 from loadstone.load.document import Load, Target
 from loadstone.load.rejects_file import RejectsFile
-from loadstone.load.report import LoadReport, TableReport
+from loadstone.load.report import LoadReport, TableReport, UnknownOutcomeError
 from loadstone.load.writer.counts import Counts
 from loadstone.load.writer.writer import TableWriter
 from loadstone.runtime.context import RunContext
@@ -58,7 +58,7 @@ class Run:
             self.session.run("ROLLBACK")
             return
         self.context.emit(Phase("Committing"))
-        with _interrupts_ignored(), self.session.watch.paused():
+        with interrupts_ignored(), self.session.watch.paused():
             try:
                 self.session.run("COMMIT")
             except psycopg.Error as error:
@@ -100,10 +100,6 @@ class Run:
             ) from None
 
 
-class UnknownOutcomeError(LoadstoneError):
-    pass
-
-
 def reported(work: Callable[[LoadReport], None], context: RunContext, dry_run: bool) -> LoadReport:
     """Do the work. Its failure, or a Ctrl-C, goes into the report."""
     report, start = LoadReport(dry_run, context.run_id or uuid.uuid4()), time.monotonic()
@@ -118,7 +114,7 @@ def reported(work: Callable[[LoadReport], None], context: RunContext, dry_run: b
 
 
 @contextmanager
-def _interrupts_ignored() -> Iterator[None]:
+def interrupts_ignored() -> Iterator[None]:
     """Once the commit is on its way, a stop could only make the report untrue."""
     is_main = threading.current_thread() is threading.main_thread()
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM) if is_main}

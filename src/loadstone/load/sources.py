@@ -1,6 +1,7 @@
 """From a job's source to the files that it stands for now."""
 
 import hashlib
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 from loadstone.files import listing
@@ -8,18 +9,18 @@ from loadstone.files.content import Content
 from loadstone.files.source import SourceFile
 from loadstone.files.streams import StreamFile, command_output
 from loadstone.load.document import Source
-from loadstone.runtime.addresses import is_name, without_secrets
+from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError, UsageError
 
 
-def find_contents(source: Source, context: RunContext, resources: ExitStack) -> list[Content]:
+def find_contents(
+    source: Source, context: RunContext, resources: ExitStack, only: Mapping[str, str] | None = None
+) -> list[Content]:
     """In name order. They can be read until `resources` closes."""
     if source.command and not context.allow_commands:
         raise UsageError(f"The job runs a command: {source.command}\nIf you trust it, pass --allow-commands.")
-    connection = source.connection
-    if connection and is_name(connection):
-        connection = context.connection(connection)
+    connection = source.connection and context.connection(source.connection)
     files: list[SourceFile] = []
     for place in source.path:
         found = listing.find(context.access.local_path(place), connection, resources, context.access)
@@ -32,6 +33,11 @@ def find_contents(source: Source, context: RunContext, resources: ExitStack) -> 
     # Binary content is loaded as it is, packed or not.
     unpacks = source.format != "file"
     files = listing.in_order(files)
+    if only is not None:
+        files = [file for file in files if file.path in only]
+        stamps = {file.path: file.stamp for file in files}
+        if changed := [path for path, stamp in only.items() if stamps.get(path) != stamp]:
+            raise LoadstoneError(f"{changed[0]} has changed or gone since it was seen. Run again when it is complete.")
     if source.command:
         files = _command_outputs(source, files, context)
     elif unpacks:

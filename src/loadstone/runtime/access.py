@@ -10,6 +10,9 @@ class Access:
     def check_path(self, path: Path) -> None:
         pass
 
+    def check_tree(self, path: Path) -> None:
+        """For a folder that is to go, with all that is in it."""
+
     def check_database(self, connection: Any) -> None:
         pass
 

@@ -16,6 +16,11 @@ def is_name(address: str) -> bool:
     return "://" not in address and "=" not in address.partition("/")[0]
 
 
+def connection_name(text: str) -> str:
+    """Names that differ only in case and punctuation are one."""
+    return re.sub(r"[^a-z0-9_.@-]", "_", text.lower())
+
+
 def connection_and_database(stated: str | None) -> tuple[str, str]:
     """The parts of `connection[/database]`."""
     name, _, database = (stated or "").partition("/")

@@ -4,21 +4,59 @@ import threading
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from loadstone.runtime.access import Access
-from loadstone.runtime.addresses import connection_and_database, is_name
+from loadstone.runtime.addresses import connection_and_database, connection_name, is_name
 from loadstone.runtime.errors import StoppedError, UsageError
 from loadstone.runtime.events import Event
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """For one run, in place of what its jobs say."""
+
+    # Only where a job names none.
+    encoding: str | None = None
+    create: bool = False
+    reload: str | None = None
+    error_limit: str | None = None
+
+
+@dataclass(frozen=True)
+class Callee:
+    # A load, a workflow or a transformation.
+    job: Any
+    # Its path or its name, the same however it was referred to.
+    identity: str
+    # Where the jobs that it names are looked for. Empty for a job that is not a file.
+    folder: str = ""
+
+
+class Library:
+    """Where a workflow finds the jobs that it calls."""
+
+    def open(self, reference: str, folder: str, given: Mapping[str, str], inherited: Mapping[str, str]) -> Callee:
+        """The values are for a load, whose parameters are filled as it is opened."""
+        raise UsageError(f"There is no job {reference}.")
 
 
 @dataclass
 class RunContext:
     emit: Callable[[Event], None] = lambda event: None
-    # By name, in lower case.
+    # By `connection_name`.
     connections: Mapping[str, str] = field(default_factory=dict)
     # Replaces every database that a job names.
     database: str | None = None
     allow_commands: bool = False
+    # Whether a job may write out a server's address, and not only name a connection.
+    allow_addresses: bool = True
+    options: RunOptions = field(default_factory=RunOptions)
+    library: Library = field(default_factory=Library)
+    # Keeps how far a workflow has come, and returns once that is safe.
+    checkpoint: Callable[[dict[str, Any]], None] = lambda state: None
+    # Where a person can see the run.
+    link: str | None = None
     # Added to the environment of a job's command.
     parameters: Mapping[str, str] = field(default_factory=dict)
     access: Access = field(default_factory=Access)
@@ -31,15 +69,25 @@ class RunContext:
         if self.stop.is_set():
             raise StoppedError
 
-    def connection(self, name: str) -> str:
-        if name.lower() not in self.connections:
-            raise UsageError(f"The job uses the connection {name}, which is not defined. Pass --connection {name}=URL.")
-        return self.connections[name.lower()]
+    def pause(self, seconds: float) -> None:
+        self.stop.wait(seconds)
+        self.raise_if_stopped()
+
+    def connection(self, stated: str) -> str:
+        """The URL for a connection's name, or for a URL."""
+        if not is_name(stated):
+            self._check_address_allowed()
+            return stated
+        if connection_name(stated) not in self.connections:
+            mend = f"Pass --connection {stated}=URL" if self.allow_addresses else "Add it under Connections"
+            raise UsageError(f"The job uses the connection {stated}, which is not defined. {mend}.")
+        return self.connections[connection_name(stated)]
 
     def database_url(self, stated: str | None) -> str:
         """Resolve a URL, a libpq string or `connection[/database]`. An empty result leaves all to libpq."""
         chosen = self.database or stated or ""
         if not chosen or not is_name(chosen):
+            self._check_address_allowed()
             return chosen
         name, database = connection_and_database(chosen)
         url = self.connection(name)
@@ -48,3 +96,7 @@ class RunContext:
         from psycopg.conninfo import make_conninfo
 
         return make_conninfo(url, dbname=database)
+
+    def _check_address_allowed(self) -> None:
+        if not self.allow_addresses:
+            raise UsageError("A job on the server names each database and login by a connection. Choose one.")

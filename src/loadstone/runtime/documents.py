@@ -4,9 +4,18 @@ import io
 import re
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 
 from loadstone.runtime import parameters
 from loadstone.runtime.errors import UsageError, did_you_mean
@@ -15,6 +24,7 @@ from loadstone.runtime.yamltree import Node
 KeyPath = tuple[str | int, ...]
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_DURATION = {"anyOf": [{"type": "number"}, {"type": "string"}], "format": "seconds"}
 
 
 def parse_duration(value: Any) -> float:
@@ -24,17 +34,35 @@ def parse_duration(value: Any) -> float:
     return float(match[1]) * _SECONDS[match[2] or "s"]
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-Seconds = Annotated[float, BeforeValidator(parse_duration), PlainSerializer(lambda seconds: f"{seconds:.10g}s")]
+Seconds = Annotated[
+    float,
+    BeforeValidator(parse_duration),
+    PlainSerializer(lambda seconds: f"{seconds:.10g}s"),
+    WithJsonSchema(_DURATION, mode="validation"),
+]
 # One may be written without the list around it.
-Texts = Annotated[list[str], BeforeValidator(_as_list)]
+Texts = Annotated[list[str], BeforeValidator(as_list)]
+
+
+def setting(help: str, default: Any = ..., pick: str | None = None, rare: bool = False, **checks: Any) -> Any:
+    """A field that a form can be made from. `pick` says what kind of thing it names. A rare one is folded away."""
+    hints: dict[str, Any] = {key: hint for key, hint in {"pick": pick, "rare": rare}.items() if hint}
+    return Field(default, description=help, json_schema_extra=hints or None, **checks)
+
+
+def _add_short_key(schema: dict[str, Any], model: Any) -> None:
+    if model.short_key:
+        schema["short"] = model.short_key
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True, json_schema_extra=_add_short_key
+    )
 
     # The key that a lone text or list stands for, as in `source: orders.csv`.
     short_key: ClassVar[str | None] = None
@@ -44,14 +72,15 @@ class Model(BaseModel):
     def _check_keys(cls, data: Any) -> Any:
         if cls.short_key and isinstance(data, str | list):
             return {cls.short_key: data}
+        keys = {field.alias or name for name, field in cls.model_fields.items()}
         for key in data if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
-                raise _UnknownKeyError(key, f"this key is not known.{did_you_mean(key, cls.model_fields)}")
+            if key not in keys:
+                raise _UnknownKeyError(key, f"this key is not known.{did_you_mean(key, keys)}")
         return data
 
     def as_data(self) -> dict[str, Any]:
         """As it is stored and sent: fit for JSON, and without the defaults."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
 
 
 class Document(Model):
@@ -61,7 +90,10 @@ class Document(Model):
     shell_keys: ClassVar[frozenset[str]] = frozenset()
 
     name: str | None = None
-    parameters: dict[str, str] = {}
+    parameters: Mapping[str, str | None] = {}
+
+    def as_yaml(self) -> str:
+        return to_yaml(self.as_data())
 
 
 D = TypeVar("D", bound=Document)
@@ -98,9 +130,9 @@ def from_yaml(model: type[D], tree: Node, origin: str, given: Mapping[str, str],
     declared = tree.value.get("parameters", Node(None, 0)).value
     nodes = declared if isinstance(declared, dict) else {}
     defaults = {name: node.value for name, node in nodes.items() if isinstance(node.value, str)}
-    values = ChainMap(dict(given), defaults, dict(fallback))
+    values = ChainMap(dict(given), defaults, cast(dict[str, str], fallback))
 
-    def filled(node: Node, fill: Callable[[str, Mapping[str, str]], str] | None) -> Any:
+    def filled(node: Node, fill: parameters.Filler | None) -> Any:
         if isinstance(node.value, list):
             return [filled(item, fill) for item in node.value]
         if isinstance(node.value, dict):
@@ -115,24 +147,35 @@ def from_yaml(model: type[D], tree: Node, origin: str, given: Mapping[str, str],
             return fill
         return None if key in model.shell_keys else parameters.fill_sql if key in model.sql_keys else fill
 
+    return validate(model, filled(tree, parameters.fill), place_in(tree, origin))
+
+
+def place_in(tree: Node, origin: str) -> Callable[[KeyPath], str]:
     def place(path: KeyPath) -> str:
         key = next((f", {step}" for step in reversed(path) if isinstance(step, str)), "")
         return f"{origin}, line {tree.line_at(path)}{key}"
 
-    return validate(model, filled(tree, parameters.fill), place)
+    return place
+
+
+class OneLine(dict[str, Any]):
+    """A mapping that is written on one line."""
 
 
 def to_yaml(data: dict[str, Any]) -> str:
     from ruamel.yaml import YAML
-    from ruamel.yaml.comments import CommentedSeq
+    from ruamel.yaml.comments import CommentedMap, CommentedSeq
     from ruamel.yaml.scalarstring import LiteralScalarString
 
     def styled(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: styled(item) for key, item in value.items()}
+            mapping = CommentedMap((key, styled(item)) for key, item in value.items())
+            if isinstance(value, OneLine):
+                mapping.fa.set_flow_style()
+            return mapping
         if isinstance(value, list):
             sequence = CommentedSeq(map(styled, value))
-            if all(isinstance(item, str) and item.isidentifier() for item in value):
+            if all(isinstance(item, int) or (isinstance(item, str) and item.isidentifier()) for item in value):
                 sequence.fa.set_flow_style()
             return sequence
         is_script = isinstance(value, str) and "\n" in value.strip() and value.replace("\n", "").isprintable()

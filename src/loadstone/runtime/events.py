@@ -1,6 +1,7 @@
 """What a run tells whoever watches it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -26,4 +27,38 @@ class Notice:
     text: str
 
 
-Event = Progress | Phase | Notice
+Level = Literal["detail", "info", "warning", "error"]
+LEVELS: tuple[Level, ...] = ("detail", "info", "warning", "error")
+# "no" is a check's answer, which is not a fault.
+StepStatus = Literal["running", "succeeded", "no", "failed", "stopped"]
+
+
+@dataclass(frozen=True)
+class Log:
+    """A line from a workflow or a transformation."""
+
+    text: str
+    level: Level = "info"
+    step: str | None = None
+
+
+@dataclass
+class StepState:
+    """How a step stands, over all the times that it has run."""
+
+    # A called job's steps have the calling step's name before theirs.
+    name: str
+    status: StepStatus = "running"
+    times: int = 0
+    # In seconds from the start of the run.
+    started: float = 0
+    seconds: float = 0
+    error: str | None = None
+    rows_in: int | None = None
+    rows_out: int | None = None
+    rejected: int = 0
+    # The rows that went to each next step.
+    sent: dict[str, int] = field(default_factory=dict)
+
+
+Event = Progress | Phase | Notice | Log | StepState

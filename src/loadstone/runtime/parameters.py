@@ -1,11 +1,18 @@
 """Filling `${NAME}` in a job's values."""
 
+import html
 import re
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
+from urllib.parse import quote
 
 from loadstone.runtime import sqltext
 
+Filler = Callable[[str, Mapping[str, str]], str]
+
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][\w.]*)\}")
+_MOST_NESTING = 20
+_LONGEST_VALUE = 1 << 16
 _SAFE_AS_BARE_SQL = re.compile(r"[\w.]+|-\d[\d.]*")
 
 
@@ -14,20 +21,59 @@ def fill(text: str, values: Mapping[str, str]) -> str:
     return _REFERENCE.sub(lambda match: match[0][1:] if match[1] else _value(match[2], values), text)
 
 
-def fill_sql(text: str, values: Mapping[str, str]) -> str:
-    """As `fill`, but a value can never leave the string, name or number whose place it takes."""
-    spans = [(token.start, token.start + len(token.text), token.kind) for token in sqltext.tokens(text, comments=True)]
+def names_in(text: str) -> list[str]:
+    return [match[2] for match in _REFERENCE.finditer(text) if not match[1]]
+
+
+def resolved(values: Mapping[str, str], others: Mapping[str, str]) -> dict[str, str]:
+    """With the variables inside the values filled, as far as they are known."""
+
+    def known(text: str, within: tuple[str, ...]) -> str:
+        def replace(match: re.Match[str]) -> str:
+            name = match[2]
+            if match[1] or len(text) > _LONGEST_VALUE:
+                return match[0][len(match[1]) :]
+            if name in values and name not in within and len(within) < _MOST_NESTING:
+                done[name] = done.get(name) or known(values[name], (*within, name))[:_LONGEST_VALUE]
+                return done[name]
+            return others.get(name, match[0])
+
+        return _REFERENCE.sub(replace, text)
+
+    done: dict[str, str] = {}
+    return {name: known(text, (name,)) for name, text in values.items()}
+
+
+def fill_html(text: str, values: Mapping[str, str]) -> str:
+    return _REFERENCE.sub(lambda match: match[0][1:] if match[1] else html.escape(_value(match[2], values)), text)
+
+
+def fill_url(text: str, values: Mapping[str, str]) -> str:
+    """A value stays inside its part of the address, unless the address starts with it."""
 
     def replace(match: re.Match[str]) -> str:
-        kind = next(kind for start, end, kind in spans if start <= match.start() < end)
+        if match[1]:
+            return match[0][1:]
+        value = _value(match[2], values)
+        return quote(value, safe="") if match.start() else value
+
+    return _REFERENCE.sub(replace, text)
+
+
+def fill_sql(text: str, values: Mapping[str, str]) -> str:
+    """As `fill`, but a value can never leave the string, name or number whose place it takes."""
+    tokens = sqltext.tokens(text, comments=True)
+
+    def replace(match: re.Match[str]) -> str:
+        kind = tokens[bisect_right(tokens, match.start(), key=lambda token: token.start) - 1].kind
         if match[1] or kind == "comment":
             return match[0][len(match[1]) :]
         value = _value(match[2], values)
         if kind == "escaped":
             return value.replace("\\", "\\\\").replace("'", "''")
         if kind in ("string", "quoted"):
-            quote = "'" if kind == "string" else '"'
-            return value.replace(quote, quote * 2)
+            mark = "'" if kind == "string" else '"'
+            return value.replace(mark, mark * 2)
         if _SAFE_AS_BARE_SQL.fullmatch(value):
             # The space keeps a minus from meeting another and starting a comment.
             return f" {value}" if value.startswith("-") else value

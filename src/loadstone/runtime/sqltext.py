@@ -89,6 +89,22 @@ def transaction_command(script: str) -> str | None:
     return None
 
 
+def statements(script: str) -> list[str]:
+    found, start, depth, has_words = [], 0, 0, False
+    for token in [*tokens(script), Token("end", "", len(script))]:
+        depth += (token.text == "(") - (token.text == ")")
+        if token.kind == "end" or (token.text == ";" and depth <= 0):
+            found += [script[start : token.start].strip()] * has_words
+            start, has_words = token.start + 1, False
+        else:
+            has_words = True
+    return found
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
 def split_name(text: str) -> list[str]:
     """The parts of `schema.table`, each with its quotes if it has them."""
     return re.findall(r'(?:"(?:[^"]|"")*"|[^."])+', text)

@@ -39,6 +39,10 @@ def read_text(path: Path) -> str:
             data = file.read(MOST_BYTES + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    return text_of(data, path)
+
+
+def text_of(data: bytes, path: Path) -> str:
     if len(data) > MOST_BYTES:
         raise UsageError(f"{path} is above 1 MiB, the limit for a job file. To load a data file, use `loadstone load`.")
     try:

@@ -10,11 +10,21 @@ from pydantic import Field, ValidationError, model_validator
 from loadstone.runtime.errors import UsageError
 from loadstone.service.shapes import Given
 
-Kind = Literal["database", "s3", "sftp", "ftp", "mail"]
+Kind = Literal["database", "s3", "sftp", "ftp", "mail", "http"]
 # off: none. optional: if the server has it. required: always, whatever its certificate. verified: always, and checked.
 Tls = Literal["off", "optional", "required", "verified"]
 
 _SSL_MODES = {"off": "disable", "optional": "prefer", "required": "require", "verified": "verify-full"}
+_KINDS = {
+    "s3": "s3",
+    "sftp": "sftp",
+    "ftp": "ftp",
+    "ftps": "ftp",
+    "smtp": "mail",
+    "smtps": "mail",
+    "http": "http",
+    "https": "http",
+}
 _HOST = re.compile(r"[\w.-]*|[0-9a-fA-F:.]+")
 _Text = Annotated[str, Field(max_length=300, pattern=r"^[^\x00-\x1f]*$")]
 
@@ -24,7 +34,7 @@ class Address(Given):
     # For S3, the endpoint, if it is not Amazon's.
     host: _Text = ""
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    # For S3, the access key. With none, a bucket is read anonymously.
+    # For S3, the access key. With none, a bucket is read anonymously, and a web server gets a bearer token.
     user: _Text = ""
     database: _Text = ""
     region: _Text = ""
@@ -58,7 +68,11 @@ class Address(Given):
             settings = {"host": self.host, "port": self.port or 5432, "user": self.user, "password": password}
             sslmode = _SSL_MODES[self.tls or "optional"]
             return psycopg.conninfo.make_conninfo(dbname=self.database or "postgres", sslmode=sslmode, **settings)  # type: ignore[arg-type]
-        login = f"{quote(self.user, safe='')}:{quote(password, safe='')}@" if self.user else ""
+        login = (
+            f"{quote(self.user, safe='')}:{quote(password, safe='')}@"
+            if self.user or (self.kind == "http" and password)
+            else ""
+        )
         query = {
             "region": self.kind == "s3" and self.region,
             "tls": self.kind == "s3" and self.tls == "off" and "false",
@@ -68,6 +82,7 @@ class Address(Given):
             "key_text": self.kind == "sftp" and secrets.get("private_key"),
         }
         scheme = {"ftp": "ftp" if self.tls == "off" else "ftps", "mail": "smtp" if self.tls == "off" else "smtps"}
+        scheme["http"] = "http" if self.tls == "off" else "https"
         stated = urlencode({key: text for key, text in query.items() if text})
         return f"{scheme.get(self.kind, self.kind)}://{login}{self.server}?{stated}"
 
@@ -76,7 +91,7 @@ def parse(url: str) -> tuple[Address, str]:
     """The address and the password that a job file's URL or libpq string stands for."""
     try:
         scheme = url.partition("://")[0]
-        fields, password, rest = _of_source(url) if scheme in ("s3", "sftp", "ftp", "ftps") else _of_database(url)
+        fields, password, rest = _of_source(url) if scheme in _KINDS else _of_database(url)
         if rest:
             raise UsageError(f"A connection on the server has no setting {min(rest)}. Take it out of the file.")
         return Address.model_validate(fields), password
@@ -108,12 +123,12 @@ def _of_source(url: str) -> _Parsed:
     parts = urlsplit(url)
     given = dict(parse_qsl(parts.query))
     is_plain, is_unchecked = (
-        given.pop("tls", "") == "false" or parts.scheme == "ftp",
+        given.pop("tls", "") == "false" or parts.scheme in ("ftp", "smtp", "http"),
         given.pop("verify", "") == "false",
     )
     given.pop("anonymous", None)
     fields: dict[str, object] = {
-        "kind": "ftp" if parts.scheme == "ftps" else parts.scheme,
+        "kind": _KINDS[parts.scheme],
         "host": parts.hostname or "",
         "port": parts.port,
         "user": unquote(parts.username or ""),

@@ -28,6 +28,8 @@ _TABLES = (
     "runs",
     "log_lines",
     "activity",
+    "schedules",
+    "notices",
 )
 _IDENTITIES = """SELECT table_name, column_name FROM information_schema.columns
     WHERE table_schema = current_schema() AND is_identity = 'YES' AND table_name = ANY(%s)"""
@@ -52,8 +54,8 @@ def back_up(source: Store, home: Home, path: Path) -> int:
                 with archive.open(f"tables/{table}", "w", force_zip64=True) as out, db.cursor().copy(statement) as rows:
                     for row in rows:
                         out.write(row)
-            for upload in home.uploads.glob("*/[!.]*"):
-                archive.write(upload, f"uploads/{upload.parent.name}/{upload.name}")
+            for upload in filter(_is_kept, home.uploads.glob("*/**/[!.]*")):
+                archive.write(upload, f"uploads/{upload.relative_to(home.uploads)}")
             jobs = int(value(db, "SELECT count(*) FROM jobs"))
         with unfinished.open("rb") as written:
             os.fsync(written.fileno())
@@ -82,15 +84,27 @@ def restore(target: Store, home: Home, path: Path, key: str) -> int:
             db.execute(
                 "UPDATE runs SET status = 'failed', error = %s, finished_at = now() WHERE finished_at IS NULL", [lost]
             )
+            # A restore may be a trial, beside the installation that still does the work.
+            db.execute("UPDATE schedules SET is_paused = true, next_at = NULL")
             for name in archive.namelist():
                 folder, user, *rest = [*name.split("/"), ""]
-                if folder == "uploads" and user.isdecimal() and len(rest) == 2 and not rest[0].startswith("."):
-                    (home.uploads / user).mkdir(0o700, exist_ok=True)
-                    with archive.open(name) as packed, (home.uploads / user / rest[0]).open("wb") as out:
+                if (
+                    folder == "uploads"
+                    and user.isdecimal()
+                    and rest[1:]
+                    and all(part[:1] not in "." for part in rest[:-1])
+                ):
+                    (place := home.uploads.joinpath(user, *rest)).parent.mkdir(0o700, parents=True, exist_ok=True)
+                    with archive.open(name) as packed, place.open("wb") as out:
                         shutil.copyfileobj(packed, out)
             return int(value(db, "SELECT count(*) FROM jobs"))
     except (OSError, zipfile.BadZipFile, KeyError) as error:
         raise LoadstoneError(f"{path} cannot be read as a backup: {error}.") from None
+
+
+def _is_kept(upload: Path) -> bool:
+    """A job may have made folders among the uploads. One that starts with a dot holds an unfinished upload."""
+    return upload.is_file() and not upload.parent.name.startswith(".")
 
 
 def _fill(db: Db, archive: zipfile.ZipFile, tables: list[str]) -> None:

@@ -9,12 +9,13 @@ import tempfile
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from types import TracebackType
 from typing import Any, Self
 
-from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.errors import LoadstoneError, StoppedError
 from loadstone.service.child.grant import Grant
 from loadstone.service.errors import ThrottledError
 
@@ -22,11 +23,23 @@ from loadstone.service.errors import ThrottledError
 _HARMLESS = ("PATH", "LANG", "LC_ALL", "TZ", "PYTHONPATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "AWS_CA_BUNDLE")
 _ENDPOINTS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
 _ANSWER_SECONDS = 45
+# A child that says more than its worker can save is held up.
+_MOST_UNHEARD = 10_000
 _QUESTIONS_AT_ONCE = threading.Semaphore(6)
+
+Answerer = Callable[[dict[str, Any]], Any]
 
 
 class Child:
-    def __init__(self, grant: Grant, work: str, request: dict[str, Any], run: uuid.UUID | None = None) -> None:
+    def __init__(
+        self,
+        grant: Grant,
+        work: str,
+        request: dict[str, Any],
+        run: uuid.UUID | None = None,
+        answer: Answerer | None = None,
+    ) -> None:
+        self._answer = answer
         # Its home, its current folder and its scratch disk.
         self._folder = tempfile.TemporaryDirectory(prefix="loadstone-run-")
         self._process = subprocess.Popen(
@@ -38,13 +51,9 @@ class Child:
             # Ctrl-C at the server's terminal is for the server.
             start_new_session=True,
         )
-        self._messages: queue.Queue[dict[str, Any] | None] = queue.Queue()
+        self._messages: queue.Queue[dict[str, Any] | None] = queue.Queue(_MOST_UNHEARD)
         threading.Thread(target=self._listen, daemon=True).start()
-        assert self._process.stdin
-        order = {"grant": asdict(grant), "work": work, "request": request, "run": run and str(run)}
-        with suppress(BrokenPipeError):
-            self._process.stdin.write(json.dumps(order).encode() + b"\n")
-            self._process.stdin.flush()
+        self._tell({"grant": asdict(grant), "work": work, "request": request, "run": run and str(run)})
 
     def __enter__(self) -> Self:
         return self
@@ -55,14 +64,33 @@ class Child:
         self.stop()
         self._process.kill()
         self._process.wait()
+        # Its listener may be waiting for room.
+        with suppress(queue.Empty):
+            while True:
+                self._messages.get_nowait()
         self._folder.cleanup()
 
     def next_message(self, seconds: float) -> dict[str, Any] | None:
         """Empty if none came in time. None when the child has ended."""
         try:
-            return self._messages.get(timeout=max(seconds, 0))
+            message = self._messages.get(timeout=max(seconds, 0))
         except queue.Empty:
             return {}
+        if message and "question" in message:
+            try:
+                self._tell({"answer": self._answer(message["question"]) if self._answer else None})
+            except StoppedError:
+                self.stop()
+            except LoadstoneError as error:
+                self._tell({"error": str(error)})
+        return message
+
+    def _tell(self, message: dict[str, Any]) -> None:
+        assert self._process.stdin
+        # It may have ended, or have been told to stop.
+        with suppress(BrokenPipeError, ValueError):
+            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+            self._process.stdin.flush()
 
     def stop(self) -> None:
         assert self._process.stdin
@@ -77,12 +105,12 @@ class Child:
         self._messages.put(None)
 
 
-def ask(grant: Grant, work: str, request: dict[str, Any]) -> Any:
+def ask(grant: Grant, work: str, request: dict[str, Any], answer: Answerer | None = None) -> Any:
     """For work that a person waits for, such as a preview."""
     if not _QUESTIONS_AT_ONCE.acquire(timeout=5):
         raise ThrottledError("The server is busy with other previews. Try again in a moment.")
     try:
-        with Child(grant, work, request) as child:
+        with Child(grant, work, request, answer=answer) as child:
             deadline = time.monotonic() + _ANSWER_SECONDS
             while message := child.next_message(deadline - time.monotonic()):
                 if "error" in message:

@@ -7,6 +7,7 @@ from psycopg.errors import UniqueViolation
 from psycopg.types.json import Jsonb
 from pydantic import AfterValidator, SecretStr
 
+from loadstone.runtime.addresses import connection_name
 from loadstone.runtime.errors import UsageError
 from loadstone.runtime.names import made_unique
 from loadstone.runtime.wording import listed
@@ -22,7 +23,8 @@ _ALL = "SELECT c.*, u.name AS owner, u.is_admin AS is_admins FROM connections c 
 # A job means its owner's connection of that name if there is one, and else the shared one.
 _JOBS_USING = """
     SELECT j.name FROM jobs j JOIN job_versions v ON (v.job_key, v.version) = (j.key, j.version)
-    WHERE %(name)s IN (lower(split_part(v.document->>'database', '/', 1)), lower(v.document->'source'->>'connection'))
+    WHERE (%(name)s IN (lower(split_part(v.document->>'database', '/', 1)), lower(v.document->'source'->>'connection'))
+           OR %(name)s = ANY(j.connections) OR %(name)s IN (SELECT connection FROM notices WHERE job_key = j.key))
     AND (j.owner_id = %(owner_id)s OR (%(is_shared)s
          AND NOT EXISTS (SELECT 1 FROM connections WHERE owner_id = j.owner_id AND name = %(name)s)))
     ORDER BY 1"""
@@ -62,6 +64,13 @@ class Connection(Shown):
 def visible_to(db: Db, user: User) -> list[Connection]:
     rows = db.execute(f"{_ALL} WHERE %s OR owner_id = %s OR is_shared ORDER BY c.name, c.id", [user.is_admin, user.id])
     return [_shown(row, user) for row in rows]
+
+
+def names_for(db: Db, owner: User) -> list[str]:
+    """Those that the owner's jobs can name."""
+    return [
+        row["name"] for row in db.execute("SELECT name FROM connections WHERE owner_id = %s OR is_shared", [owner.id])
+    ]
 
 
 def resolve(db: Db, owner: User, name: str) -> Row:
@@ -151,7 +160,7 @@ def _refuse_if_used(db: Db, row: Row, done: str) -> None:
 def _default_name(address: Address) -> str:
     host = "socket" if address.host.startswith("/") else address.host
     name = f"s3.{host or 'aws'}" if address.kind == "s3" else f"{address.user or address.kind}@{host}"
-    return re.sub(r"[^a-z0-9_.@-]", "_", name.lower())[:60]
+    return connection_name(name)[:60]
 
 
 def _may_change(row: Row, user: User) -> bool:

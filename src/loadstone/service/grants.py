@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from loadstone.load.document import Load, Source
+from loadstone.load.document import Source
 from loadstone.runtime.addresses import connection_and_database, is_name, without_secrets
 from loadstone.runtime.errors import UsageError
-from loadstone.service import connections, folders, uploads
+from loadstone.service import connections, folders, graph_jobs, uploads
 from loadstone.service.addresses import Address
 from loadstone.service.child.grant import UPLOAD, Grant
+from loadstone.service.documents import Job
 from loadstone.service.errors import ForbiddenError
 from loadstone.service.installation import Installation
 from loadstone.service.store import Db
@@ -53,6 +54,7 @@ def grant_for_source(installation: Installation, db: Db, owner: User, source: So
     if source.connection and connections.resolve(db, owner, source.connection)["address"]["kind"] in (
         "database",
         "mail",
+        "http",
     ):
         raise UsageError(f"The connection {source.connection} is not to files. Choose another.")
     for place in source.path:
@@ -67,6 +69,10 @@ def grant_for_source(installation: Installation, db: Db, owner: User, source: So
     return grant
 
 
-def grant_for_job(installation: Installation, db: Db, owner: User, job: Load) -> Grant:
+def grant_for_job(installation: Installation, db: Db, owner: User, job: Job) -> Grant:
+    if job.kind != "load":
+        # Its child asks for each connection as it comes to need it.
+        graph_jobs.check_fit(owner, job)
+        return grant_for(installation, db, owner)
     database_connection(db, owner, job.database)
     return grant_for_source(installation, db, owner, job.source, connection_and_database(job.database)[0])

@@ -9,11 +9,11 @@ from loadstone.runtime.errors import LoadstoneError
 from loadstone.service import jobs, runs
 from loadstone.service.errors import ConflictError
 from loadstone.service.shapes import Given, Shown
-from loadstone.service.store import Db, Row
+from loadstone.service.store import IS_GOING, Db, Row
 from loadstone.service.users import User
 
-_ALL = """SELECT j.id FROM jobs j LEFT JOIN runs r ON r.id = j.last_run
-    WHERE (%s OR j.owner_id = %s) AND coalesce(r.status IN ('queued', 'running'), false) = %s ORDER BY j.key"""
+_ALL = f"""SELECT j.id FROM jobs j LEFT JOIN runs r ON r.id = j.last_run
+    WHERE (%s OR j.owner_id = %s) AND coalesce(r.{IS_GOING}, false) = %s ORDER BY j.key"""
 
 
 class Action(Given):

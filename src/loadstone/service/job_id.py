@@ -1,14 +1,14 @@
-"""A load's ID, which the same source and target always give."""
+"""A job's ID. A load's follows from its source and target, and another job's from its owner and name."""
 
 import hashlib
 import json
 import posixpath
 
 from loadstone.database.catalog import TableName
-from loadstone.load.document import Load
 from loadstone.service import connections
 from loadstone.service.addresses import Address
 from loadstone.service.child.grant import UPLOAD
+from loadstone.service.documents import Job
 from loadstone.service.grants import database_connection
 from loadstone.service.store import Db
 from loadstone.service.users import User
@@ -16,8 +16,10 @@ from loadstone.service.users import User
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def identify(db: Db, owner: User, job: Load) -> str:
+def identify(db: Db, owner: User, job: Job) -> str:
     """It follows where connections lead, and not what they are called or whose login they hold."""
+    if job.kind != "load":
+        return _hashed({"owner": owner.id, "name": job.name})
     target = database_connection(db, owner, job.database)
     source = (
         Address(**connections.resolve(db, owner, job.source.connection)["address"]) if job.source.connection else None
@@ -29,6 +31,10 @@ def identify(db: Db, owner: User, job: Load) -> str:
         "server": [_host(target.host), target.port or 5432, target.database or "postgres"],
         "tables": sorted(TableName(each.table).as_read("public") for each in job.target),
     }
+    return _hashed(identity)
+
+
+def _hashed(identity: object) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
 
 

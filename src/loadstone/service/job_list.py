@@ -7,15 +7,16 @@ from pydantic import Field
 
 from loadstone.service.run_views import RUN_SUMMARY, RunSummary
 from loadstone.service.shapes import Given, Shown
-from loadstone.service.store import Db
+from loadstone.service.store import IS_GOING, Db
 from loadstone.service.users import User
 
+JobKind = Literal["load", "workflow", "transformation"]
 JobStatus = Literal["submitted", "started", "stopped", "finished"]
 
 # The LIMIT keeps the planner from scanning all of history for the jobs' last runs.
-_JOBS = """
+_JOBS = f"""
     SELECT j.*, u.name AS owner, r.status AS result, r.counts, greatest(j.updated_at, r.created_at) AS touched_at,
-           CASE WHEN r.status IN ('queued', 'running') THEN 'started'
+           CASE WHEN r.{IS_GOING} THEN 'started'
                 WHEN r.id IS NULL OR r.version < j.version THEN 'submitted'
                 WHEN r.status = 'stopped' THEN 'stopped' ELSE 'finished' END AS status
     FROM jobs j JOIN users u ON u.id = j.owner_id
@@ -23,6 +24,7 @@ _JOBS = """
 _TESTS = {
     "user": "owner_id = %(user)s",
     "key": "key = %(key)s",
+    "kind": "kind = %(kind)s",
     "status": "status = %(status)s",
     "owner": "owner = %(owner)s",
     "result": """CASE %(result)s::text WHEN 'rejects' THEN result = 'succeeded' AND (counts->>'rejected')::bigint > 0
@@ -33,6 +35,7 @@ _TESTS = {
 
 class JobFilter(Given):
     search: str | None = None
+    kind: JobKind | None = None
     status: JobStatus | None = None
     result: Literal["succeeded", "rejects", "failed"] | None = None
     owner: str | None = None
@@ -44,6 +47,7 @@ class JobFilter(Given):
 class JobSummary(Shown):
     id: str
     name: str
+    kind: JobKind
     owner: str
     status: JobStatus
     version: int
@@ -52,6 +56,10 @@ class JobSummary(Shown):
     mode: str
     updated_at: datetime
     latest_run: RunSummary | None
+    runs_on: str | None
+    schedule: Literal["cron", "watch", "paused"] | None
+    # When a cron schedule next falls due.
+    next_at: datetime | None
 
 
 class JobPage(Shown):
@@ -64,9 +72,14 @@ def page(db: Db, user: User, wanted: JobFilter, key: int | None = None) -> JobPa
     tests = " AND ".join(test for name, test in _TESTS.items() if given[name]) or "true"
     order = "name, key" if wanted.order == "name" else "touched_at DESC, key"
     query = f"""
-        SELECT *, (SELECT to_json(run) FROM (SELECT {RUN_SUMMARY} FROM runs WHERE id = last_run) run) AS latest_run
+        SELECT page.*,
+               (SELECT to_json(run) FROM (SELECT {RUN_SUMMARY} FROM runs WHERE id = last_run) run) AS latest_run,
+               CASE WHEN is_paused THEN 'paused' WHEN cron IS NOT NULL THEN 'cron'
+               WHEN watch_seconds > 0 THEN 'watch' END
+               AS schedule, CASE WHEN cron IS NOT NULL THEN s.next_at END AS next_at
         FROM (SELECT *, count(*) OVER () AS total FROM ({_JOBS}) jobs WHERE {tests}
-              ORDER BY {order} OFFSET %(offset)s LIMIT %(limit)s) page ORDER BY {order}"""
+              ORDER BY {order} OFFSET %(offset)s LIMIT %(limit)s) page
+        LEFT JOIN schedules s ON job_key = key ORDER BY {order}"""
     # Never prepared, since the best plan hangs on the filter.
     rows = db.execute(query, given, prepare=False).fetchall()
     return JobPage(jobs=[JobSummary(**row) for row in rows], total=rows[0]["total"] if rows else 0)

@@ -1,19 +1,25 @@
-"""The demo's part of an installation: a database to play in, and a job that loads into it."""
+"""The demo's part of an installation: a database to play in, and jobs that load into it."""
 
 import secrets
 import time
+from importlib import resources
 from pathlib import Path
 
 import psycopg
 from psycopg import sql
 from pydantic import SecretStr
 
-from loadstone.load.document import Load
-from loadstone.service import connections, jobs, run_views, runs, users
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.service import connections, folders, jobs, run_views, runs, schedules, users
 from loadstone.service.addresses import Address
 from loadstone.service.connections import ConnectionForm
+from loadstone.service.documents import job_from
+from loadstone.service.folders import NewFolder
+from loadstone.service.graph_editing import from_text
 from loadstone.service.installation import Installation
-from loadstone.service.store import value
+from loadstone.service.schedules import ScheduleForm
+from loadstone.service.store import Row, value
+from loadstone.service.users import User
 from loadstone.service.worker import working
 
 NAME = "playground"
@@ -40,13 +46,40 @@ def run_job(installation: Installation, address: Address, password: str, file: P
             connections.change(db, installation.vault, owner, id, form)
         else:
             connections.add(db, installation.vault, owner, owner, form)
-        document = Load.model_validate(
-            {"name": "Demo sales", "source": str(file), "database": NAME, "target": "public.sales", "error_limit": 10}
-        )
-        run = runs.start(db, owner, jobs.submit(installation, db, owner, jobs.Draft(document=document)), runs.Start())
+        if not value(db, "SELECT 1 FROM folders WHERE path = %s", [str(file.parent)]):
+            folders.add(db, owner, NewFolder(path=str(file.parent), user=owner.name))
+        load = {
+            "name": "Demo sales",
+            "source": str(file),
+            "database": NAME,
+            "target": "public.sales",
+            "error_limit": 10,
+        }
+        job = jobs.submit(installation, db, owner, jobs.Draft(document=job_from(load)))
+    return _log_of_run(installation, owner, job)
+
+
+def run_workflow(installation: Installation, folder: Path) -> list[str]:
+    """One that calls the load and a transformation. It is left with its schedule paused."""
+    with installation.store.transaction() as db:
+        owner = users.by_name(db, "demo")
+        for name in ("transformation", "workflow"):
+            text = resources.files(__package__).joinpath(f"demo/{name}.yaml").read_text()
+            document = from_text(text).model_copy(update={"parameters": {"FOLDER": str(folder)}})
+            job = jobs.submit(installation, db, owner, jobs.Draft(document=document))
+        schedules.save(db, owner, job, ScheduleForm(cron="0 9 * * sun", is_paused=True))
+    return _log_of_run(installation, owner, job)
+
+
+def _log_of_run(installation: Installation, owner: User, job: Row) -> list[str]:
+    with installation.store.transaction() as db:
+        run = runs.start(db, owner, job, runs.Start())
     with working(installation, 1):
         while True:
             with installation.store.transaction() as db:
-                if run_views.find(db, owner, run)["finished_at"]:
-                    return [line.text for line in run_views.log(db, run, 0)]
+                if (found := run_views.find(db, owner, run))["finished_at"]:
+                    if found["error"]:
+                        raise LoadstoneError(found["error"])
+                    lines = (line for line in run_views.log(db, run, 0) if line.text != "Started.")
+                    return [": ".join(filter(None, [line.step, line.text])) for line in lines]
             time.sleep(0.1)

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from loadstone.load.document import Source
 from loadstone.load.mapping_findings import MappingPreview
 from loadstone.runtime.addresses import connection_and_database
-from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.service import connections, grants, jobs, run_views, users
 from loadstone.service.addresses import Address
 from loadstone.service.children import ask
@@ -103,6 +103,8 @@ def of_source(installation: Installation, user: User, draft: SourceDraft) -> Sou
 
 
 def of_mapping(installation: Installation, user: User, draft: jobs.Draft) -> MappingPreview:
+    if draft.document.kind != "load":
+        raise UsageError("Only a load has a mapping.")
     _refuse_command(draft.document.source)
     with installation.store.transaction() as db:
         grant = grants.grant_for_job(installation, db, jobs.owner_for(db, user, draft.edits), draft.document)
@@ -122,7 +124,7 @@ def of_run(installation: Installation, user: User, id: uuid.UUID) -> list[TableB
     with installation.store.transaction() as db:
         run = run_views.find(db, user, id)
         job = jobs.document_of(db, run["job_key"], run["version"]) if run["job_key"] else None
-        if not job or not job.receipts:
+        if not job or job.kind != "load" or not job.receipts:
             return []
         names = [connection_and_database(job.database)[0]]
         grant = grants.grant_for(installation, db, users.by_id(db, run["owner_id"]), names)
@@ -143,7 +145,7 @@ def try_connection(installation: Installation, user: User, trial: Trial) -> Tria
     vouched = ["tried"] if row and not form and row["is_admins"] else []
     grant = replace(grant, connections={"tried": address.url(secrets)}, vouched=vouched)
     try:
-        return TrialResult(works=True, message=ask(grant, "test", {"connection": "tried", "kind": address.kind}))
+        return TrialResult(works=True, message=ask(grant, "test", {"connection": "tried"}))
     except LoadstoneError as error:
         return TrialResult(works=False, message=str(error))
 

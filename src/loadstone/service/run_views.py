@@ -4,6 +4,7 @@ import uuid
 from datetime import datetime
 from typing import Literal
 
+from loadstone.runtime.events import Level, StepState
 from loadstone.service.errors import NotFoundError
 from loadstone.service.shapes import Shown
 from loadstone.service.store import Db, Row, one
@@ -12,7 +13,7 @@ from loadstone.service.users import User
 RUN_SUMMARY = (
     "id, kind, status, version, started_by, stopped_by, created_at, started_at, finished_at, progress, counts, error"
 )
-_LOG_PAGE = 1000
+_LOG_PAGE = 5000
 
 
 class RowCounts(Shown):
@@ -38,8 +39,8 @@ class RunProgress(Shown):
 
 class RunSummary(Shown):
     id: uuid.UUID
-    kind: Literal["load", "dry run", "replay"]
-    status: Literal["queued", "running", "succeeded", "failed", "stopped"]
+    kind: Literal["load", "workflow", "transformation", "dry run", "replay"]
+    status: Literal["queued", "running", "succeeded", "failed", "stopped", "skipped"]
     version: int | None
     started_by: str
     stopped_by: str | None
@@ -88,17 +89,25 @@ class RunDetail(RunSummary):
     job_id: str | None
     job_name: str | None
     report: Report | None
+    steps: list[StepState] | None
+    # The worker that has it, or had it last.
+    worker_name: str | None
+    may_resume: bool
+    # False once its log has been pruned.
+    has_log: bool
 
 
 class LogLine(Shown):
     id: int
     at: datetime
-    level: Literal["info", "warning", "error"]
+    level: Level
+    step: str | None
     text: str
 
 
 def find(db: Db, user: User, id: uuid.UUID) -> Row:
-    query = """SELECT runs.*, j.id AS job_id, j.name AS job_name
+    query = """SELECT runs.*, j.id AS job_id, j.name AS job_name,
+               coalesce(checkpoint IS NOT NULL AND finished_at IS NOT NULL AND last_run = runs.id, false) AS may_resume
                FROM runs LEFT JOIN jobs j ON j.key = job_key WHERE runs.id = %s"""
     if not (row := one(db, query, [id])) or not user.may_manage(row["owner_id"]):
         raise NotFoundError("There is no such run.")

@@ -1,6 +1,7 @@
 """Starting and stopping runs."""
 
 import uuid
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from psycopg.errors import UniqueViolation
@@ -9,15 +10,24 @@ from pydantic import Field
 
 from loadstone.load.document import ErrorLimit
 from loadstone.runtime.errors import UsageError
-from loadstone.service import activity, jobs, queue
+from loadstone.service import activity, jobs, placement, queue, users, workers
+from loadstone.service.documents import Job
 from loadstone.service.errors import ConflictError, ThrottledError
 from loadstone.service.grants import grant_for_job
 from loadstone.service.installation import Installation
+from loadstone.service.run_log import add_log
 from loadstone.service.shapes import Given
-from loadstone.service.store import Db, Row, value
+from loadstone.service.store import IS_GOING, Db, Row, value
 from loadstone.service.users import User
 
 _DRY_RUNS_AT_ONCE = 3
+_SCHEDULE, _WATCH = "The schedule", "The watch"
+
+_INSERT = """INSERT INTO runs (id, job_key, version, owner_id, kind, request, started_by, runs_on)
+    VALUES (%(id)s, %(job)s, %(version)s, %(owner)s, %(kind)s, %(request)s, %(by)s, %(runs_on)s)"""
+_SKIP = """INSERT INTO runs (id, job_key, version, owner_id, kind, request, started_by, status, due_at, finished_at)
+    VALUES (%(id)s, %(key)s, %(version)s, %(owner_id)s, %(kind)s, '{}', %(by)s, 'skipped', %(due)s,
+    clock_timestamp())"""
 
 
 class Start(Given):
@@ -25,6 +35,11 @@ class Start(Given):
 
     error_limit: ErrorLimit | None = None
     reload: Literal["always", "changed", "never"] | None = None
+    # For a workflow or a transformation.
+    parameters: dict[str, str] | None = None
+    log_level: Literal["detail", "info", "warning", "error"] | None = None
+    # A worker's name, `local` for the server's own, or `any`.
+    runs_on: Annotated[str, Field(pattern=workers.NAME_PATTERN)] | None = None
 
 
 class Replay(Given):
@@ -37,8 +52,40 @@ class Replay(Given):
 
 
 def start(db: Db, user: User, job: Row, settings: Start) -> uuid.UUID:
-    id = _of_job(db, user, job, job["version"], "load", settings.model_dump(exclude_none=True))
+    if settings.parameters and job["kind"] == "load":
+        raise UsageError("A load's parameters are filled when it is submitted. Submit it again with the new values.")
+    id = _of_job(db, user.name, job, job["version"], job["kind"], settings.model_dump(exclude_none=True))
     activity.record(db, user.name, "started the job", job["name"], job["owner_id"], job["key"])
+    return id
+
+
+def start_due(db: Db, job: Row, due: datetime) -> None:
+    """Runs of one job never overlap. One that would is recorded as skipped."""
+    if is_going(db, job["key"]):
+        db.execute(_SKIP, job | {"id": (id := uuid.uuid4()), "by": _SCHEDULE, "due": due})
+        add_log(db, id, "warning", "Skipped, because the run before it was still going.")
+    else:
+        id = _of_job(db, _SCHEDULE, job, job["version"], job["kind"], {})
+        db.execute("UPDATE runs SET due_at = %s WHERE id = %s", [due, id])
+
+
+def start_for_files(db: Db, job: Row, stamps: dict[str, str], commits_each: bool) -> uuid.UUID:
+    request = {"only": stamps} | ({"commit": "file"} if commits_each else {})
+    return _of_job(db, _WATCH, job, job["version"], "load", request)
+
+
+def resume(db: Db, user: User, run: Row, settings: Start) -> uuid.UUID:
+    """With the job as it is now, so that a step can be mended first."""
+    if not run["job_key"] or run["kind"] != "workflow" or not run["checkpoint"] or not run["finished_at"]:
+        raise UsageError("Only a workflow that has failed or been stopped part way can be resumed. Start it afresh.")
+    job = jobs.find(db, user, run["job_id"], lock=True)
+    if job["last_run"] != run["id"]:
+        raise ConflictError(f"{job['name']} has run since. Only its latest run can be resumed.")
+    earlier = {key: run["request"][key] for key in Start.model_fields.keys() - {"parameters"} if key in run["request"]}
+    request = earlier | settings.model_dump(exclude_none=True) | {"resumes": str(run["id"])}
+    id = _of_job(db, user.name, job, job["version"], "workflow", request)
+    db.execute("UPDATE runs SET checkpoint = %s WHERE id = %s", [run["checkpoint"], id])
+    activity.record(db, user.name, "resumed the job", job["name"], job["owner_id"], job["key"])
     return id
 
 
@@ -47,9 +94,11 @@ def start_replay(db: Db, user: User, run: Row, wanted: Replay) -> uuid.UUID:
         raise UsageError("A dry run keeps no rejects to replay.")
     job = jobs.find(db, user, run["job_id"], lock=True)
     version = job["version"] if wanted.uses_latest_job else run["version"]
-    if wanted.target >= len(jobs.document_of(db, job["key"], version).target):
+    if (document := jobs.document_of(db, job["key"], version)).kind != "load":
+        raise UsageError("Only a load's rejects are replayed here. For others, use `loadstone rejects replay`.")
+    if wanted.target >= len(document.target):
         raise UsageError("The job has no such target.")
-    id = _of_job(db, user, job, version, "replay", wanted.model_dump() | {"of_run": str(run["id"])})
+    id = _of_job(db, user.name, job, version, "replay", wanted.model_dump() | {"of_run": str(run["id"])})
     activity.record(db, user.name, "replayed rejects of the job", job["name"], job["owner_id"], job["key"])
     return id
 
@@ -58,18 +107,17 @@ def start_dry_run(installation: Installation, db: Db, user: User, draft: jobs.Dr
     owner = jobs.owner_for(db, user, draft.edits)
     grant_for_job(installation, db, owner, draft.document)
     db.execute("DELETE FROM runs WHERE job_key IS NULL AND finished_at < now() - interval '1 day'")
-    unfinished = "SELECT count(*) FROM runs WHERE job_key IS NULL AND owner_id = %s AND status IN ('queued', 'running')"
+    unfinished = f"SELECT count(*) FROM runs WHERE job_key IS NULL AND owner_id = %s AND {IS_GOING}"
     if value(db, unfinished, [owner.id]) >= _DRY_RUNS_AT_ONCE:
         raise ThrottledError(f"{_DRY_RUNS_AT_ONCE} of your dry runs are still going. Wait for one to end.")
-    request = {"document": draft.document.as_data()}
-    return _enqueue(db, user, owner.id, None, None, "dry run", request)
+    facts = {"job": None, "version": None, "kind": "dry run", "by": user.name}
+    return _enqueue(db, owner, draft.document, facts, {"document": draft.document.as_data()})
 
 
 def stop(db: Db, user: User, run: uuid.UUID | None) -> bool:
     """Whether it was still going. Its worker sees the request within a moment."""
-    query = """UPDATE runs SET stopped_by = %s, status = CASE attempt WHEN 0 THEN 'stopped' ELSE status END,
-               finished_at = CASE attempt WHEN 0 THEN clock_timestamp() END
-               WHERE id = %s AND status IN ('queued', 'running')
+    query = f"""UPDATE runs SET stopped_by = %s, status = CASE attempt WHEN 0 THEN 'stopped' ELSE status END,
+               finished_at = CASE attempt WHEN 0 THEN clock_timestamp() END WHERE id = %s AND {IS_GOING}
                RETURNING owner_id, job_key, (SELECT name FROM jobs WHERE key = job_key)"""
     if not (row := db.execute(query, [user.name, run]).fetchone()):
         return False
@@ -80,17 +128,15 @@ def stop(db: Db, user: User, run: uuid.UUID | None) -> bool:
     return True
 
 
-def add_log(db: Db, run: uuid.UUID, level: str, text: str) -> None:
-    db.execute("INSERT INTO log_lines (run_id, level, text) VALUES (%s, %s, %s)", [run, level, storable(text)])
+def is_going(db: Db, job: int) -> bool:
+    return bool(value(db, f"SELECT 1 FROM runs WHERE job_key = %s AND {IS_GOING}", [job]))
 
 
-def storable(text: str) -> str:
-    return text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
-
-
-def _of_job(db: Db, user: User, job: Row, version: int, kind: str, request: dict[str, Any]) -> uuid.UUID:
+def _of_job(db: Db, by: str, job: Row, version: int, kind: str, request: dict[str, Any]) -> uuid.UUID:
+    owner, document = users.by_id(db, job["owner_id"]), jobs.document_of(db, job["key"], version)
+    facts = {"job": job["key"], "version": version, "kind": kind, "by": by}
     try:
-        id = _enqueue(db, user, job["owner_id"], job["key"], version, kind, request)
+        id = _enqueue(db, owner, document, facts, request, job["runs_on"])
     except UniqueViolation:
         raise ConflictError(f"{job['name']} is running already.") from None
     db.execute("UPDATE jobs SET last_run = %s WHERE key = %s", [id, job["key"]])
@@ -98,13 +144,21 @@ def _of_job(db: Db, user: User, job: Row, version: int, kind: str, request: dict
 
 
 def _enqueue(
-    db: Db, user: User, owner: int, job: int | None, version: int | None, kind: str, request: dict[str, Any]
+    db: Db, owner: User, job: Job, facts: Row, request: dict[str, Any], runs_on: str | None = None
 ) -> uuid.UUID:
-    id = uuid.uuid4()
-    query = """INSERT INTO runs (id, job_key, version, owner_id, kind, request, started_by)
-               VALUES (%s, %s, %s, %s, %s, %s, %s)"""
-    db.execute(query, [id, job, version, owner, kind, Json(request), user.name])
-    changes = "".join(f", {key.replace('_', ' ')} {request[key]}" for key in Start.model_fields if key in request)
-    add_log(db, id, "info", f"{user.name} started the {kind}{f' (version {version}{changes})' if version else ''}.")
-    queue.defer(db, id)
+    id, worker = uuid.uuid4(), placement.worker_for(db, owner, job, request.get("runs_on") or runs_on)
+    db.execute(_INSERT, facts | {"id": id, "owner": owner.id, "request": Json(request), "runs_on": worker})
+    changes = "".join(
+        f", {key.replace('_', ' ')} {request[key]}" for key in ("error_limit", "reload") if key in request
+    )
+    version = f" (version {facts['version']}{changes})" if facts["version"] else ""
+    add_log(
+        db,
+        id,
+        "info",
+        f"{facts['by']} {'resumed' if 'resumes' in request else 'started'} the {facts['kind']}{version}.",
+    )
+    if worker and not workers.is_alive(db, worker):
+        add_log(db, id, "warning", f"No worker named {worker} is alive. The run waits for one.")
+    queue.defer(db, id, worker)
     return id

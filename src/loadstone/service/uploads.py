@@ -25,7 +25,7 @@ def folder_of(home: Home, user: int) -> Path:
 
 
 def listing(home: Home, user: int) -> list[Upload]:
-    return [describe(path) for path in sorted(folder_of(home, user).glob("[!.]*"))]
+    return [describe(path) for path in sorted(folder_of(home, user).glob("[!.]*")) if path.is_file()]
 
 
 def describe(path: Path) -> Upload:

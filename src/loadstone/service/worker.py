@@ -9,41 +9,47 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import procrastinate
+import psycopg
 from procrastinate.jobs import Status
 
-from loadstone.service import queue
+from loadstone.service import queue, workers
 from loadstone.service.installation import Installation
-from loadstone.service.supervision import SILENCE_SECONDS, supervise
+from loadstone.service.supervision import supervise
+from loadstone.service.workers import LOCAL, SILENCE_SECONDS, Identity
 
 _LOOK_SECONDS = 2
 _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def working(installation: Installation, concurrency: int) -> Iterator[None]:
+def working(installation: Installation, concurrency: int, name: str = LOCAL) -> Iterator[None]:
     """Works on a thread until the block ends. Runs that are going are then undone, and start again with a worker."""
-    closing = threading.Event()
-    thread = threading.Thread(target=lambda: asyncio.run(_keep_working(installation, concurrency, closing)))
+    closing, me = threading.Event(), Identity(name, concurrency)
+    with installation.store.transaction() as db:
+        workers.beat(db, me)
+    thread = threading.Thread(target=lambda: asyncio.run(_keep_working(installation, me, closing)))
     thread.start()
     try:
         yield
     finally:
         closing.set()
         thread.join()
+        with suppress(psycopg.OperationalError), installation.store.transaction() as db:
+            workers.leave(db, me)
 
 
-async def _keep_working(installation: Installation, concurrency: int, closing: threading.Event) -> None:
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(concurrency + 4))
+async def _keep_working(installation: Installation, me: Identity, closing: threading.Event) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(me.concurrency + 4))
     # Procrastinate's worker ends when it loses the store, as on a restart of PostgreSQL.
     while not closing.is_set():
         try:
-            await _work(installation, concurrency, closing)
+            await _work(installation, me, closing)
         except Exception as error:
             _log.warning("The worker lost the store, and will try again: %s", error)
             await asyncio.to_thread(closing.wait, _LOOK_SECONDS)
 
 
-async def _work(installation: Installation, concurrency: int, closing: threading.Event) -> None:
+async def _work(installation: Installation, me: Identity, closing: threading.Event) -> None:
     app = procrastinate.App(
         connector=procrastinate.PsycopgConnector(conninfo=installation.store.url, min_size=1, max_size=4)
     )
@@ -51,16 +57,18 @@ async def _work(installation: Installation, concurrency: int, closing: threading
     @app.task(name=queue.TASK)
     def _supervise(run: str) -> None:
         if not closing.is_set():
-            supervise(installation, uuid.UUID(run), closing)
+            supervise(installation, uuid.UUID(run), me, closing)
 
     def requeue() -> None:
         with installation.store.transaction() as db:
+            workers.beat(db, me)
             queue.requeue_stranded(db)
 
     async with app.open_async():
         worker = asyncio.create_task(
             app.run_worker_async(
-                concurrency=concurrency,
+                concurrency=me.concurrency,
+                queues=[queue.queue_of(None), queue.queue_of(me.name)],
                 install_signal_handlers=False,
                 delete_jobs="always",
                 fetch_job_polling_interval=_LOOK_SECONDS,

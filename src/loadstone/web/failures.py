@@ -19,7 +19,7 @@ _STATUSES = {
     errors.TooLargeError: 413,
     errors.ThrottledError: 429,
 }
-_WRAPPERS = ("body", "query", "path", "document", "form", "address")
+_WRAPPERS = ("body", "query", "path", "document", "form", "address", "load", "workflow", "transformation")
 
 
 class Failure(Shown):

@@ -17,6 +17,8 @@ from loadstone.load.books.tables import BookTables
 from loadstone.runtime.names import loose
 
 _REMEMBERED_RECEIPTS = 500
+# The mode of a receipt for rows that a transformation rejected before they came to the table's own step.
+UNREPLAYABLE = "upstream"
 
 
 @dataclass

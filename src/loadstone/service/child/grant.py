@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import socket
 import sys
 from dataclasses import dataclass
@@ -37,6 +38,9 @@ class Grant(Access):
         return place
 
     def check_path(self, path: Path) -> None:
+        # A run's own folder is gone when the run ends, with whatever was put there.
+        if not path.is_absolute():
+            raise LoadstoneError(f"On the server, {path} needs its whole path, starting with /.")
         real = Path(os.path.realpath(path))
         if self.is_admin or real.is_relative_to(self.uploads):
             return
@@ -46,6 +50,12 @@ class Grant(Access):
             or not any(map(real.is_relative_to, self.folders))
         ):
             raise LoadstoneError(f"{path} is outside the folders that an Admin has opened to you. Ask one to open it.")
+
+    def check_tree(self, path: Path) -> None:
+        self.check_path(path.parent)
+        self.check_path(path)
+        if Path(self.home).is_relative_to(os.path.realpath(path)):
+            raise LoadstoneError(f"{path} holds Loadstone's own home, which no job may delete.")
 
     def check_database(self, connection: Any) -> None:
         if connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", [STORE_SCHEMA]).fetchone():
@@ -58,12 +68,10 @@ class Grant(Access):
         if not self.is_admin and (address.is_link_local or any(address in network for network in _OTHER_METADATA)):
             raise LoadstoneError(f"{host} is a link-local address, which only an Admin's job may reach.")
 
-    def confine(self) -> dict[str, str]:
-        """Hold every later connection of this process to the grant. Returns the URLs to use."""
-        if self.is_admin:
-            return self.connections
-        sys.addaudithook(self._audit)
-        return {name: url if "://" in url else self._pinned(name, url) for name, url in self.connections.items()}
+    def confine(self) -> None:
+        """Hold every later connection of this process to the grant."""
+        if not self.is_admin:
+            sys.addaudithook(self._audit)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         # Every library but libpq connects through Python's sockets, redirects and FTP's data connections included.
@@ -74,8 +82,10 @@ class Grant(Access):
                 if (address, port) == (self.store_host, self.store_port):
                     raise LoadstoneError("That address is Loadstone's own store, which no job may use.")
 
-    def _pinned(self, name: str, url: str) -> str:
+    def pinned(self, url: str, is_vouched: bool) -> str:
         """libpq is given the addresses that were checked, so that a name cannot lead elsewhere the second time."""
+        if self.is_admin or re.match(r"\w+://", url):
+            return url
         from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
         # Nothing of the server's own may answer for the user.
@@ -84,7 +94,7 @@ class Grant(Access):
         )
         host = str(conninfo_to_dict(url)["host"])
         if host.startswith("/"):
-            if name not in self.vouched:
+            if not is_vouched:
                 raise LoadstoneError(
                     "Only an Admin can connect through a socket, where the server's own account counts."
                 )

@@ -1,25 +1,54 @@
 """The work that a child can be given. Each imports what it needs, since a person may be waiting."""
 
+import html
+import json
 import uuid
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import asdict
 from typing import Any
 
-from loadstone.runtime.context import RunContext
-
-Request = dict[str, Any]
-
-_LOCK_SECONDS = 5
-_REJECTS_OF_EACH_CAUSE = 50
-_SHOWN_RECEIPTS = 200
+from loadstone.runtime.context import RunContext, RunOptions
+from loadstone.service.child.looks import LOOKS, Request
 
 
 def load(request: Request, context: RunContext) -> Any:
     from loadstone.load.document import Load
     from loadstone.load.engine import run_load
 
-    return run_load(Load(**request["document"]), context, request["is_dry_run"]).as_json()
+    return run_load(Load(**request["document"]), context, request["is_dry_run"], only=request.get("only")).as_json()
+
+
+def graph(request: Request, context: RunContext) -> Any:
+    from loadstone.graph.scope import Launch
+    from loadstone.service.documents import job_from
+    from loadstone.transformation.engine import run_transformation
+    from loadstone.workflow.engine import Earlier, run_workflow
+
+    job, launch = (
+        job_from(request["document"]),
+        Launch(given=request.get("parameters", {}), dry_run=request["is_dry_run"]),
+    )
+    context.options = RunOptions(reload=request.get("reload"), error_limit=request.get("error_limit"))
+    if job.kind == "transformation":
+        return run_transformation(job, context, launch).as_json()
+    assert job.kind == "workflow"
+    return run_workflow(job, context, launch, Earlier(**request["earlier"]) if "earlier" in request else None).as_json()
+
+
+def notify(request: Request, context: RunContext) -> Any:
+    from loadstone.workflow import mailing, web_calls
+
+    message = request["message"]
+    if not request["webhook"]:
+        mailing.send(
+            context.connection(request["connection"]),
+            mailing.Letter(request["to"], message["subject"], message["body"]),
+        )
+        return True
+    # Chat services show `text`, and would take what is between < and > for a link or a mention.
+    text = html.escape(f"{message['subject']}\n{message['body']}", quote=False)
+    body = json.dumps(message | {"text": text}).encode()
+    with web_calls.request("POST", request["webhook"], {"Content-Type": "application/json"}, body):
+        return True
 
 
 def replay(request: Request, context: RunContext) -> Any:
@@ -37,65 +66,16 @@ def replay(request: Request, context: RunContext) -> Any:
     return review.replay_rejects(job, context, wanted, None, dry_run=False).as_json()
 
 
-def books(request: Request, context: RunContext) -> Any:
-    from loadstone.load import review
-    from loadstone.load.document import Load
+def statement(request: Request, context: RunContext) -> Any:
+    from loadstone.graph.users_sql import run_script, users_session
 
-    job, found = Load(**request["document"]), []
-    for target in job.target:
-        whose = review.Books(job.database, target.table, job.work_schema)
-        receipts, causes = review.books_of_run(whose, context, uuid.UUID(request["of_run"]), _REJECTS_OF_EACH_CAUSE)
-        shown = [receipt.as_json() for receipt in receipts[:_SHOWN_RECEIPTS]]
-        found.append({"table": target.table, "receipts": shown, "causes": [cause.as_json() for cause in causes]})
-    return found
-
-
-def inspect(request: Request, context: RunContext) -> Any:
-    from loadstone.load import inspection
-    from loadstone.load.document import Source
-
-    return inspection.inspect(Source(**request["source"]), context).as_json()
-
-
-def mapping(request: Request, context: RunContext) -> Any:
-    from loadstone.load.document import Load
-    from loadstone.load.mapping_preview import preview_mapping
-
-    return asdict(preview_mapping(Load(**request["document"]), context))
-
-
-def catalog(request: Request, context: RunContext) -> Any:
-    from loadstone.database import catalog
-    from loadstone.database.session import open_session
-
-    with open_session(context.database_url(request["database"]), context, _LOCK_SECONDS) as session:
-        name, tables = session.connection.info.dbname, catalog.tables_by_schema(session)
-        return {"database": name, "databases": catalog.databases(session), "tables": tables}
-
-
-def test(request: Request, context: RunContext) -> Any:
-    """Log in, and say what was found."""
-    url = context.connection(request["connection"])
-    if request["kind"] == "database":
-        from loadstone.database.session import open_session
-
-        with open_session(url, context, _LOCK_SECONDS) as session:
-            return f"Connected to {session.value('SELECT version()').partition(' on ')[0]}."
-    if request["kind"] == "mail":
-        from loadstone.service.child.mail import check_login
-
-        return check_login(url)
-    if request["kind"] == "s3":
-        from loadstone.files.s3 import check_keys
-
-        return check_keys(url)
-    from loadstone.files import listing
-
-    with ExitStack() as resources:
-        listing.find("/~/loadstone-connection-test", url, resources)
-    return "Logged in."
+    with users_session(context.database_url(request["database"]), context) as session:
+        session.begin()
+        run_script(session, request["sql"], lambda text, level: None)
+        session.run("COMMIT")
+    return True
 
 
 WORKS: dict[str, Callable[[Request, RunContext], Any]] = {
-    work.__name__: work for work in (load, replay, books, inspect, mapping, catalog, test)
+    work.__name__: work for work in (load, graph, replay, notify, statement, *LOOKS)
 }

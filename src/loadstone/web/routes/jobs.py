@@ -5,13 +5,14 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Response
 
-from loadstone.load.document import Load
 from loadstone.service import activity, job_actions, job_import, job_list, jobs, run_views, runs
 from loadstone.service.activity import Activity
+from loadstone.service.documents import Job
 from loadstone.service.job_actions import Action, Outcome
 from loadstone.service.job_import import Imported, JobFile
 from loadstone.service.job_list import JobFilter, JobPage, JobSummary
 from loadstone.service.jobs import Draft, Review, Version
+from loadstone.service.project_import import ImportedJob, ProjectUpload, import_project
 from loadstone.service.run_views import RunDetail, RunSummary
 from loadstone.service.runs import Start
 from loadstone.service.shapes import Shown
@@ -38,7 +39,7 @@ def list_jobs(wanted: Annotated[JobFilter, Query()], here: Here, me: Me) -> JobP
 
 @router.post("/jobs")
 def submit_job(given: Submission, here: Here, me: Me) -> JobSummary:
-    """Makes a job, or updates the one that has this source and target."""
+    """Makes a job, or updates the one that has this source and target or, if it is not a load, this name."""
     with here.store.transaction() as db:
         job = jobs.submit(here, db, me, given, given.allow_commands)
         if given.start:
@@ -54,10 +55,16 @@ def review_job(given: Draft, here: Here, me: Me) -> Review:
 
 @router.post("/job-imports", response_model_exclude_defaults=True)
 def import_job(given: JobFile, here: Here, me: Me) -> Imported:
-    """Reads Loadstone, GPSS or gpload YAML into a document to submit, and moves its secrets into connections."""
+    """Reads a job file of any kind into a document to submit, and moves its secrets into connections."""
     imported = job_import.read(given)
     with here.store.transaction() as db:
         return job_import.move_secrets(db, here.vault, me, imported)
+
+
+@router.post("/project-imports")
+def import_pdi_project(given: ProjectUpload, here: Here, me: Me) -> list[ImportedJob]:
+    """Saves a job for each .kjb and .ktr in an upload, which is one such file or a zip."""
+    return import_project(here, me, given)
 
 
 @router.post("/job-actions")
@@ -73,7 +80,7 @@ def get_job(job: str, here: Here, me: Me) -> JobSummary:
 
 
 @router.get("/jobs/{job}/document", response_model_exclude_defaults=True)
-def get_document(job: str, here: Here, me: Me, version: int | None = None) -> Load:
+def get_document(job: str, here: Here, me: Me, version: int | None = None) -> Job:
     with here.store.transaction() as db:
         found = jobs.find(db, me, job)
         return jobs.document_of(db, found["key"], version or found["version"])

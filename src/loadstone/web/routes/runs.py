@@ -8,7 +8,7 @@ from loadstone.service import previews, run_views, runs
 from loadstone.service.jobs import Draft
 from loadstone.service.previews import TableBooks
 from loadstone.service.run_views import LogLine, RunDetail
-from loadstone.service.runs import Replay
+from loadstone.service.runs import Replay, Start
 from loadstone.web.needs import Here, Me
 
 router = APIRouter()
@@ -28,7 +28,7 @@ def get_run(run: UUID, here: Here, me: Me) -> RunDetail:
 
 @router.get("/runs/{run}/log")
 def get_log(run: UUID, here: Here, me: Me, after: int = 0) -> list[LogLine]:
-    """Up to 1,000 lines after the one with that id."""
+    """Up to 5,000 lines after the one with that id."""
     with here.store.transaction() as db:
         return run_views.log(db, run_views.find(db, me, run)["id"], after)
 
@@ -43,6 +43,13 @@ def get_books(run: UUID, here: Here, me: Me) -> list[TableBooks]:
 def stop_run(run: UUID, here: Here, me: Me) -> None:
     with here.store.transaction() as db:
         runs.stop(db, me, run_views.find(db, me, run)["id"])
+
+
+@router.post("/runs/{run}/resume")
+def resume_run(run: UUID, given: Start, here: Here, me: Me) -> RunDetail:
+    """Starts a new run of the job as it is now, at the steps where this one failed, with its variables."""
+    with here.store.transaction() as db:
+        return RunDetail(**run_views.find(db, me, runs.resume(db, me, run_views.find(db, me, run), given)))
 
 
 @router.post("/runs/{run}/replays")

@@ -1,0 +1,17 @@
+import { useDebouncedValue } from "@mantine/hooks";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+
+/** Asks once typing has paused, and keeps the last answer on show meanwhile. */
+export function usePreview<Given, Result>(name: string, given: Given | null, ask: (given: Given) => Promise<Result>) {
+  const now = JSON.stringify(given);
+  const [settled] = useDebouncedValue(now, 400);
+  const { data, error, isFetching } = useQuery({
+    queryKey: ["preview", name, settled],
+    queryFn: () => ask(JSON.parse(settled)),
+    enabled: settled !== "null",
+    placeholderData: keepPreviousData,
+    staleTime: 30_000,
+    refetchOnWindowFocus: false,
+  });
+  return { data: given ? data : undefined, error: given ? error : null, isBusy: isFetching || now !== settled };
+}

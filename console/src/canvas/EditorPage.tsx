@@ -1,0 +1,44 @@
+import { useQuery } from "@tanstack/react-query";
+import { ReactFlowProvider } from "@xyflow/react";
+import { Navigate, useLocation, useParams } from "react-router";
+import { api, body } from "../api/client";
+import { Pending } from "../parts/Problem";
+import { Editor } from "./Editor";
+import type { Graph } from "./graph";
+import { placed } from "./layout";
+import { useStepTypes } from "./stepTypes";
+import type { Saved } from "./useSaving";
+
+const NEW = /^new-(workflow|transformation)$/;
+
+export function EditorPage() {
+  const { job = "" } = useParams();
+  const { state, key } = useLocation();
+  // A save may change the job's ID, and so the address. The editing session goes on.
+  const session: string = state?.session ?? `${job} ${key}`;
+  const { data, error } = useQuery({
+    queryKey: ["preview", "opened", session],
+    async queryFn(): Promise<{ graph: Graph; saved?: Saved }> {
+      const kind = NEW.exec(job)?.[1];
+      if (kind) return { graph: placed(state?.drawn ?? { kind }) };
+      const found = await body(api.GET("/api/jobs/{job}", { params: { path: { job } } }));
+      const params = { path: { job }, query: { version: found.version } };
+      const graph = placed((await body(api.GET("/api/jobs/{job}/document", { params }))) as Graph);
+      return { graph, saved: { job: found, graph } };
+    },
+    gcTime: 0,
+    staleTime: Number.POSITIVE_INFINITY,
+  });
+  if (data?.saved?.job.kind === "load") return <Navigate to={`/jobs/${job}/edit`} replace />;
+  return data ? <Opened key={session} {...data} session={session} /> : <Pending error={error} />;
+}
+
+function Opened(props: { graph: Graph; saved?: Saved; session: string }) {
+  const { data: types, error } = useStepTypes(props.graph.kind);
+  if (!types) return <Pending error={error} />;
+  return (
+    <ReactFlowProvider>
+      <Editor {...props} types={types} />
+    </ReactFlowProvider>
+  );
+}

@@ -1,0 +1,54 @@
+import { BaseEdge, type Edge, type EdgeProps, useInternalNode } from "@xyflow/react";
+import { memo, useContext } from "react";
+import { number } from "../parts/format";
+import type { Hop, Kind } from "./graph";
+import { SIZE } from "./layout";
+import { MarksContext } from "./marks";
+
+/** `lane` sets apart the hops that run between the same two steps. */
+export type HopEdgeType = Edge<{ hop: Hop; lane: number }, "hop">;
+
+const TONES: Record<string, string> = { success: "good", true: "good", failure: "bad", false: "bad", error: "bad" };
+const GAP = 6;
+
+export function wayOf(hop: Hop, kind: Kind): string {
+  return hop.when ?? (kind === "workflow" ? "success" : "");
+}
+
+/** A straight line from edge to edge of the two pictures, as Spoon draws it. */
+export const HopEdge = memo(function HopEdge({ source, target, data }: EdgeProps<HopEdgeType>) {
+  const { kind, states } = useContext(MarksContext);
+  const [from, to] = [useInternalNode(source)?.position, useInternalNode(target)?.position];
+  if (!from || !to || !data) return null;
+  const { hop, lane } = data;
+  const angle = Math.atan2(to.y - from.y, to.x - from.x);
+  const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+  const reach = SIZE / 2 / Math.max(Math.abs(cos), Math.abs(sin)) + GAP;
+  const [x, y] = [SIZE / 2 - sin * lane * 12, SIZE / 2 + cos * lane * 12];
+  const [x1, y1, x2, y2] = [
+    from.x + x + cos * reach,
+    from.y + y + sin * reach,
+    to.x + x - cos * reach,
+    to.y + y - sin * reach,
+  ];
+  const way = wayOf(hop, kind);
+  const rows = states.get(hop.from)?.sent?.[hop.to];
+  const label = [way !== "success" && way, rows !== undefined && number(rows)].filter(Boolean).join(" · ");
+  return (
+    <g className="hop" data-tone={TONES[way]} data-disabled={hop.enabled === false || undefined}>
+      <BaseEdge
+        path={`M${x1},${y1}L${x2},${y2}`}
+        label={label || undefined}
+        labelX={(x1 + x2) / 2}
+        labelY={(y1 + y2) / 2}
+        labelBgPadding={[5, 2]}
+        labelBgBorderRadius={8}
+      />
+      <path
+        className="hop-head"
+        d="M1,0L-8,4.5L-8,-4.5z"
+        transform={`translate(${x2},${y2}) rotate(${(angle * 180) / Math.PI})`}
+      />
+    </g>
+  );
+});

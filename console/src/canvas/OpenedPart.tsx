@@ -1,0 +1,90 @@
+import { Textarea } from "@mantine/core";
+import { StepDialog } from "../forms/StepDialog";
+import type { Surroundings } from "../forms/surroundings";
+import { Dialog } from "../parts/Dialog";
+import {
+  type Graph,
+  NOTHING,
+  type Point,
+  type Selection,
+  withChangedHop,
+  withChangedStep,
+  withNote,
+  without,
+} from "./graph";
+import { HopMenu } from "./HopMenu";
+import { JobSettings } from "./JobSettings";
+import type { StepType } from "./stepTypes";
+
+export type Opened = { step: string } | { note: number; at?: Point } | { hop: number; at: Point } | { settings: true };
+
+type Props = {
+  opened: Opened;
+  around: Surroundings;
+  types: StepType[];
+  outlets: Record<string, string[]>;
+  change: (how: (graph: Graph) => Graph) => void;
+  setChosen: (chosen: Selection) => void;
+  onClose: () => void;
+};
+
+/** The dialog or the menu of the part of a job that has been opened. */
+export function OpenedPart({ opened, around, types, outlets, change, setChosen, onClose }: Props) {
+  const { graph } = around;
+
+  function finish(changed: Graph, chosen = NOTHING) {
+    change(() => changed);
+    setChosen(chosen);
+    onClose();
+  }
+
+  if ("settings" in opened) return <JobSettings {...{ around, onClose }} onSave={(changed) => finish(changed)} />;
+  if ("step" in opened) {
+    const step = graph.steps?.find(({ name }) => name === opened.step);
+    return (
+      step && (
+        <StepDialog
+          {...{ step, around, onClose }}
+          type={types.find(({ type }) => type === step.type)}
+          onSave={(changed) =>
+            finish(withChangedStep(graph, step.name, changed), { ...NOTHING, steps: [changed.name] })
+          }
+        />
+      )
+    );
+  }
+  if ("hop" in opened) {
+    const hop = graph.hops?.[opened.hop];
+    return (
+      hop && (
+        <HopMenu
+          {...{ hop, onClose }}
+          kind={graph.kind}
+          outlets={outlets[hop.from] ?? []}
+          at={opened.at}
+          onChange={(changes) => finish(withChangedHop(graph, opened.hop, changes))}
+          onRemove={() => finish(without(graph, { ...NOTHING, hops: [opened.hop] }))}
+        />
+      )
+    );
+  }
+  const { note, at = graph.notes?.[note]?.at } = opened;
+  return (
+    <Dialog
+      title="Note"
+      verb="OK"
+      onSubmit={(form) => finish(withNote(graph, note, { text: String(form.get("text")), at }))}
+      onClose={onClose}
+    >
+      <Textarea
+        aria-label="Text"
+        name="text"
+        required
+        data-autofocus
+        autosize
+        minRows={4}
+        defaultValue={graph.notes?.[note]?.text}
+      />
+    </Dialog>
+  );
+}

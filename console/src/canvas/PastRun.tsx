@@ -1,0 +1,68 @@
+import { Button, Text } from "@mantine/core";
+import { IconPencil } from "@tabler/icons-react";
+import { useQuery } from "@tanstack/react-query";
+import { ReactFlowProvider } from "@xyflow/react";
+import { useMemo, useState } from "react";
+import { Link, useNavigate } from "react-router";
+import { type Api, api, body, useChange } from "../api/client";
+import { moment } from "../parts/format";
+import { JOBS } from "../parts/Page";
+import { Pending } from "../parts/Problem";
+import { Results } from "../results/Results";
+import { StopButton } from "../runs/StopButton";
+import { Canvas } from "./Canvas";
+import { type Graph, type Kind, NOTHING } from "./graph";
+import { placed } from "./layout";
+import { marksOf } from "./marks";
+import { useStepTypes } from "./stepTypes";
+import { Toolbar } from "./Toolbar";
+
+/** A run, drawn on the version that it ran. */
+export function PastRun({ run }: { run: Api["RunDetail"] }) {
+  const [navigate, job, kind] = [useNavigate(), run.job_id ?? "", run.kind as Kind];
+  const [chosen, setChosen] = useState(NOTHING);
+  const types = useStepTypes(kind).data;
+  const { data: graph, error } = useQuery({
+    queryKey: ["preview", "version", job, run.version],
+    async queryFn() {
+      const params = { path: { job }, query: { version: run.version } };
+      return placed((await body(api.GET("/api/jobs/{job}/document", { params }))) as Graph);
+    },
+    gcTime: 0,
+  });
+  const marks = useMemo(() => marksOf(kind, types ?? [], [], run), [kind, types, run]);
+  const resume = useChange(
+    () => body(api.POST("/api/runs/{run}/resume", { params: { path: { run: run.id } }, body: {} })),
+    {
+      onSuccess: (next) => navigate(`/runs/${next.id}`),
+    },
+  );
+  if (!graph || !types) return <Pending error={error} />;
+  const facts = [`Started by ${run.started_by}`, `version ${run.version}`, run.worker_name && `on ${run.worker_name}`];
+  return (
+    <div className="workbench">
+      <Toolbar
+        title={`Run of ${moment(run.created_at)}`}
+        above={[JOBS, { label: run.job_name ?? "", to: `/jobs/${job}` }]}
+      >
+        <Text c="dimmed">{facts.filter(Boolean).join(" · ")}</Text>
+        {!run.finished_at && <StopButton run={run.id} size="xs" />}
+        <Button
+          component={Link}
+          to={`/canvas/${job}`}
+          size="xs"
+          variant="default"
+          leftSection={<IconPencil size={15} />}
+        >
+          Edit
+        </Button>
+      </Toolbar>
+      <div className="workbench-middle">
+        <ReactFlowProvider>
+          <Canvas {...{ graph, marks, chosen }} onChoose={setChosen} />
+        </ReactFlowProvider>
+      </div>
+      <Results {...{ graph, run }} edits={job} step={chosen.steps[0]} onResume={() => resume.mutate(undefined)} />
+    </div>
+  );
+}

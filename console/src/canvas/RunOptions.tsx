@@ -1,0 +1,66 @@
+import { Radio, Select, Stack, Text, TextInput } from "@mantine/core";
+import { useState } from "react";
+import { useWorkers } from "../admin/useWorkers";
+import type { Api } from "../api/client";
+import { Dialog } from "../parts/Dialog";
+import { counted } from "../parts/format";
+import { Problem } from "../parts/Problem";
+import type { Graph } from "./graph";
+
+type Props = {
+  graph: Graph;
+  problems: number;
+  /** The worker that the job is set to run on. */
+  runsOn?: string | null;
+  change: { isPending: boolean; error: Error | null };
+  onRun: (settings: Api["Start"]) => void;
+  onClose: () => void;
+};
+
+const LEVELS = { error: "Errors only", warning: "Warnings", info: "Basic", detail: "Detailed" };
+
+export function RunOptions({ graph, problems, runsOn, change, onRun, onClose }: Props) {
+  const [parameters, setParameters] = useState<Record<string, string>>({});
+  const [level, setLevel] = useState<keyof typeof LEVELS>("info");
+  const [chosen, setChosen] = useState(runsOn);
+  const alive = new Set(useWorkers().data?.flatMap((worker) => (worker.is_alive ? [worker.name] : [])));
+  const where = chosen ?? (alive.has("local") ? "local" : "any");
+  const others = [...new Set([...alive, where])].filter((name) => name !== "local" && name !== "any");
+  const given = Object.fromEntries(Object.entries(parameters).filter(([, value]) => value));
+  return (
+    <Dialog
+      title="Run Options"
+      verb="Run"
+      onSubmit={() => onRun({ parameters: given, log_level: level, runs_on: where })}
+      {...{ change, onClose }}
+    >
+      <Problem mild of={problems ? `The job has ${counted(problems, "problem")}, and may be refused.` : null} />
+      <Radio.Group label="Where to run" value={where} onChange={setChosen}>
+        <Stack gap={8} mt={6}>
+          <Radio value="local" label="Local" description="The server's own worker" disabled={!alive.has("local")} />
+          <Radio value="any" label="Any worker" />
+          {others.map((name) => (
+            <Radio key={name} value={name} label={name} />
+          ))}
+        </Stack>
+      </Radio.Group>
+      <Select
+        label="Log level"
+        data={Object.entries(LEVELS).map(([value, label]) => ({ value, label }))}
+        value={level}
+        onChange={(value) => setLevel(value as typeof level)}
+      />
+      {Object.entries(graph.parameters ?? {}).map(([name, fallback]) => (
+        <TextInput
+          key={name}
+          label={name}
+          placeholder={fallback ?? undefined}
+          required={fallback === null}
+          value={parameters[name] ?? ""}
+          onChange={(event) => setParameters({ ...parameters, [name]: event.target.value })}
+        />
+      ))}
+      {!Object.keys(graph.parameters ?? {}).length && <Text c="dimmed">The job has no parameters.</Text>}
+    </Dialog>
+  );
+}

@@ -1,0 +1,92 @@
+import { Loader, Tooltip } from "@mantine/core";
+import { IconCheck, IconClock, IconExclamationMark, IconMinus, IconPlayerStopFilled, IconX } from "@tabler/icons-react";
+import { Handle, type Node, type NodeProps, Position } from "@xyflow/react";
+import { memo, useContext } from "react";
+import { inConsoleWords } from "../parts/wording";
+import type { Step } from "./graph";
+import { MarksContext } from "./marks";
+import { colourOf, iconOf } from "./stepTypes";
+
+export type StepNodeType = Node<{ step: Step }, "step">;
+
+const STATES = {
+  waiting: <IconClock size={12} />,
+  running: <Loader size={11} color="white" />,
+  succeeded: <IconCheck size={12} stroke={3} />,
+  no: <IconMinus size={12} stroke={3} />,
+  failed: <IconX size={12} stroke={3} />,
+  stopped: <IconPlayerStopFilled size={9} />,
+};
+
+export const StepNode = memo(function StepNode({ data: { step }, isConnectable }: NodeProps<StepNodeType>) {
+  const { types, problems, states, isRunning } = useContext(MarksContext);
+  const type = types.get(step.type);
+  const [Picture, colour, state] = [iconOf(type), colourOf(type), states.get(step.name)];
+  const status = state?.status ?? (isRunning && step.enabled !== false ? "waiting" : undefined);
+  const faults =
+    problems.get(step.name) ?? (type || step.enabled === false ? [] : [String(step.reason ?? "Not supported.")]);
+  return (
+    <div
+      className="step"
+      data-status={status}
+      data-disabled={step.enabled === false || undefined}
+      data-unknown={!type || undefined}
+    >
+      <div
+        className="step-picture"
+        style={{
+          color: `var(--mantine-color-${colour}-light-color)`,
+          backgroundImage: `linear-gradient(var(--mantine-color-${colour}-light) 0 0)`,
+        }}
+      >
+        <Picture size={26} stroke={1.6} />
+      </div>
+      <div className="step-name">
+        <span>{step.name}</span>
+        {!type && <small>{String(step.original ?? step.type)}</small>}
+      </div>
+      {status && (
+        <Mark name={status === "no" ? "answered no" : status} className="step-state" text={state?.error}>
+          {STATES[status]}
+        </Mark>
+      )}
+      {faults.length > 0 && (
+        <Mark name="problem" className="step-problem" text={faults.join("\n")}>
+          <IconExclamationMark size={13} stroke={3} />
+        </Mark>
+      )}
+      {state && state.times > 1 && <span className="step-times">×{state.times.toLocaleString("en-US")}</span>}
+      <Handle
+        type="target"
+        position={Position.Left}
+        className="step-target"
+        isConnectable={isConnectable}
+        isConnectableStart={false}
+      />
+      <Handle
+        type="source"
+        position={Position.Right}
+        className="step-source"
+        isConnectable={isConnectable}
+        isConnectableEnd={false}
+        title="Drag to draw a hop"
+      />
+    </div>
+  );
+});
+
+type MarkProps = { name: string; className: string; text?: string | null; children: React.ReactNode };
+
+function Mark({ name, className, text, children }: MarkProps) {
+  const mark = (
+    <span role="img" aria-label={name} className={`step-mark ${className}`}>
+      {children}
+    </span>
+  );
+  if (!text) return mark;
+  return (
+    <Tooltip label={inConsoleWords(text)} multiline maw={420} className="as-written">
+      {mark}
+    </Tooltip>
+  );
+}

@@ -1,0 +1,34 @@
+import { useQuery } from "@tanstack/react-query";
+import { useMemo } from "react";
+import { type Api, api, body } from "../api/client";
+import { usePreview } from "../api/usePreview";
+import { type Graph, logicOf, sent } from "./graph";
+
+/** The columns that reach and leave each step of a transformation. */
+export function usePlan(graph: Graph, edits?: string) {
+  const given =
+    graph.kind === "transformation" && graph.steps?.length ? { document: sent(logicOf(graph)), edits } : null;
+  return usePreview("columns", given, (wanted) => body(api.POST("/api/previews/columns", { body: wanted })));
+}
+
+/** What is wrong with the job as it is drawn, and what each step's hops may say. */
+export function useFindings(graph: Graph, edits?: string) {
+  const given = { document: sent(logicOf(graph)), edits };
+  // Under a key that a change elsewhere, such as a new connection, makes stale.
+  const { data: checked, error } = useQuery({
+    queryKey: ["checks", given],
+    queryFn: () => body(api.POST("/api/graphs/checks", { body: given })),
+    placeholderData: (earlier) => earlier,
+    gcTime: 10_000,
+  });
+  const plan = usePlan(graph, edits);
+  const [planned, failure] = [plan.isBusy ? undefined : plan.data, error ?? plan.error];
+  const problems = useMemo((): Api["Remark"][] => {
+    const found = checked?.problems ?? [];
+    const ofColumns = Object.entries(planned ?? {}).flatMap(([step, { error: message }]) =>
+      message && !found.some((each) => each.step === step) ? [{ step, message }] : [],
+    );
+    return [...found, ...ofColumns, ...(failure ? [{ step: null, message: failure.message }] : [])];
+  }, [checked, planned, failure]);
+  return { problems, outlets: checked?.outlets ?? {} };
+}

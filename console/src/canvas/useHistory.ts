@@ -1,0 +1,34 @@
+import { useCallback, useState } from "react";
+
+const MOST_UNDOS = 200;
+const BURST_MS = 800;
+
+type History<Value> = { past: Value[]; now: Value; future: Value[]; gesture?: string; at: number };
+
+/** Changes that name the same gesture, and come in a burst, are undone as one. */
+export function useHistory<Value>(first: Value) {
+  const [history, setHistory] = useState<History<Value>>({ past: [], now: first, future: [], at: 0 });
+  const change = useCallback((how: (now: Value) => Value, gesture?: string) => {
+    const at = Date.now();
+    setHistory((earlier) => {
+      const now = how(earlier.now);
+      if (JSON.stringify(now) === JSON.stringify(earlier.now)) return earlier;
+      const goesOn = gesture && gesture === earlier.gesture && at - earlier.at < BURST_MS;
+      return {
+        past: goesOn ? earlier.past : [...earlier.past, earlier.now].slice(-MOST_UNDOS),
+        now,
+        future: [],
+        gesture,
+        at,
+      };
+    });
+  }, []);
+  const { past, now, future } = history;
+  const [last, next] = [past.at(-1), future[0]];
+  return {
+    now,
+    change,
+    undo: last && (() => setHistory({ past: past.slice(0, -1), now: last, future: [now, ...future], at: 0 })),
+    redo: next && (() => setHistory({ past: [...past, now], now: next, future: future.slice(1), at: 0 })),
+  };
+}

@@ -1,0 +1,123 @@
+import { Button, Checkbox, Code, Group, Paper, Text, TextInput } from "@mantine/core";
+import { useMemo, useState } from "react";
+import { api, body, useChange } from "../api/client";
+import { logicOf, type Step, sent, withChangedStep } from "../canvas/graph";
+import type { StepType } from "../canvas/stepTypes";
+import { usePlan } from "../canvas/useFindings";
+import { Dialog } from "../parts/Dialog";
+import { Problem } from "../parts/Problem";
+import { RowPreview } from "../results/RowPreview";
+import { Fields } from "./Fields";
+import { NeededSql } from "./NeededSql";
+import { asText, helpOf, resolved, withKey } from "./schema";
+import { FormContext, type Surroundings } from "./surroundings";
+
+type Props = { step: Step; type?: StepType; around: Surroundings; onSave: (step: Step) => void; onClose: () => void };
+
+export function StepDialog({ step: given, type, around, onSave, onClose }: Props) {
+  const [step, setStep] = useState(given);
+  const [showsRows, setShowsRows] = useState(false);
+  const schema = useMemo(() => resolved(type?.settings ?? {}), [type]);
+  const { edits } = around;
+  // Under its old name, so that typing a new one asks the server nothing.
+  const drawn = (settings: Step) => withChangedStep(around.graph, given.name, { ...settings, name: given.name });
+  const graph = drawn(step);
+  const planned = usePlan(graph, edits);
+  const plan = planned.data?.[given.name];
+  const isTaken = around.graph.steps?.some((other) => other !== given && other.name === step.name.trim());
+  const isOfRows = graph.kind === "transformation";
+
+  const getFields = useChange(
+    async () => {
+      const document = sent(
+        logicOf(
+          drawn({
+            ...step,
+            columns: undefined,
+            expressions: undefined,
+            file_column: undefined,
+            number_column: undefined,
+          }),
+        ),
+      );
+      const found = (await body(api.POST("/api/previews/columns", { body: { document, edits } })))[given.name];
+      if (!found || found.error) throw new Error(found?.error ?? "Enable the step and its hops first.");
+      return Object.fromEntries((found.outputs ?? []).map((column) => [column.name, column.type]));
+    },
+    { inForm: true, onSuccess: (columns) => setStep((now) => ({ ...now, columns })) },
+  );
+
+  const beside = (
+    <>
+      {isOfRows && schema.properties?.path && schema.properties.columns?.pick === "columns" && (
+        <Button variant="default" loading={getFields.isPending} onClick={() => getFields.mutate(undefined)}>
+          Get fields
+        </Button>
+      )}
+      {isOfRows && type && (
+        <Button variant="default" onClick={() => setShowsRows(!showsRows)}>
+          {showsRows ? "Hide the preview" : "Preview"}
+        </Button>
+      )}
+    </>
+  );
+  return (
+    <Dialog
+      title={type?.title ?? "A step that is not supported"}
+      verb="OK"
+      size={760}
+      isKept={step !== given}
+      change={{ isPending: false, error: getFields.error }}
+      onSubmit={() => isTaken || onSave({ ...step, name: step.name === given.name ? step.name : step.name.trim() })}
+      {...{ beside, onClose }}
+    >
+      <Text c="dimmed">
+        {type
+          ? helpOf({ description: type.help })
+          : `${asText(step.reason)} Put other steps in its place, or disable it.`}
+      </Text>
+      <Group align="flex-start" wrap="nowrap">
+        <TextInput
+          label="Step name"
+          flex={1}
+          required
+          withAsterisk={false}
+          pattern=".*\S.*"
+          maxLength={200}
+          data-autofocus
+          error={isTaken && "Another step has this name."}
+          value={step.name}
+          onChange={(event) => setStep({ ...step, name: event.target.value })}
+        />
+        <Checkbox
+          label="Enabled"
+          mt={33}
+          checked={step.enabled !== false}
+          onChange={(event) => setStep(withKey(step, "enabled", event.target.checked ? undefined : false) as Step)}
+        />
+      </Group>
+      <FormContext value={{ ...around, graph, step: given.name, plan }}>
+        <Fields schema={schema} value={step} onChange={(changed) => setStep(changed as Step)} />
+      </FormContext>
+      {!type && <Code>{asText(step.original ?? step.type)}</Code>}
+      {!planned.isBusy && !plan?.error?.includes("is missing") && <Problem mild of={plan?.error} />}
+      {plan?.needed_sql && !step.create && (
+        <NeededSql
+          key={plan.needed_sql}
+          sql={plan.needed_sql}
+          database={asText(step.database) || (graph.database ?? "")}
+          edits={edits}
+        />
+      )}
+      {showsRows && (
+        <Paper mah={280} style={{ overflow: "auto" }} ref={reveal}>
+          <RowPreview {...{ graph, edits }} step={given.name} />
+        </Paper>
+      )}
+    </Dialog>
+  );
+}
+
+function reveal(element: HTMLElement | null) {
+  element?.scrollIntoView({ block: "center" });
+}

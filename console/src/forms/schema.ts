@@ -1,0 +1,99 @@
+/** The part of JSON Schema that the steps' models use, and reading a value as loosely as YAML lets it be written. */
+
+import type { Settings } from "../canvas/graph";
+import { capital } from "../parts/format";
+
+export type Schema = {
+  type?: string;
+  format?: string;
+  description?: string;
+  default?: unknown;
+  enum?: string[];
+  items?: Schema;
+  anyOf?: Schema[];
+  properties?: Record<string, Schema>;
+  required?: string[];
+  additionalProperties?: Schema | boolean;
+  propertyNames?: Schema;
+  $ref?: string;
+  $defs?: Record<string, Schema>;
+  /** What kind of thing it names. */
+  pick?: string;
+  rare?: boolean;
+  /** The property that a lone value stands for. */
+  short?: string;
+  isNullable?: boolean;
+};
+
+export type FieldProps<Value = unknown> = {
+  label: string;
+  schema: Schema;
+  value: Value;
+  /** Undefined leaves it to its default. */
+  onChange: (value: unknown) => void;
+  /** In a row of a list, where its heading stands for its label and its help. */
+  isCell?: boolean;
+  isRequired?: boolean;
+  /** The settings that it is among, by its key and theirs. */
+  beside?: [string, Settings];
+};
+
+const ACRONYMS = /\b(sql|url|html|cc|bcc)\b/g;
+
+/** With references followed, and a choice between a type and null made that type. */
+export function resolved(schema: Schema, definitions = schema.$defs ?? {}): Schema {
+  const { $ref, anyOf, ...own } = schema;
+  const chosen = $ref ? definitions[$ref.split("/").pop() ?? ""] : anyOf?.find(({ type }) => type !== "null");
+  if (chosen)
+    return { ...resolved(chosen, definitions), ...own, isNullable: anyOf?.some(({ type }) => type === "null") };
+  const { items, properties, additionalProperties: values } = own;
+  const entries = Object.entries(properties ?? {}).map(([key, each]) => [key, resolved(each, definitions)]);
+  return {
+    ...own,
+    items: items && resolved(items, definitions),
+    properties: properties && Object.fromEntries(entries),
+    additionalProperties: typeof values === "object" ? resolved(values, definitions) : undefined,
+  };
+}
+
+export function labelOf(key: string): string {
+  return capital(key.replaceAll("_", " ").replace(ACRONYMS, (word) => word.toUpperCase()));
+}
+
+export function helpOf({ description }: Schema): string | undefined {
+  return description?.replace(/`([^`]*)`/g, "“$1”");
+}
+
+export function asText(value: unknown): string {
+  return value == null ? "" : typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+export function asList(value: unknown): unknown[] {
+  return value == null ? [] : Array.isArray(value) ? value : [value];
+}
+
+export function asObject(value: unknown, schema: Schema): Settings {
+  if (value == null) return {};
+  if (typeof value === "object" && !Array.isArray(value)) return value as Settings;
+  if (schema.short) return { [schema.short]: value };
+  return Array.isArray(value) ? Object.fromEntries(value.map((key) => [key, null])) : { "*": value };
+}
+
+export function withKey(settings: Settings, key: string, value: unknown): Settings {
+  const { [key]: _, ...others } = settings;
+  return value === undefined ? others : { ...settings, [key]: value };
+}
+
+export function placeholderOf(schema: Schema): string | undefined {
+  const fallback = schema.default;
+  if (schema.format !== "seconds" || typeof fallback !== "number")
+    return typeof fallback === "object" ? undefined : asText(fallback);
+  const [size, unit] = (
+    [
+      [3600, "h"],
+      [60, "m"],
+      [1, "s"],
+    ] as const
+  ).find(([each]) => fallback % each === 0) ?? [1, "s"];
+  return `${fallback / size}${unit}`;
+}

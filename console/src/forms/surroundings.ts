@@ -1,0 +1,16 @@
+import { createContext } from "react";
+import type { Api } from "../api/client";
+import type { Graph } from "../canvas/graph";
+
+/** What a form can offer choices from. */
+export type Surroundings = {
+  graph: Graph;
+  /** The ID of the job, once it is saved. */
+  edits?: string;
+  owner: string;
+  /** For a step's form: its name in the graph, and what is known of its columns. */
+  step?: string;
+  plan?: Api["StepPlan"];
+};
+
+export const FormContext = createContext<Surroundings>(undefined as never);

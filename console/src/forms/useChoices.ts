@@ -1,0 +1,42 @@
+import { useContext } from "react";
+import { type Kind, useConnections } from "../connections/kinds";
+import { FormContext } from "./surroundings";
+
+export const CONNECTION_KINDS: Record<string, Kind[]> = {
+  database: ["database"],
+  "files connection": ["sftp", "s3", "ftp"],
+  "mail connection": ["mail"],
+  "http connection": ["http"],
+  connection: ["database", "s3", "sftp", "ftp", "mail", "http"],
+};
+const TYPES = [
+  "text",
+  "bigint",
+  "numeric",
+  "double precision",
+  "boolean",
+  "date",
+  "timestamp",
+  "timestamptz",
+  "time",
+  "uuid",
+  "jsonb",
+];
+
+/** What to offer for a setting that names this kind of thing. */
+export function useChoices(pick?: string): string[] | undefined {
+  const { graph, owner, step, plan } = useContext(FormContext);
+  const connections = useConnections().data ?? [];
+  const kinds = CONNECTION_KINDS[pick ?? ""];
+  if (kinds) {
+    const usable = connections.filter(
+      (each) => kinds.includes(each.address.kind) && (each.is_shared || each.owner === owner),
+    );
+    return [...new Set(usable.map(({ name }) => name))];
+  }
+  if (pick === "type") return TYPES;
+  if (pick === "step") return [...new Set(graph.hops?.flatMap((hop) => (hop.to === step ? [hop.from] : [])))];
+  if (pick === "column" || pick === "side column")
+    return (plan?.[pick === "column" ? "inputs" : "side"] ?? []).map(({ name }) => name);
+  return undefined;
+}

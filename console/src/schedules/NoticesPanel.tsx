@@ -1,0 +1,83 @@
+import { Button, Group, Text } from "@mantine/core";
+import { notifications } from "@mantine/notifications";
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { type Api, api, body, useChange } from "../api/client";
+import { Panel } from "../parts/Panel";
+import { ACTIONS, Rows } from "../parts/Rows";
+import { EVENTS, NoticeDialog } from "./NoticeDialog";
+import { inZone } from "./timing";
+
+export function NoticesPanel({ job }: { job: Api["JobSummary"] }) {
+  const [isAdding, setIsAdding] = useState(false);
+  const { data: notices = [] } = useQuery({
+    queryKey: ["notices", job.id],
+    queryFn: () => body(api.GET("/api/jobs/{job}/notices", { params: { path: { job: job.id } } })),
+  });
+  const paramsOf = (id: number) => ({ params: { path: { job: job.id, id } } });
+  const remove = useChange((id: number) => body(api.DELETE("/api/jobs/{job}/notices/{id}", paramsOf(id))));
+  const test = useChange((id: number) => body(api.POST("/api/jobs/{job}/notices/{id}/test", paramsOf(id))), {
+    onSuccess: () => notifications.show({ color: "teal", message: "The test was sent." }),
+  });
+  const when = ({ events, next_at, time_zone }: Api["Notice"]) =>
+    events
+      .map((event) => (event === "late" && next_at ? `No file by ${inZone(next_at, time_zone)}` : EVENTS[event]))
+      .join(" · ");
+  return (
+    <>
+      <Panel
+        title="Notices"
+        note="Who is told, by mail or a webhook. A notice of a failure gives its cause and a link to the run."
+        flush
+        actions={
+          <Button size="xs" variant="default" onClick={() => setIsAdding(true)}>
+            Add a notice
+          </Button>
+        }
+      >
+        {notices.length > 0 && (
+          <Rows
+            label="Notices"
+            rows={notices}
+            keyOf={({ id }) => id}
+            columns={[
+              { title: "When", cell: when },
+              {
+                title: "To",
+                cell: ({ webhook, recipients, error }) => (
+                  <>
+                    {webhook ? `A webhook at ${webhook}` : recipients.join(", ")}
+                    {error && (
+                      <Text size="xs" c="var(--mantine-color-error)">
+                        The last could not be sent. {error}
+                      </Text>
+                    )}
+                  </>
+                ),
+              },
+              {
+                ...ACTIONS,
+                cell: ({ id }) => (
+                  <Group gap="xs" justify="flex-end" wrap="nowrap">
+                    <Button
+                      size="compact-sm"
+                      variant="subtle"
+                      loading={test.isPending && test.variables === id}
+                      onClick={() => test.mutate(id)}
+                    >
+                      Send a test
+                    </Button>
+                    <Button size="compact-sm" variant="subtle" color="red" onClick={() => remove.mutate(id)}>
+                      Remove
+                    </Button>
+                  </Group>
+                ),
+              },
+            ]}
+          />
+        )}
+      </Panel>
+      {isAdding && <NoticeDialog job={job} onClose={() => setIsAdding(false)} />}
+    </>
+  );
+}

@@ -1,0 +1,34 @@
+import { Select } from "@mantine/core";
+import { useWorkers } from "../admin/useWorkers";
+import { type Api, api, body, useChange } from "../api/client";
+import { Panel } from "../parts/Panel";
+
+// No worker's name has a space.
+const AUTOMATIC = "by its needs";
+const LABELS: Record<string, string> = { [AUTOMATIC]: "Automatic", local: "Local", any: "Any worker" };
+
+export function PlacementPanel({ job }: { job: Api["JobSummary"] }) {
+  const names = new Set([
+    ...Object.keys(LABELS),
+    ...(useWorkers().data ?? []).map(({ name }) => name),
+    job.runs_on ?? AUTOMATIC,
+  ]);
+  const place = useChange((runs_on: string | null) =>
+    body(api.PUT("/api/jobs/{job}/placement", { params: { path: { job: job.id } }, body: { runs_on } })),
+  );
+  return (
+    <Panel
+      title="Where it runs"
+      note="Automatic is the server's own worker for a job that uses a disk or an upload, and else any."
+      actions={
+        <Select
+          aria-label="Worker"
+          size="xs"
+          data={[...names].map((value) => ({ value, label: LABELS[value] ?? value }))}
+          value={job.runs_on ?? AUTOMATIC}
+          onChange={(name) => place.mutate(name === AUTOMATIC ? null : name)}
+        />
+      }
+    />
+  );
+}

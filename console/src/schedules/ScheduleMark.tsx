@@ -1,0 +1,15 @@
+import { IconCalendarPause, IconCalendarTime, IconEye } from "@tabler/icons-react";
+import type { Api } from "../api/client";
+import { moment } from "../parts/format";
+
+export function scheduleInBrief({ schedule, next_at }: Api["JobSummary"]): string {
+  return schedule === "paused" ? "Paused" : next_at ? `Next on ${moment(next_at)}` : "Watches its source";
+}
+
+export function ScheduleMark({ job }: { job: Api["JobSummary"] }) {
+  if (!job.schedule) return null;
+  const Picture = { cron: IconCalendarTime, watch: IconEye, paused: IconCalendarPause }[job.schedule];
+  return (
+    <Picture size={15} title={scheduleInBrief(job)} color="var(--mantine-color-dimmed)" style={{ flex: "none" }} />
+  );
+}

@@ -1,0 +1,138 @@
+import { Badge, Button, Checkbox, Group, List, NumberInput, SegmentedControl, Text } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { type Api, api, body, useChange } from "../api/client";
+import { usePreview } from "../api/usePreview";
+import { Panel } from "../parts/Panel";
+import { Pending, Problem } from "../parts/Problem";
+import { TimingFields } from "./TimingFields";
+import { cronOf, inZone, ownZone, timingOf } from "./timing";
+
+type Job = Api["JobSummary"];
+
+export function SchedulePanel({ job }: { job: Job }) {
+  const params = { path: { job: job.id } };
+  const { data: schedule, error } = useQuery({
+    queryKey: ["schedule", job.id, job.next_at],
+    queryFn: () => body(api.GET("/api/jobs/{job}/schedule", { params })),
+    placeholderData: (earlier) => earlier,
+  });
+  const [isEditing, setIsEditing] = useState(false);
+  const save = useChange(
+    (form: Api["ScheduleForm"]) => body(api.PUT("/api/jobs/{job}/schedule", { params, body: form })),
+    { onSuccess: () => setIsEditing(false) },
+  );
+  const remove = useChange(() => body(api.DELETE("/api/jobs/{job}/schedule", { params })));
+  if (schedule === undefined) return <Pending error={error} />;
+  if (isEditing)
+    return <ScheduleForm {...{ job, schedule }} onSave={save.mutate} onCancel={() => setIsEditing(false)} />;
+  const button = (label: string, onClick: () => void) => (
+    <Button size="xs" variant="default" onClick={onClick}>
+      {label}
+    </Button>
+  );
+  if (!schedule)
+    return (
+      <Panel
+        title="Schedule"
+        note="It runs only when it is started."
+        actions={button("Add a schedule", () => setIsEditing(true))}
+      />
+    );
+  const { in_words, next_times, error: fault, ...form } = schedule;
+  const actions = (
+    <>
+      {schedule.is_paused && <Badge color="orange">Paused</Badge>}
+      {button(schedule.is_paused ? "Resume" : "Pause", () => save.mutate({ ...form, is_paused: !schedule.is_paused }))}
+      {button("Change", () => setIsEditing(true))}
+      {button("Remove the schedule", () => remove.mutate(undefined))}
+    </>
+  );
+  return (
+    <Panel title="Schedule" actions={actions}>
+      <NextTimes schedule={schedule} />
+      <Problem of={fault} />
+    </Panel>
+  );
+}
+
+type FormProps = {
+  job: Job;
+  schedule: Api["Schedule"] | null;
+  onSave: (form: Api["ScheduleForm"]) => void;
+  onCancel: () => void;
+};
+
+function ScheduleForm({ job, schedule, onSave, onCancel }: FormProps) {
+  const [timing, setTiming] = useState(timingOf(schedule?.cron));
+  const [zone, setZone] = useState(schedule?.time_zone ?? ownZone());
+  const [seconds, setSeconds] = useState(schedule?.watch_seconds ?? null);
+  const [commitsEach, setCommitsEach] = useState(schedule?.commits_each_file ?? true);
+  const when = seconds === null ? { cron: cronOf(timing) } : { watch_seconds: seconds, commits_each_file: commitsEach };
+  const form = { ...when, time_zone: zone, is_paused: schedule?.is_paused };
+  const tried = usePreview("schedule", form, (wanted) => body(api.POST("/api/previews/schedule", { body: wanted })));
+  const ways = ["At set times", "When a new file is complete"];
+  return (
+    <Panel title="Schedule" note="Runs never overlap. After an outage one run catches up; after a pause, none.">
+      {job.kind === "load" && (
+        <SegmentedControl
+          w="fit-content"
+          data={ways}
+          value={ways[Number(seconds !== null)]}
+          onChange={(way) => setSeconds(way === ways[0] ? null : 30)}
+        />
+      )}
+      {seconds === null ? (
+        <TimingFields {...{ timing, zone }} onTiming={setTiming} onZone={setZone} />
+      ) : (
+        <>
+          <NumberInput
+            label="Seconds between looks"
+            description="A file is complete when two looks find it the same."
+            maw={360}
+            min={1}
+            value={seconds}
+            onChange={(value) => setSeconds(Number(value) || 1)}
+          />
+          <Checkbox
+            label="Commit each file alone, so that a bad one holds up no other"
+            checked={commitsEach}
+            onChange={() => setCommitsEach(!commitsEach)}
+          />
+        </>
+      )}
+      {tried.error ? <Problem of={tried.error} /> : tried.data && <NextTimes schedule={tried.data} />}
+      <Group gap="xs">
+        <Button disabled={Boolean(tried.error)} onClick={() => onSave(form)}>
+          Save the schedule
+        </Button>
+        <Button variant="default" onClick={onCancel}>
+          Cancel
+        </Button>
+      </Group>
+    </Panel>
+  );
+}
+
+function NextTimes({ schedule: { in_words, cron, time_zone, next_times, is_paused } }: { schedule: Api["Schedule"] }) {
+  return (
+    <div>
+      <Text fw={550}>
+        {in_words}
+        {cron && ` (${time_zone})`}
+      </Text>
+      <List
+        size="sm"
+        c="dimmed"
+        listStyleType="none"
+        p={0}
+        aria-label="Next times"
+        td={is_paused ? "line-through" : undefined}
+      >
+        {next_times.map((at) => (
+          <List.Item key={at}>{inZone(at, time_zone)}</List.Item>
+        ))}
+      </List>
+    </div>
+  );
+}

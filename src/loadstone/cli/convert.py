@@ -1,0 +1,79 @@
+"""`loadstone convert`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loadstone.cli import options
+from loadstone.cli.options import text
+from loadstone.cli.terminal import paint, say
+from loadstone.runtime.errors import LoadstoneError, UsageError
+
+if TYPE_CHECKING:
+    from loadstone.importers.conversion import Converted
+
+
+def convert(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE", help="GPSS YAML, gpload control files, .kjb, .ktr, or a PDI project's folder."),
+    ],
+    out: Annotated[Path | None, text("DIR", "Write NAME.yaml for each here. Default: to standard output.")] = None,
+    parameters: options.Parameters = None,
+    as_json: options.Json = False,
+) -> int:
+    """Turn other tools' job files into Loadstone YAML, and list what will differ."""
+    from loadstone.importers.conversion import convert_all
+
+    converted = list(convert_all(files, options.pairs(parameters, "-p")))
+    if out and {(out / each.output).resolve() for each in converted} & {each.path.resolve() for each in converted}:
+        raise UsageError(f"That would overwrite a file that is being converted. Name another folder than {out}.")
+    for each in converted:
+        _present(each, out)
+        if each.text and out:
+            _write(out / each.output, each.text)
+        elif each.text and not as_json:
+            print("---\n" * (len(converted) > 1) + each.text, end="")
+    runnable = sum(each.is_runnable for each in converted)
+    if len(converted) > 1:
+        whole = sum(each.is_runnable_with_callees for each in converted)
+        say(f"\n{runnable:,} of {len(converted):,} files are runnable, and {whole:,} with all that they call.")
+    if as_json:
+        status = "succeeded" if runnable == len(converted) else "failed"
+        print(json.dumps({"status": status, "files": [_as_json(each, out) for each in converted]}))
+    return int(runnable < len(converted))
+
+
+def _as_json(each: "Converted", out: Path | None) -> dict[str, object]:
+    return {
+        "path": str(each.path),
+        "runnable": each.is_runnable,
+        "runnable_with_callees": each.is_runnable_with_callees,
+        "problems": [str(problem) for problem in each.problems],
+        "output": str(out / each.output) if out and each.text else None,
+        "yaml": each.text,
+    }
+
+
+def _present(each: "Converted", out: Path | None) -> None:
+    mark = paint("✓", "green" if each.is_runnable_with_callees else "yellow") if each.is_runnable else paint("✗", "red")
+    title = f"{mark} {paint(str(each.path), 'bold')} ({each.kind})" + (
+        f" → {out / each.output}" if out and each.text else ""
+    )
+    if not each.is_runnable:
+        say(f"{title} {'is not runnable as it is' if each.text else 'cannot be converted'}:")
+    else:
+        callees = " Something that it calls is not runnable." * (not each.is_runnable_with_callees)
+        say(f"{title}.{callees}{' What will differ:' * bool(each.problems)}")
+    for problem in each.problems:
+        say(f"  - {problem}" if problem.blocks or each.is_runnable else paint(f"  - {problem}", "dim"))
+
+
+def _write(output: Path, content: str) -> None:
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(content, encoding="utf-8")
+    except OSError as error:
+        raise LoadstoneError(f"Cannot write {output}: {error.strerror}.") from None

@@ -1,0 +1,84 @@
+"""What can be known to be wrong with a job before its first step."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from loadstone.graph.document import Graph, Step
+from loadstone.graph.step_type import CONNECTION_KEYS, Palette, stated
+from loadstone.graph.variables import BUILT_IN
+from loadstone.runtime import parameters
+from loadstone.runtime.addresses import connection_and_database, connection_name, is_name
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import UsageError, did_you_mean
+
+_SHOWN_FINDINGS = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    message: str
+    step: str | None = None
+    # The called job that the step is in.
+    job: str | None = None
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.job, self.step, self.message]))
+
+
+def refuse(findings: Iterable[Finding]) -> None:
+    if lines := list(dict.fromkeys(map(str, findings))):
+        more = [f"and {len(lines) - _SHOWN_FINDINGS:,} more."] * (len(lines) > _SHOWN_FINDINGS)
+        raise UsageError("\n".join(["The job cannot start.", *lines[:_SHOWN_FINDINGS], *more]))
+
+
+def check_settings(steps: Iterable[Step], palette: Palette[Any]) -> Iterator[Finding]:
+    for step in steps:
+        yield from (Finding(fault, step.name) for fault in palette.faults_in(step))
+
+
+def connections_of(job: Graph, step: Step, palette: Palette[Any]) -> list[tuple[str, str]]:
+    """Each key and connection that the step uses. A database that nothing names is empty text."""
+    found = stated(step, *CONNECTION_KEYS)
+    model = palette.types.get(step.type)
+    if model and model.uses_database(step.settings) and "database" not in dict(found):
+        found.append(("database", job.database or ""))
+    return found if model else []
+
+
+def check_needs(
+    job: Graph,
+    steps: Iterable[Step],
+    palette: Palette[Any],
+    context: RunContext,
+    variables: Collection[str] | None,
+    definitions: dict[str, str],
+) -> Iterator[Finding]:
+    """Variables and connections that nothing gives. With no `variables`, any may turn out to have a value."""
+    for step in steps:
+        needed = palette.variables_in(step) if step.type in palette.types else []
+        for key, text in connections_of(job, step, palette):
+            if context.database and key in ("database", "connections"):
+                continue
+            name = connection_name(connection_and_database(text)[0])
+            if is_name(text) and name in definitions and name not in context.connections:
+                needed += parameters.names_in(definitions[name])
+            elif names := parameters.names_in(text):
+                needed += names
+            else:
+                try:
+                    context.database_url(text) if key == "database" else context.connection(text)
+                except UsageError as error:
+                    yield Finding(str(error), step.name)
+        for name in needed if variables is not None else ():
+            if variables is not None and name not in variables and name not in BUILT_IN:
+                mend = f"pass -p {name}=VALUE" if context.allow_addresses else "set it in an earlier step"
+                near = did_you_mean(name, [*job.parameters, *BUILT_IN])
+                yield Finding(
+                    f"The variable {name} has no value.{near or f' Make it a parameter, or {mend}.'}", step.name
+                )
+
+
+def definitions_in(jobs: Iterable[Graph]) -> dict[str, str]:
+    """Of two with one name, the later job's counts."""
+    return {connection_name(name): url for job in jobs for name, url in job.connections.items()}

@@ -1,0 +1,86 @@
+"""Putting a file in its place, whole, without harm to one that is there."""
+
+import datetime
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import count
+from typing import Literal
+
+from loadstone.files.places import Spot
+from loadstone.files.source import SourceFile, unfinished_name
+from loadstone.graph.results import ResultFile
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.documents import Model, setting
+from loadstone.runtime.errors import LoadstoneError
+
+IfExists = Literal["fail", "replace", "skip", "rename"]
+IF_EXISTS = "What to do if a file of that name is there. `rename` numbers the new one."
+
+
+class Stamping(Model):
+    stamp: str | None = setting("Add the time to a name, before its extension: such as _%Y%m%d.", None, rare=True)
+    stamp_last: bool = setting("Put it after the extension.", False, rare=True)
+
+    def stamped(self, path: str) -> str:
+        stamp, (folder, slash, name) = datetime.datetime.now().strftime(self.stamp or ""), path.rpartition("/")
+        match = re.fullmatch(r"(.+?)(\.\w+(?:\.gz)?)", name)
+        stem, extension = match.groups() if match and not self.stamp_last else (name, "")
+        return f"{folder}{slash}{stem}{stamp}{extension}"
+
+
+def free_spot(spot: Spot, if_exists: IfExists) -> Spot | None:
+    """Where to write, with its folder made. None if nothing is to be written."""
+    if there := spot.file():
+        if if_exists == "fail":
+            raise LoadstoneError(
+                f"{there.path} is there already. Put ${{NOW}} in the name, or say what to do if a file exists."
+            )
+        if if_exists == "skip":
+            return None
+        if if_exists == "rename":
+            stem, dot, suffixes = spot.name.partition(".")
+            numbered = (spot.folder.below(f"{stem}_{number}{dot}{suffixes}") for number in count(2))
+            return next(each for each in numbered if not each.file())
+    elif spot.store.needs_folders and spot.folder.path:
+        spot.store.make_folder(spot.folder.path)
+    return spot
+
+
+def deliver(spot: Spot, chunks: Iterable[bytes], connection: str | None, context: RunContext) -> ResultFile:
+    spot.store.write(spot.path, until_stopped(chunks, context))
+    return as_result(spot, connection)
+
+
+def as_result(spot: Spot, connection: str | None) -> ResultFile:
+    if not (file := spot.file()):
+        raise LoadstoneError(f"{spot.path} was written, but is not there now. See what else takes files from there.")
+    return ResultFile(file.path, connection, file.stamp)
+
+
+def until_stopped(chunks: Iterable[bytes], context: RunContext) -> Iterator[bytes]:
+    for chunk in chunks:
+        context.raise_if_stopped()
+        yield chunk
+    context.raise_if_stopped()
+
+
+def has_same_content(one: SourceFile, other: SourceFile, context: RunContext) -> bool:
+    def digest(chunks: Callable[[], Iterator[bytes]]) -> bytes:
+        found = hashlib.sha256()
+        for chunk in until_stopped(chunks(), context):
+            found.update(chunk)
+        return found.digest()
+
+    return one.size == other.size and digest(one.chunks) == digest(other.chunks)
+
+
+def is_same_folder(one: Spot, other: Spot) -> bool:
+    """Told by a file that is put in the one and looked for in the other, since a folder may have many addresses."""
+    probe = replace(one, path=unfinished_name(one.path))
+    probe.store.write(probe.path, [])
+    try:
+        return other.folder.below(probe.name).file() is not None
+    finally:
+        probe.store.delete(probe.path)

@@ -1,0 +1,156 @@
+"""A job made of steps and hops. A step's settings stay as written, since its variables have no value until it runs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from loadstone.runtime.documents import Document, Model, OneLine, place_in, to_yaml, validate
+from loadstone.runtime.errors import did_you_mean
+from loadstone.runtime.yamltree import MOST_DEPTH, Node
+
+MOST_STEPS, MOST_HOPS = 1000, 4000
+_ARROW = " -> "
+
+
+def _step_name(name: str) -> str:
+    if not name.strip() or len(name) > 200 or not name.isprintable():
+        raise ValueError("must be one line of up to 200 characters")
+    return name
+
+
+class Step(BaseModel):
+    """Its other keys are the settings of its type."""
+
+    model_config = ConfigDict(extra="allow", frozen=True, defer_build=True, hide_input_in_errors=True)
+
+    name: Annotated[str, AfterValidator(_step_name)]
+    type: str
+    # A step that is not enabled is kept in the document, and never runs.
+    enabled: bool = True
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+    @model_validator(mode="after")
+    def _check_depth(self) -> Self:
+        level: list[Any] = [self.settings]
+        for _ in range(MOST_DEPTH):
+            level = [
+                item
+                for each in level
+                if isinstance(each, dict | list)
+                for item in (each.values() if isinstance(each, dict) else each)
+            ]
+        if level:
+            raise ValueError(f"a step's settings may be nested {MOST_DEPTH} deep")
+        return self
+
+
+class Hop(Model):
+    start: str = Field(alias="from")
+    to: str
+    # In a workflow, success (the default), failure or always. In a transformation, which of the step's rows.
+    when: str | None = None
+    enabled: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_arrow(cls, data: Any) -> Any:
+        if not isinstance(data, str):
+            return data
+        if data.count(_ARROW) != 1:
+            raise ValueError("write a hop as `A -> B`, or as {from: A, to: B, when: failure}")
+        return dict(zip(("from", "to"), data.split(_ARROW), strict=True))
+
+
+class Note(Model):
+    text: str
+    at: tuple[int, int] = (0, 0)
+
+
+class Graph(Document):
+    kind: str
+    description: str | None = None
+    # For steps that name none.
+    database: str | None = None
+    # Addresses by name, for a run that is given none.
+    connections: dict[str, str] = Field(default={})
+    steps: list[Step] = Field(default=[], max_length=MOST_STEPS)
+    hops: list[Hop] = Field(default=[], max_length=MOST_HOPS)
+    notes: list[Note] = Field(default=[], max_length=MOST_STEPS)
+    layout: dict[str, tuple[int, int]] = Field(default={})
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        names = Counter(step.name for step in self.steps)
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"two steps are named {twice[0]}. Rename one")
+        for name in (end for hop in self.hops for end in (hop.start, hop.to) if end not in names):
+            raise ValueError(f"a hop names {name}, which is not a step.{did_you_mean(name, names)}")
+        return self
+
+    @cached_property
+    def by_name(self) -> dict[str, Step]:
+        """The steps that are enabled."""
+        return {step.name: step for step in self.steps if step.enabled}
+
+    @cached_property
+    def hops_from(self) -> dict[str, list[Hop]]:
+        """Those that exist for a run, in the document's order."""
+        found: dict[str, list[Hop]] = {name: [] for name in self.by_name}
+        for hop in self.hops:
+            if hop.enabled and hop.start in found and hop.to in found:
+                found[hop.start].append(hop)
+        return found
+
+    def as_yaml(self) -> str:
+        data = self.as_data()
+        if self.hops:
+            data["hops"] = [_written_hop(hop) for hop in data["hops"]]
+        # The drawing comes last, so that moving a step leaves the rest of the file alone.
+        first, last = ("kind", "name", "description"), ("steps", "hops", "notes", "layout")
+        keys = [*first, *(key for key in data if key not in first + last), *last]
+        return to_yaml({key: data[key] for key in keys if key in data})
+
+
+G = TypeVar("G", bound=Graph)
+
+
+def graph_from_yaml(model: type[G], tree: Node, origin: str) -> G:
+    def plain(node: Node, is_setting: bool) -> Any:
+        if isinstance(node.value, list):
+            return [plain(item, is_setting) for item in node.value]
+        if isinstance(node.value, dict):
+            named = {"name", "type"}
+            return {
+                key: plain(item, key not in named and (is_setting or (key == "steps" and node is tree)))
+                for key, item in node.value.items()
+            }
+        return _typed(node.value) if is_setting and node.plain and node.value else node.value
+
+    return validate(model, plain(tree, False), place_in(tree, origin))
+
+
+def reached(starts: Iterable[str], following: dict[str, list[str]]) -> set[str]:
+    """The steps that hops lead to from these, these included."""
+    found, waiting = set(starts), list(starts)
+    while waiting:
+        new = set(following.get(waiting.pop(), ())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def _typed(text: str) -> object:
+    """Only where the text can be had again from the value, since a setting may want it as text."""
+    return int(text) if re.fullmatch(r"0|-?[1-9]\d{0,14}", text) else {"true": True, "false": False}.get(text, text)
+
+
+def _written_hop(hop: dict[str, Any]) -> object:
+    text = f"{hop['from']}{_ARROW}{hop['to']}"
+    return text if len(hop) == 2 and text.split(_ARROW) == [hop["from"], hop["to"]] else OneLine(hop)

@@ -1,0 +1,117 @@
+"""Which files a step works on."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
+
+from loadstone.files import patterns
+from loadstone.files.places import Places, Spot
+from loadstone.files.source import SourceFile
+from loadstone.graph.results import ResultFile
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.documents import Model, Texts, setting
+from loadstone.runtime.errors import LoadstoneError
+
+
+def _regex(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return text
+
+
+Regex = Annotated[str, AfterValidator(_regex)]
+
+
+@dataclass(frozen=True)
+class Chosen:
+    file: SourceFile
+    spot: Spot
+    # From the folder in which the search began.
+    relative: str
+    connection: str | None
+
+    @property
+    def result(self) -> ResultFile:
+        return ResultFile(self.file.path, self.connection, self.file.stamp)
+
+
+class Shelves:
+    """Places, as a run may reach them."""
+
+    def __init__(self, places: Places, context: RunContext) -> None:
+        self._places, self._context = places, context
+
+    def spot(self, place: str, connection: str | None) -> Spot:
+        return self._places.spot(*self._resolved(place, connection))
+
+    def find(self, place: str, connection: str | None, is_wanted: patterns.Test = patterns.is_data) -> list[Chosen]:
+        spot, files = self.spot(place, connection), self._places.find(*self._resolved(place, connection), is_wanted)
+        parts = spot.path.split("/")
+        fixed = next((index for index, part in enumerate(parts) if patterns.has_wildcard(part)), len(parts))
+        depth = len([part for part in parts[:fixed] if part not in ("", ".")])
+        found = []
+        for file in sorted(files, key=lambda file: file.path):
+            below = [part for part in file.location.split("/") if part not in ("", ".")]
+            relative = below[-1] if file.named else "/".join(below[depth:]) or below[-1]
+            found.append(Chosen(file, Spot(spot.store, file.location), relative, connection))
+        return found
+
+    def as_seen(self, result: ResultFile) -> Chosen | None:
+        """None if it has gone. Fails if it has changed, since what was done with it was not done with this."""
+        spot = self.spot(result.path, result.connection)
+        file = spot.file()
+        if file and file.stamp != result.stamp:
+            raise LoadstoneError(
+                f"{result.path} has changed since an earlier step saw it, so it was left alone. Run the job again."
+            )
+        return Chosen(file, spot, spot.name, result.connection) if file else None
+
+    def _resolved(self, place: str, connection: str | None) -> tuple[str, str | None]:
+        return self._context.access.local_path(place), connection and self._context.connection(connection)
+
+
+class NameFilter(Model):
+    matching: Regex | None = setting("A regular expression that each whole name must match.", None, rare=True)
+    excluding: Regex | None = setting("One that it must not match.", None, rare=True)
+
+    def accepts(self, path: str) -> bool:
+        name = path.rpartition("/")[2]
+        is_matched = not self.matching or re.fullmatch(self.matching, name)
+        return bool(is_matched and not (self.excluding and re.fullmatch(self.excluding, name)))
+
+
+class FileSet(NameFilter):
+    path: Texts = setting("A file, a folder or a wildcard.", pick="file", min_length=1)
+    connection: str | None = setting("For files in S3 or on an SFTP or FTP server.", None, "files connection")
+    hidden: bool = setting("Also take hidden files, markers and unfinished uploads.", False, rare=True)
+
+    depth: Literal["all", "folder", "file"] = setting(
+        "Whether a folder's path stands for all below it, for its own files, or for none.", "all", rare=True
+    )
+
+    def each_place(self, shelves: Shelves) -> Iterator[tuple[str, list[Chosen]]]:
+        for place in self.path:
+            # As from an empty variable. It would stand for the whole current folder, or the whole disk.
+            if not place.strip() or (not self.connection and re.fullmatch(r"/+(\*.*)?", place)):
+                raise LoadstoneError(f"The path '{place}' names no folder. Check the variable that gives it.")
+            # A wildcard such as *.tmp asks for what would be left out.
+            takes_all = self.hidden or not patterns.is_data(place.rpartition("/")[2])
+            found = shelves.find(
+                self._narrowed(place, shelves), self.connection, (lambda name: True) if takes_all else patterns.is_data
+            )
+            yield (
+                place,
+                [each for each in found if each.file.named or (self.depth != "file" and self.accepts(each.relative))],
+            )
+
+    def _narrowed(self, place: str, shelves: Shelves) -> str:
+        is_folder = self.depth != "all" and shelves.spot(place, self.connection).is_folder()
+        return f"{place.rstrip('/')}/*" if is_folder else place
+
+    def chosen(self, shelves: Shelves) -> list[Chosen]:
+        return list({each.file.path: each for _, found in self.each_place(shelves) for each in found}.values())

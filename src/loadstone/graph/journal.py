@@ -1,0 +1,88 @@
+"""What a run has done so far, in all the jobs that it calls. It becomes the run's report."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from loadstone.load.report import LoadReport
+from loadstone.runtime.events import Event, Level, Log, StepState, StepStatus
+from loadstone.runtime.wording import counted
+
+# A step in a loop tells of this many of its turns. After that it tells only now and then how it stands.
+TOLD_TIMES = 20
+_TELL_SECONDS = 0.5
+_MOST_FILES = 1000
+
+
+@dataclass
+class GraphReport(LoadReport):
+    steps: dict[str, StepState] = field(default_factory=dict)
+
+    def as_json(self) -> dict[str, Any]:
+        return super().as_json() | {"steps": [asdict(step) for step in self.steps.values()]}
+
+
+class Journal:
+    def __init__(self, report: GraphReport, emit: Callable[[Event], None]) -> None:
+        self.report, self._emit = report, emit
+        # Also held while a workflow's place in its walk is read or changed.
+        self.lock = threading.RLock()
+        self._start = time.monotonic()
+        self._told_at: dict[str, float] = {}
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._start
+
+    def log(self, text: str, level: Level = "info", step: str | None = None) -> None:
+        self._emit(Log(text, level, step))
+
+    def begin(self, name: str) -> StepState:
+        with self.lock:
+            state = self.report.steps.get(name) or StepState(name, started=round(self.seconds, 3))
+            self.report.steps[name] = state
+            state.status, state.times, state.error = "running", state.times + 1, None
+            self.tell(state)
+            return state
+
+    def end(self, state: StepState, status: StepStatus, seconds: float, error: str | None = None) -> None:
+        with self.lock:
+            state.status, state.seconds, state.error = status, round(state.seconds + seconds, 6), error
+            self.tell(state)
+
+    def tell(self, state: StepState) -> None:
+        now = self.seconds
+        if state.times <= TOLD_TIMES or now > self._told_at[state.name] + _TELL_SECONDS:
+            self._told_at[state.name] = now
+            self._emit(replace(state, sent=dict(state.sent)))
+
+    def add(self, load: LoadReport) -> None:
+        """The counts of a load that was undone are left out, and its rejects are not."""
+        with self.lock:
+            is_kept = not load.error or load.has_committed
+            for table in load.tables if is_kept else ():
+                self.report.add(table, [])
+            for table in self.report.tables:
+                del table.files[_MOST_FILES:]
+            self.report.add_rejects(load.rejects)
+            self.report.has_committed |= load.has_committed
+
+    def summary(self) -> str:
+        """For a person who has not seen the run."""
+        with self.lock:
+            lines = [_step_line(step) for step in self.report.steps.values() if step.status != "running"]
+            for table in self.report.tables:
+                lines += ["", f"{table.table}: {table.counts_in_words}"]
+                lines += [f"  {file.path}: {file.outcome}" for file in table.files[:20]]
+            if self.report.rejects:
+                lines += ["", "The first bad rows:"]
+                lines += [f"  {each.file}, line {each.line}: {each.reason}" for each in self.report.rejects[:10]]
+        return "\n".join(lines)
+
+
+def _step_line(step: StepState) -> str:
+    status = "answered no" if step.status == "no" else step.status
+    times = f" ({counted(step.times, 'time')})" * (step.times > 1)
+    return f"{step.name}: {status}{times}" + (f". {step.error}" if step.error else "")

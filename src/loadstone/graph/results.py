@@ -1,0 +1,44 @@
+"""What a step hands on to the next, and a workflow to the jobs that it calls."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+# They are held in memory, and stored with a run so that it can resume.
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class ResultFile:
+    path: str
+    connection: str | None
+    # As it was when a step saw it.
+    stamp: str
+
+
+@dataclass(frozen=True)
+class ResultRows:
+    # Each column's SQL type, by its name.
+    columns: dict[str, str] = field(default_factory=dict)
+    values: list[list[str | None]] = field(default_factory=list)
+
+    def value(self, row: int, column: str) -> str | None:
+        """Raises ValueError if there is no such column."""
+        return self.values[row][[name.lower() for name in self.columns].index(column.lower())]
+
+
+@dataclass(frozen=True)
+class Result:
+    files: list[ResultFile] = field(default_factory=list)
+    rows: ResultRows = field(default_factory=ResultRows)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"files": [vars(file) for file in self.files], "rows": vars(self.rows)}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Result":
+        return cls([ResultFile(**file) for file in data["files"]], ResultRows(**data["rows"]))
+
+
+def each_once(files: list[ResultFile]) -> list[ResultFile]:
+    """Of two looks at one file, the later counts."""
+    return list({file.path: file for file in files}.values())

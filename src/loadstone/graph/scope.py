@@ -1,0 +1,138 @@
+"""One workflow or transformation while it runs, whether it was started or called."""
+
+import time
+import uuid
+from collections import ChainMap
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from loadstone.graph.document import Graph
+from loadstone.graph.journal import GraphReport, Journal
+from loadstone.graph.variables import Variables, first_variables
+from loadstone.runtime import parameters
+from loadstone.runtime.addresses import connection_name
+from loadstone.runtime.context import Callee, RunContext
+from loadstone.runtime.errors import LoadstoneError, StoppedError, UsageError
+from loadstone.runtime.events import Level
+from loadstone.runtime.wording import sentence
+
+MOST_DEPTH = 20
+SEPARATOR = " > "
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How a job is started from outside."""
+
+    # Where its file is, if it has one.
+    folder: str = ""
+    given: Mapping[str, str] = field(default_factory=dict)
+    # For variables that nothing else gives a value.
+    environment: Mapping[str, str] = field(default_factory=dict)
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Scope:
+    job: Graph
+    folder: str
+    # With the connections that the job defines behind those of the run.
+    context: RunContext
+    variables: Variables
+    journal: Journal
+    # The connections that the run was given, which beat those that any job defines.
+    given_connections: Mapping[str, str]
+    # The steps that called this job, outermost first.
+    callers: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, job: Graph, context: RunContext, launch: Launch, journal: Journal) -> "Scope":
+        place = _place_of(job, launch.folder, is_outermost=True)
+        variables = first_variables(str(journal.report.run), place | dict(launch.given), launch.environment)
+        variables.update(_with_defaults(job, variables, launch.given))
+        own = replace(context, connections=_chained(context.connections, _Defined(job, variables)))
+        return cls(job, launch.folder, own, variables, journal, context.connections)
+
+    def enter(self, callee: Callee, step: str, values: Mapping[str, str], context: RunContext) -> "Scope":
+        if len(self.callers) == MOST_DEPTH:
+            raise UsageError(f"Jobs may call each other {MOST_DEPTH} deep. See whether one calls itself.")
+        variables = self.variables.for_callee(dict(values) | _place_of(callee.job, callee.folder))
+        variables.update(_with_defaults(callee.job, variables, [name for name in values if values[name]]))
+        known = _chained(self.given_connections, _Defined(callee.job, variables), self.context.connections)
+        own = replace(context, connections=known)
+        return Scope(
+            callee.job, callee.folder, own, variables, self.journal, self.given_connections, (*self.callers, step)
+        )
+
+    def full_name(self, step: str) -> str:
+        return SEPARATOR.join([*self.callers, step])
+
+    def log(self, step: str, text: str, level: Level = "info") -> None:
+        self.journal.log(text, level, self.full_name(step))
+
+    def database(self, stated: str | None) -> str | None:
+        return stated or (self.job.database and _filled(parameters.fill_url, self.job.database, self.variables))
+
+
+def reported(job: Graph, context: RunContext, launch: Launch, work: Callable[[Scope], object]) -> GraphReport:
+    """Do the work. Its failure, or a Ctrl-C, goes into the report."""
+    report, start = GraphReport(launch.dry_run, context.run_id or uuid.uuid4()), time.monotonic()
+    try:
+        work(Scope.of(job, context, launch, Journal(report, context.emit)))
+    except LoadstoneError as error:
+        report.error = error
+    except KeyboardInterrupt:
+        report.error = StoppedError()
+    report.seconds = time.monotonic() - start
+    return report
+
+
+def defaults_of(job: Graph) -> dict[str, str]:
+    return {name: value for name, value in job.parameters.items() if value is not None}
+
+
+def _with_defaults(job: Graph, variables: Variables, given: Collection[str]) -> dict[str, str]:
+    """A default may be made of other variables."""
+    return parameters.resolved({name: text for name, text in defaults_of(job).items() if name not in given}, variables)
+
+
+def _place_of(job: Graph, folder: str, is_outermost: bool = False) -> dict[str, str]:
+    owners = ["JOB", "WORKFLOW"] if job.kind == "workflow" or is_outermost else ["JOB"]
+    return {
+        f"{owner}_{fact}": text
+        for owner in owners
+        for fact, text in [("NAME", job.name or ""), ("FOLDER", folder)]
+        if text or fact == "NAME"
+    }
+
+
+def _chained(*mappings: Any) -> Mapping[str, str]:
+    return ChainMap(*mappings)
+
+
+def _filled(fill: parameters.Filler, text: str, values: Mapping[str, str]) -> str:
+    try:
+        return fill(text, values)
+    except ValueError as error:
+        raise UsageError(sentence(str(error))) from None
+
+
+class _Defined(Mapping[str, str]):
+    """A job's own connections. Each is filled when it is used, since an earlier step may set its host."""
+
+    def __init__(self, job: Graph, variables: Variables) -> None:
+        self._written = {connection_name(name): url for name, url in job.connections.items()}
+        self._variables = variables
+
+    def __getitem__(self, name: str) -> str:
+        return _filled(parameters.fill_url, self._written[name], self._variables)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._written
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._written)
+
+    def __len__(self) -> int:
+        return len(self._written)

@@ -1,0 +1,53 @@
+"""Job files of every kind, opened to run: one that is named on the command line, and those that it calls."""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from loadstone.importers.jobs import Overrides, open_job
+from loadstone.importers.keys import Problem
+from loadstone.importers.pdi import tags
+from loadstone.runtime import yamltree
+from loadstone.runtime.context import Callee, Library
+from loadstone.runtime.errors import UsageError
+
+
+class FileLibrary(Library):
+    def __init__(self, is_database_replaced: bool, tell: Callable[[Path, Problem], None]) -> None:
+        self._is_database_replaced, self._tell = is_database_replaced, tell
+        # Read once, since one may be called for each of many rows.
+        self._graphs: dict[Path, Any] = {}
+
+    def open(self, reference: str, folder: str, given: Mapping[str, str], inherited: Mapping[str, str]) -> Callee:
+        path = Path(folder, reference.removeprefix("file://")).expanduser()
+        key = path.resolve()
+        if not (job := self._graphs.get(key)):
+            environment = ChainMap({"JOB_FOLDER": str(key.parent)}, cast(dict[str, str], inherited))
+            job, problems = self._read(path, Overrides(given, environment, self._is_database_replaced))
+            for problem in problems:
+                self._tell(path, problem)
+            if job.kind != "load":
+                self._graphs[key] = job = job.model_copy(update={"name": job.name or path.stem})
+        return Callee(job, str(key), str(key.parent))
+
+    @staticmethod
+    def _read(path: Path, overrides: Overrides) -> tuple[Any, list[Problem]]:
+        content = read_bytes(path)
+        if not tags.is_xml(content):
+            return open_job(yamltree.text_of(content, path), path, overrides)
+        from loadstone.importers.pdi.project import in_repository
+        from loadstone.importers.pdi.reading import job_name, read_pdi
+
+        file = read_pdi(content, str(path), job_name(path.name), partial(in_repository, path), keeps_secrets=True)
+        return file.job, file.problems
+
+
+def read_bytes(path: Path) -> bytes:
+    """No more than shows that it is too large."""
+    try:
+        with path.open("rb") as file:
+            return file.read(tags.MOST_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None

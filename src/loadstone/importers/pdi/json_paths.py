@@ -1,0 +1,64 @@
+"""The JSON input step's paths, as a query."""
+
+import re
+
+from loadstone.importers.pdi.tags import UnsupportedError
+from loadstone.importers.pdi.texts import column, constant
+
+_PIECE = re.compile(
+    r"""(?P<deep>\.\.)(?=[\w\[])|\.?\[(?P<index>\d+|\*)\]|\.?\[['"](?P<quoted>[^'"]*)['"]\]|\.?(?P<key>[^.\[\]()?@$]+)"""
+)
+
+
+def json_query(source: str, keeps_source: bool, fields: list[tuple[str, str]]) -> str:
+    """Each path gives a list, and the lists are set side by side. A row of only NULLs is dropped, as PDI drops it."""
+    if not fields:
+        raise UnsupportedError("lists no fields")
+    lists = [f"{_values(column(source), path)} AS __list_{index}" for index, (_, path) in enumerate(fields)]
+    names = [f"__list_{index}" for index in range(len(fields))]
+    sizes = f"list_filter([{', '.join(f'len({name})' for name in names)}], lambda size: size > 0)"
+    check = (
+        f"CASE WHEN list_min({sizes}) <> list_max({sizes}) THEN error('Its paths find different numbers of "
+        "values') ELSE true END"
+    )
+    values = [
+        f"unnest(if(len({name}) > 0, {name}, [NULL])) AS {column(field)}"
+        for name, (field, _) in zip(names, fields, strict=True)
+    ]
+    left_out = [*names, *[column(source)] * (not keeps_source)]
+    has_value = " OR ".join(f"{column(field)} IS NOT NULL" for field, _ in fields)
+    return (
+        "SELECT * FROM (\n  SELECT COLUMNS(lambda name: "
+        f"name NOT IN ({', '.join(constant(each.strip(chr(34))) for each in left_out)})),\n    "
+        + ",\n    ".join(values)
+        + "\n  FROM (SELECT *, 1 AS __kept,\n    "
+        + ",\n    ".join(lists)
+        + f"\n  FROM input) WHERE {check}\n) WHERE {has_value}"
+    )
+
+
+def _values(document: str, path: str) -> str:
+    """A missing last key must give NULL in its place, or the lists would slip against each other."""
+    text, pieces = path.strip().removeprefix("$"), list[str]()
+    while text:
+        if not (match := _PIECE.match(text)):
+            raise UnsupportedError(f"has the JSON path {path}")
+        key = match["key"] or match["quoted"]
+        pieces.append(
+            ".." if match["deep"] else f"[{match['index']}]" if match["index"] else ".*" if key == "*" else f'."{key}"'
+        )
+        text = text[match.end() :]
+    if ".." in pieces[1:] or "${" in path:
+        raise UnsupportedError(f"has the JSON path {path}")
+    is_deep, pieces = pieces[:1] == [".."], [piece for piece in pieces if piece != ".."]
+    cut = max((index + 1 for index, piece in enumerate(pieces) if piece in ("[*]", ".*")), default=0)
+    parents = f"[CAST({document} AS JSON)]"
+    if is_deep:
+        parents = f"list_filter({parents} || json_extract({document}, '$..*'), lambda each: json_type(each) = 'OBJECT')"
+    if cut:
+        above = "$" + "".join(pieces[:cut])
+        # Jayway's .* also walks an array.
+        forms = dict.fromkeys([above, above.replace(".*", "[*]")])
+        found = " || ".join(f"json_extract(each, {constant(form)})" for form in forms)
+        parents = f"flatten(list_transform({parents}, lambda each: {found}))"
+    return f"list_transform({parents}, lambda each: json_extract_string(each, {constant('$' + ''.join(pieces[cut:]))}))"

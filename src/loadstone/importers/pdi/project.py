@@ -1,0 +1,110 @@
+"""Several PDI files together, and which of them call which."""
+
+import posixpath
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loadstone.graph.document import reached
+from loadstone.importers.keys import Problem
+from loadstone.importers.pdi.call_entries import REPOSITORY
+from loadstone.importers.pdi.reading import PdiFile, job_name, read_pdi
+from loadstone.runtime.errors import UsageError
+
+SUFFIXES = (".kjb", ".ktr")
+# How far above a job its repository's root is looked for.
+_MOST_LEVELS = 6
+
+
+@dataclass
+class Member:
+    file: PdiFile | None
+    problems: list[Problem]
+    # None stands for one that was not found.
+    callees: list[str | None] = field(default_factory=list)
+
+
+class Project:
+    """Paths are absolute, with slashes."""
+
+    def __init__(self, paths: Iterable[str], read: Callable[[str], bytes], name_of: Callable[[str, str], str]) -> None:
+        """`name_of` gives what a caller, the first, should call a callee."""
+        self._read, self._name_of = read, name_of
+        self._by_name: dict[str, list[str]] = {}
+        for path in paths:
+            self._by_name.setdefault(posixpath.basename(path).lower(), []).append(path)
+        self._members: dict[str, Member] = {}
+
+    def member(self, path: str) -> Member:
+        if path not in self._members:
+            self._members[path] = member = Member(None, [])
+            try:
+                name = posixpath.basename(path)
+                member.file = read_pdi(
+                    self._read(path), name, job_name(name), lambda reference: self._link(path, reference), False
+                )
+                member.problems[:0] = member.file.problems
+            except UsageError as error:
+                member.problems = [Problem(str(error), blocks=True)]
+        return self._members[path]
+
+    def is_runnable_with_callees(self, path: str) -> bool:
+        family = {path}
+        while (
+            found := reached(
+                family, {each: [callee or "" for callee in self.member(each).callees] for each in family if each}
+            )
+        ) != family:
+            family = found
+        return "" not in family and all((file := self.member(each).file) and file.is_runnable for each in family)
+
+    def _link(self, caller: str, reference: str) -> str:
+        member, wanted = self._members[caller], _beside(caller, reference)
+        alike = self._by_name.get(posixpath.basename(wanted).lower(), [])
+        # Of several with its name, the one whose folders agree furthest, and then the nearest.
+        found = max(
+            alike, key=lambda path: (_shared_end(path, wanted), len(posixpath.commonpath([path, caller]))), default=None
+        )
+        member.callees.append(found)
+        if not found:
+            member.problems.append(
+                Problem(
+                    f"It calls {reference.removeprefix(REPOSITORY)}, which is not among these files. "
+                    "Point the step at it."
+                )
+            )
+            return reference.removeprefix(REPOSITORY)
+        if found != wanted and not reference.startswith(REPOSITORY):
+            member.problems.append(
+                Problem(
+                    f"It calls {reference}, which is taken to be {posixpath.relpath(found, posixpath.dirname(caller))}."
+                )
+            )
+        return self._name_of(caller, found)
+
+
+def in_repository(caller: Path, reference: str) -> str:
+    """For a run: the exported file that a place in a repository stands for. Any other reference stays as it is."""
+    if not reference.startswith(REPOSITORY):
+        return reference
+    place = reference.removeprefix(REPOSITORY).lstrip("/")
+    parts, folders = place.split("/"), list(caller.resolve().parents)[:_MOST_LEVELS]
+    # An export may have left out the repository's top folders.
+    candidates = (
+        folder.joinpath(*parts[start:])
+        for start in range(len(parts))
+        for folder in folders[: None if parts[start + 1 :] or not start else 1]
+    )
+    return next((str(path) for path in candidates if path.is_file()), place)
+
+
+def _beside(caller: str, reference: str) -> str:
+    folder = posixpath.dirname(caller)
+    reference = (
+        reference.removeprefix(REPOSITORY).replace("${JOB_FOLDER}", folder).replace("${WORKFLOW_FOLDER}", folder)
+    )
+    return posixpath.normpath(posixpath.join(folder, reference))
+
+
+def _shared_end(one: str, other: str) -> int:
+    return len(posixpath.commonprefix([one.lower().split("/")[::-1], other.lower().split("/")[::-1]]))

@@ -1,0 +1,63 @@
+"""A .kjb or a .ktr as a document, with what has to be said about it."""
+
+import re
+from dataclasses import dataclass
+
+from loadstone.graph.document import MOST_HOPS, MOST_STEPS
+from loadstone.graph.step_type import UNSUPPORTED
+from loadstone.importers.keys import Problem
+from loadstone.importers.pdi import tags
+from loadstone.importers.pdi.job import read_job
+from loadstone.importers.pdi.sheet import Data, Link, Sheet
+from loadstone.importers.pdi.transformation import read_transformation
+from loadstone.runtime.documents import validate
+from loadstone.runtime.errors import UsageError
+from loadstone.transformation.checks import unfed
+from loadstone.transformation.document import Transformation
+from loadstone.workflow.checks import check_alone, never_run
+from loadstone.workflow.document import Workflow
+
+
+@dataclass(frozen=True)
+class PdiFile:
+    # Its connections have their secrets.
+    job: Workflow | Transformation
+    problems: list[Problem]
+
+    @property
+    def is_runnable(self) -> bool:
+        return not any(problem.blocks for problem in self.problems)
+
+
+def read_pdi(content: bytes | str, origin: str, name: str, link: Link, keeps_secrets: bool) -> PdiFile:
+    sheet = Sheet(tags.parse(content, origin), link, keeps_secrets)
+    is_job = sheet.root.name == "job"
+    if (
+        len(sheet.root.all("entries/entry") + sheet.root.all("step")) > MOST_STEPS
+        or len(sheet.root.all("*/hop")) > MOST_HOPS
+    ):
+        raise UsageError(f"{origin} has more than {MOST_STEPS:,} steps or {MOST_HOPS:,} hops. Split it into several.")
+    data: Data = (read_job if is_job else read_transformation)(sheet) | {"name": name}
+    job = _validated(data, origin)
+    # PDI passes over them in silence, and Loadstone would refuse the job.
+    if idle := never_run(job) if is_job else unfed(job):
+        for step in data["steps"]:
+            step |= {"enabled": False} if step["name"] in idle else {}
+        sheet.differ(f"Disabled, since nothing leads to them: {', '.join(idle)}.")
+        job = _validated(data, origin)
+    placeholders = {step.name for step in job.steps if step.type == UNSUPPORTED}
+    sheet.problems += [
+        Problem(str(finding), blocks=True) for finding in check_alone(job) if finding.step not in placeholders
+    ]
+    return PdiFile(job, list(dict.fromkeys(sheet.problems)))
+
+
+def job_name(file_name: str) -> str:
+    """From its file's, since PDI's own is often left as "Job 1", or copied from another's."""
+    return re.sub(r"[^\w .@()-]", "_", file_name.rpartition(".")[0] or file_name).lstrip(" .@()-")[:100] or "Job"
+
+
+def _validated(data: Data, origin: str) -> Workflow | Transformation:
+    if data["kind"] == "workflow":
+        return validate(Workflow, data, lambda path: origin)
+    return validate(Transformation, data, lambda path: origin)

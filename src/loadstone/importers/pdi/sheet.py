@@ -1,0 +1,164 @@
+"""One PDI file while it is read: what its steps share, and what has to be said about them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote, urlencode
+
+from loadstone.importers.draft import in_url
+from loadstone.importers.keys import Problem
+from loadstone.importers.pdi import texts
+from loadstone.importers.pdi.tags import Tag, UnsupportedError
+from loadstone.runtime import parameters
+from loadstone.runtime.addresses import connection_name, without_secrets
+from loadstone.runtime.names import made_unique
+
+Data = dict[str, Any]
+# From a callee's path, or its place in a repository, to what the step should name.
+Link = Callable[[str], str]
+
+_POSTGRES = ("POSTGRESQL", "GREENPLUM")
+_TLS_OPTIONS = {"EXTRA_OPTION_POSTGRESQL.SSLMODE": "sslmode", "EXTRA_OPTION_GREENPLUM.SSLMODE": "sslmode"}
+
+
+@dataclass
+class Sheet:
+    root: Tag
+    link: Link
+    # A run uses the secrets in its variables. A document that is kept must not hold them.
+    keeps_secrets: bool
+    # Those that block count against the file being runnable.
+    problems: list[Problem] = field(default_factory=list)
+    # Addresses by name, with their secrets.
+    connections: dict[str, str] = field(default_factory=dict)
+    step: str = ""
+
+    def differ(self, message: str) -> None:
+        self.problems.append(Problem(f"{self.step}: {message}" if self.step else message))
+
+    def lose(self, message: str) -> None:
+        """For what is not carried over."""
+        self.problems.append(Problem(f"{self.step}: {message}" if self.step else message, blocks=True))
+
+    def value_of(self, name: str, value: str) -> str:
+        """Of a variable or a parameter."""
+        if not self.keeps_secrets and texts.is_secret(name, value):
+            self.differ(f"The value of {name} looks like a secret, and is left out. Give it when the job runs.")
+            return ""
+        return texts.with_variables(texts.revealed(value))
+
+    def path(self, text: str) -> str:
+        path = texts.with_variables(re.sub(r"^EMPTY_(SOURCE|DEST)_URL-\d+-", "", text)).replace("\\", "/")
+        if path.startswith("file:"):
+            path = re.sub(r"^/(?=[A-Za-z]:|\$\{)", "", re.sub(r"^file:/*", "/", unquote(path)))
+        scheme = path.partition("://")[0] if "://" in path else ""
+        if scheme not in ("", "s3", "sftp", "ftp", "ftps") and not parameters.names_in(scheme):
+            raise UnsupportedError(f"has a path that starts with {scheme}://")
+        if re.match(r"[A-Za-z]:/|//", path):
+            self.differ(f"The path {path} is on Windows. Point it at the file here.")
+        if without_secrets(path) != path and not self.keeps_secrets:
+            path = without_secrets(path)
+            self.differ(f"The password in {path} is left out. Give the step a connection.")
+        return path
+
+    def files(
+        self, place: str, mask: str = "", excluded: str = "", subfolders: bool = False, is_folder: bool = False
+    ) -> Data:
+        """A mask is a regular expression, and makes a folder of the place."""
+        path = self.path(place)
+        if mask or is_folder:
+            path = f"{path.rstrip('/')}/{'**' if subfolders else '*'}"
+        masks = {"matching": mask not in (".*", "^.*$") and mask, "excluding": excluded}
+        # Without one it may be a file or a folder, which only the run can tell.
+        depth = {} if mask or is_folder or subfolders else {"depth": "folder"}
+        return {"path": path, **depth} | {key: texts.with_variables(text) for key, text in masks.items() if text}
+
+    def database(self, tag: Tag, has_sql: bool = False, key: str = "connection") -> str:
+        stated = tag.text(key)
+        if not stated:
+            raise UnsupportedError("names no database connection")
+        name = texts.with_variables(stated) if "${" in stated else connection_name(stated)
+        found = self._connection(stated)
+        kind = found.text("type").upper() if found else ""
+        if has_sql and found and kind not in _POSTGRES:
+            self.lose(f"Its SQL was written for {kind}. Check that PostgreSQL reads it the same way.")
+        if found and kind in _POSTGRES and found.text("access", "Native").lower() == "native":
+            self.connections[name] = _postgres_url(found)
+        else:
+            what = (
+                "is not in the file"
+                if not found
+                else f"is to {kind}"
+                if kind not in _POSTGRES
+                else "is kept outside the file"
+            )
+            self.problems.append(
+                Problem(f"The connection {name} {what}. Point it at a PostgreSQL or Greenplum database.")
+            )
+        return name
+
+    def table(self, tag: Tag, schema_path: str, table_path: str, connection: str | None = None) -> str:
+        """PDI quotes a name only where it must, so that PostgreSQL folds the others to lower case."""
+        found = self._connection(tag.text("connection") if connection is None else connection)
+        attributes = _attributes(found) if found else {}
+        quotes_all = (
+            attributes.get("QUOTE_ALL_FIELDS") == "Y" and attributes.get("FORCE_IDENTIFIERS_TO_LOWERCASE") != "Y"
+        )
+        parts = [tag.text(schema_path) or attributes.get("PREFERRED_SCHEMA_NAME", ""), tag.text(table_path)]
+        if not parts[1]:
+            raise UnsupportedError("names no table")
+        names = [texts.with_variables(part.strip()) for part in parts if part.strip()]
+        is_plain = re.compile(r'[\w.${}]+|".*"').fullmatch
+        return ".".join(
+            name if is_plain(name) and not (quotes_all and name[0] != '"') else f'"{name}"' for name in names
+        )
+
+    def server(self, scheme: str, host: str, port: str, user: str, password: str, **settings: str) -> str:
+        """The name of a connection to a file server or a mail server."""
+        if not host:
+            raise UnsupportedError("names no server")
+        host, port, user = (in_url(texts.with_variables(each.strip())) for each in (host, port, user))
+        login = f"{user}:{in_url(texts.with_variables(texts.revealed(password)))}@" if user else ""
+        query = "&".join(f"{key}={in_url(text)}" for key, text in settings.items() if text)
+        url = f"{scheme}://{login}{host}{port and ':' + port}{query and '?' + query}"
+        known = {address: name for name, address in self.connections.items()}
+        name = (
+            known.get(url) or made_unique([connection_name(f"{scheme}.{host.strip('${}')}")[:60]], self.connections)[0]
+        )
+        self.connections[name] = url
+        return name
+
+    def _connection(self, name: str) -> Tag | None:
+        return next((each for each in self.root.all("connection") if each.text("name").lower() == name.lower()), None)
+
+
+def stated(**settings: Any) -> Data:
+    """Less what is empty, which is every setting's default."""
+    return {
+        key: value
+        for key, value in settings.items()
+        if value is not None and value is not False and value not in ("", [], {})
+    }
+
+
+def _attributes(connection: Tag) -> dict[str, str]:
+    return {each.text("code").upper(): each.text("attribute") for each in connection.all("attributes/attribute")}
+
+
+def _postgres_url(connection: Tag) -> str:
+    attributes = _attributes(connection)
+    if attributes.get("SQL_CONNECT", "").strip():
+        raise UnsupportedError("has a connection that runs SQL after connecting")
+    host, port, name, user = (
+        in_url(texts.with_variables(connection.text(key).strip())) for key in ("server", "port", "database", "username")
+    )
+    password = in_url(texts.with_variables(texts.revealed(connection.text("password"))))
+    options = {key: attributes[code] for code, key in _TLS_OPTIONS.items() if attributes.get(code)}
+    if attributes.get("EXTRA_OPTION_POSTGRESQL.SSL", "").lower() == "true":
+        options.setdefault("sslmode", "verify-full")
+    if schema := attributes.get("EXTRA_OPTION_POSTGRESQL.CURRENTSCHEMA"):
+        options["options"] = f"-csearch_path={schema}"
+    login = f"{user}{password and ':' + password}@" if user else ""
+    server = host if port in ("", "-1") else f"{host}:{port}"
+    return f"postgresql://{login}{server}/{name}{'?' * bool(options)}{urlencode(options)}"

@@ -1,0 +1,95 @@
+"""A child's line to its worker: lines of JSON, out on standard output and back on standard input."""
+
+import json
+import os
+import queue
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from loadstone.runtime.context import Callee, Library
+from loadstone.runtime.errors import StoppedError, UsageError
+from loadstone.service.child.grant import Grant
+
+# After a stop, how long the work has to end by itself. Ending the process also undoes its transaction.
+_GRACE_SECONDS = 5
+
+
+class Line:
+    def __init__(self) -> None:
+        self.order = json.loads(sys.stdin.buffer.readline())
+        self.stop = threading.Event()
+        self._sending, self._asking = threading.Lock(), threading.Lock()
+        self._answers: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, kind: str, body: Any) -> None:
+        # With its worker gone, the work is about to be stopped.
+        with self._sending, suppress(BrokenPipeError):
+            print(json.dumps({kind: body}, default=str), flush=True)
+
+    def ask(self, **question: Any) -> Any:
+        with self._asking:
+            self.send("question", question)
+            if (answer := self._answers.get()) is None:
+                self._answers.put(None)
+                raise StoppedError
+        if "error" in answer:
+            raise UsageError(answer["error"])
+        return answer["answer"]
+
+    def _listen(self) -> None:
+        """The end of standard input means stop. That is also what a worker's death looks like."""
+        with suppress(ValueError):
+            for line in sys.stdin.buffer:
+                self._answers.put(json.loads(line))
+        self.stop.set()
+        self._answers.put(None)
+        threading.Event().wait(_GRACE_SECONDS)
+        os._exit(1)
+
+
+class AskedConnections(Mapping[str, str]):
+    """Those of the grant, and any other of the owner's that a step turns out to name."""
+
+    def __init__(self, line: Line, grant: Grant) -> None:
+        self._line, self._grant = line, grant
+        self._known: dict[str, dict[str, Any] | None] = {
+            name: {"url": url, "is_vouched": name in grant.vouched} for name, url in grant.connections.items()
+        }
+
+    def __contains__(self, name: object) -> bool:
+        if name not in self._known:
+            self._known[str(name)] = self._line.ask(connection=name)
+        return self._known[str(name)] is not None
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self or not (found := self._known[name]):
+            raise KeyError(name)
+        return self._grant.pinned(found["url"], found["is_vouched"])
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, found in self._known.items() if found)
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+
+class AskedJobs(Library):
+    """Each is fetched once, so that a run has one version of it throughout."""
+
+    def __init__(self, line: Line) -> None:
+        self._line = line
+        self._known: dict[str, Callee] = {}
+
+    def open(self, reference: str, folder: str, given: Mapping[str, str], inherited: Mapping[str, str]) -> Callee:
+        from loadstone.service.documents import job_from
+
+        if reference not in self._known:
+            job = job_from(self._line.ask(job=reference))
+            self._known[reference] = Callee(job, job.name or reference)
+        if given:
+            raise UsageError(f"{reference} is a saved load, which has no parameters. Set it out in the step instead.")
+        return self._known[reference]

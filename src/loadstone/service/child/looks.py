@@ -1,0 +1,115 @@
+"""The work of a child that only looks. Each imports what it needs, since a person is waiting."""
+
+import uuid
+from contextlib import ExitStack
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+from loadstone.runtime.context import RunContext
+
+Request = dict[str, Any]
+
+_LOCK_SECONDS = 5
+_REJECTS_OF_EACH_CAUSE = 50
+_SHOWN_RECEIPTS = 200
+_SHOWN_ENTRIES = 2000
+
+
+def books(request: Request, context: RunContext) -> Any:
+    from loadstone.load import review
+    from loadstone.load.document import Load
+
+    job, found = Load(**request["document"]), []
+    for target in job.target:
+        whose = review.Books(job.database, target.table, job.work_schema)
+        receipts, causes = review.books_of_run(whose, context, uuid.UUID(request["of_run"]), _REJECTS_OF_EACH_CAUSE)
+        shown = [receipt.as_json() for receipt in receipts[:_SHOWN_RECEIPTS]]
+        found.append({"table": target.table, "receipts": shown, "causes": [cause.as_json() for cause in causes]})
+    return found
+
+
+def inspect(request: Request, context: RunContext) -> Any:
+    from loadstone.load import inspection
+    from loadstone.load.document import Source
+
+    return inspection.inspect(Source(**request["source"]), context).as_json()
+
+
+def mapping(request: Request, context: RunContext) -> Any:
+    from loadstone.load.document import Load
+    from loadstone.load.mapping_preview import preview_mapping
+
+    return asdict(preview_mapping(Load(**request["document"]), context))
+
+
+def catalog(request: Request, context: RunContext) -> Any:
+    from loadstone.database import catalog
+    from loadstone.database.session import open_session
+
+    with open_session(context.database_url(request["database"]), context, _LOCK_SECONDS) as session:
+        name, tables = session.connection.info.dbname, catalog.tables_by_schema(session)
+        return {"database": name, "databases": catalog.databases(session), "tables": tables}
+
+
+def test(request: Request, context: RunContext) -> Any:
+    from loadstone.workflow.logins import try_login
+
+    return try_login(context.connection(request["connection"]), context)
+
+
+def stamps(request: Request, context: RunContext) -> Any:
+    """Of each file that a source has now."""
+    from loadstone.files.places import Places
+    from loadstone.graph.file_set import Shelves
+
+    source = request["source"]
+    with ExitStack() as resources:
+        shelves = Shelves(Places(resources, context.access), context)
+        found = (each.file for place in source["path"] for each in shelves.find(place, source.get("connection")))
+        return {file.path: file.stamp for file in found}
+
+
+def browse(request: Request, context: RunContext) -> Any:
+    from loadstone.files.places import Places, scheme_of
+    from loadstone.graph.file_set import Shelves
+
+    connection, path = request["connection"], request["path"]
+    if not path and scheme_of(path, context.connection(connection)) == "s3":
+        from loadstone.files.s3 import bucket_names
+
+        return {
+            "entries": [
+                {"name": name, "path": f"s3://{name}/"} for name in bucket_names(context.connection(connection))
+            ]
+        }
+    folder = path if path.endswith("/") else f"{path}/"
+    with ExitStack() as resources:
+        spot = Shelves(Places(resources, context.access), context).spot(folder, connection)
+        found = list(islice((each for each in spot.store.entries(spot.path) if each[0][:1] != "."), _SHOWN_ENTRIES + 1))
+    entries = [
+        {"name": name, "path": folder + name + "/" * (not file), "size": (file.size or 0) if file else None}
+        for name, file in sorted(found[:_SHOWN_ENTRIES], key=lambda each: (bool(each[1]), each[0].lower()))
+    ]
+    return {"entries": entries, "is_cut": len(found) > _SHOWN_ENTRIES}
+
+
+def plan(request: Request, context: RunContext) -> Any:
+    from loadstone.graph.scope import Launch
+    from loadstone.transformation import previews
+    from loadstone.transformation.document import Transformation
+
+    found = previews.plan(Transformation(**request["document"]), context, Launch(given=request["parameters"]))
+    return {name: asdict(each) for name, each in found.items()}
+
+
+def preview(request: Request, context: RunContext) -> Any:
+    from loadstone.graph.scope import Launch
+    from loadstone.transformation import previews
+    from loadstone.transformation.document import Transformation
+
+    job = Transformation(**request["document"])
+    return asdict(previews.preview(job, request["step"], context, Launch(given=request["parameters"])))
+
+
+LOOKS = (books, inspect, mapping, catalog, test, stamps, browse, plan, preview)

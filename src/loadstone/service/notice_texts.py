@@ -1,0 +1,53 @@
+"""What a notice says. A mail has its subject and its text, and a webhook gets all of it as JSON."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from loadstone.load.report import in_words
+from loadstone.service import settings
+from loadstone.service.store import Db, Row
+
+Message = dict[str, object]
+
+_OUTCOMES = {"failure": "failed", "success": "succeeded", "rejects": "succeeded, with bad rows"}
+_SHOWN = 10
+
+
+def of_run(db: Db, run: Row, event: str) -> Message:
+    report, link = run["report"] or {}, settings.link(db, f"runs/{run['id']}")
+    lines = (
+        [run["error"]]
+        if run["error"]
+        else [in_words(run["counts"]) + "."] * bool(run["counts"] and run["counts"]["read"])
+    )
+    lines += [f"{file['path']}: {file['status']}" for file in report.get("files", [])[:_SHOWN]]
+    lines += [
+        f"Bad row: {each['file']}, line {each['line']}: {each['reason']}" for each in report.get("rejects", [])[:_SHOWN]
+    ]
+    facts = {"run": str(run["id"]), "status": run["status"], "error": run["error"], "rows": run["counts"]}
+    return _message(event, run, f"{run['name']} {_OUTCOMES[event]}", lines, link) | facts
+
+
+def of_late_file(db: Db, notice: Row, latest: datetime | None) -> Message:
+    def shown(moment: datetime) -> str:
+        return f"{moment.astimezone(ZoneInfo(notice['time_zone'])):%a %d %b %Y, %H:%M} ({notice['time_zone']})"
+
+    lines = [
+        f"One was expected by {shown(notice['next_at'])}.",
+        f"The last was loaded on {shown(latest)}." if latest else "It has never loaded one.",
+    ]
+    return _message(
+        "late", notice, f"{notice['name']} has loaded no new file", lines, settings.link(db, f"jobs/{notice['job_id']}")
+    )
+
+
+def of_trial(db: Db, job: Row) -> Message:
+    about = {"name": job["name"], "job_id": job["id"]}
+    return _message(
+        "test", about, f"A test of a notice of {job['name']}", ["It works."], settings.link(db, f"jobs/{job['id']}")
+    )
+
+
+def _message(event: str, job: Row, subject: str, lines: list[str], link: str | None) -> Message:
+    body = "\n\n".join(filter(None, ["\n".join(lines), link]))
+    return {"event": event, "job": job["name"], "job_id": job["job_id"], "subject": subject, "body": body, "link": link}

@@ -1,0 +1,86 @@
+"""Writing a run's log."""
+
+import time
+import uuid
+from typing import Any
+
+from loadstone.load.report import in_words
+from loadstone.runtime.events import LEVELS, Level
+from loadstone.runtime.wording import counted, shortened
+from loadstone.service.store import Db
+
+# Past these, only the first few further errors and the run's end are kept.
+_MOST_LINES = 200_000
+_ERRORS_PAST_THE_MOST = 1000
+_LONGEST_LINE = 10_000
+_PROGRESS_SECONDS = 10
+_LOGGED_FILES = 200
+_LOGGED_SKIPS = 3
+
+
+def add_log(db: Db, run: uuid.UUID, level: str, text: str) -> None:
+    db.execute("INSERT INTO log_lines (run_id, level, text) VALUES (%s, %s, %s)", [run, level, storable(text)])
+
+
+def storable(text: str) -> str:
+    return text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+
+
+class RunLog:
+    """Gathers lines, to be saved together."""
+
+    def __init__(self, run: uuid.UUID, level: Level) -> None:
+        self._run, self._least = run, LEVELS.index(level)
+        self._lines: list[tuple[str, str, str | None]] = []
+        self._count, self._file, self._told_at = 0, "", time.monotonic()
+
+    def add(self, level: Level, text: str, step: str | None = None) -> None:
+        if LEVELS.index(level) < self._least or self._count > _MOST_LINES + _ERRORS_PAST_THE_MOST * (level == "error"):
+            return
+        self._count += 1
+        if self._count == _MOST_LINES + 1:
+            level, text, step = (
+                "warning",
+                f"The log has {_MOST_LINES:,} lines. From here on it keeps only errors.",
+                None,
+            )
+        self._lines.append((level, shortened(text, _LONGEST_LINE), step))
+
+    def add_progress(self, progress: dict[str, Any]) -> None:
+        if progress["file"] != self._file and len(self._lines) < 5:
+            self.add("info", f"Reading {progress['file']}")
+        elif time.monotonic() > self._told_at + _PROGRESS_SECONDS:
+            self._told_at = time.monotonic()
+            self.add("info", f"{counted(progress['rows'], 'row')} read, {progress['rejected']:,} rejected")
+        self._file = progress["file"]
+
+    def add_end(self, report: dict[str, Any], status: str) -> None:
+        # The steps of a workflow or a transformation have told of their own files.
+        files = [] if "steps" in report else report.get("files", [])
+        if (skipped := sum(file["status"] == "skipped" for file in files)) > _LOGGED_SKIPS:
+            self.add("info", f"{counted(skipped, 'file')} skipped, having been loaded before")
+            files = [file for file in files if file["status"] != "skipped"]
+        for file in files[:_LOGGED_FILES]:
+            done = f"skipped, because {file['reason']}" if file["status"] == "skipped" else counted(file["rows"], "row")
+            self.add("info", f"{file['path']}: {done}")
+        for note in [] if "steps" in report else report.get("notes", ()):
+            self.add("info", note)
+        if status != "succeeded":
+            self._lines.append(("error" if status == "failed" else "warning", report["error"], None))
+        else:
+            has_counts = report["rows"]["read"] or "steps" not in report
+            self._lines.append(
+                ("info", f"Succeeded: {in_words(report['rows'])}." if has_counts else "Succeeded.", None)
+            )
+
+    def save(self, db: Db) -> None:
+        with db.cursor().copy("COPY log_lines (run_id, level, text, step) FROM STDIN") as copy:
+            for level, text, step in self._lines:
+                copy.write_row((self._run, level, storable(text), step))
+
+    @property
+    def has_lines(self) -> bool:
+        return bool(self._lines)
+
+    def clear(self) -> None:
+        self._lines = []

@@ -1,0 +1,1 @@
+"""Jobs whose steps pass rows along hops, compiled to DuckDB."""

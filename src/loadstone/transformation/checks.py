@@ -1,0 +1,73 @@
+"""A transformation's shape: which steps run, in what order, and what is wrong with its hops."""
+
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+
+from loadstone.graph.checks import Finding
+from loadstone.graph.document import Graph, Hop, Step
+from loadstone.runtime.wording import listed
+from loadstone.transformation.steps import PALETTE
+
+
+def hops_into(job: Graph) -> dict[str, list[Hop]]:
+    """In the document's order, which is the order of their rows."""
+    found: dict[str, list[Hop]] = {name: [] for name in job.by_name}
+    for hop in job.hops:
+        if hop.enabled and hop.start in found and hop.to in found:
+            found[hop.to].append(hop)
+    return found
+
+
+def live_steps(job: Graph) -> list[Step]:
+    """Each after those that feed it, inputs first. One whose hops are all disabled, or lead from such, does not run."""
+    into, live = hops_into(job), dict[str, Step]()
+    fed, feeding = {hop.to for hop in job.hops}, {hop.start for hop in job.hops}
+    try:
+        order = list(
+            TopologicalSorter({name: [hop.start for hop in hops] for name, hops in into.items()}).static_order()
+        )
+    except CycleError:
+        return list(job.by_name.values())
+    for name in order:
+        if (
+            any(hop.start in live for hop in into[name])
+            if name in fed
+            else (job.hops_from[name] or name not in feeding)
+        ):
+            live[name] = job.by_name[name]
+    return list(live.values())
+
+
+def unfed(job: Graph) -> list[str]:
+    """The steps that need rows, and have no hop drawn to them."""
+    fed = {hop.to for hop in job.hops}
+    needy = (step for step in job.by_name.values() if step.type in PALETTE.types and step.name not in fed)
+    return [step.name for step in needy if PALETTE.types[step.type].takes_rows == "always"]
+
+
+def check_shape(job: Graph) -> Iterator[Finding]:
+    into, steps = hops_into(job), live_steps(job)
+    try:
+        TopologicalSorter({name: [hop.start for hop in hops] for name, hops in into.items()}).prepare()
+    except CycleError as cycle:
+        yield Finding("Its rows come back to it. Take out a hop of the loop.", cycle.args[1][0])
+    if not steps:
+        yield Finding("The transformation has no step to run. Add an input.")
+    live = {step.name for step in steps}
+    for step in steps:
+        if not (model := PALETTE.types.get(step.type)):
+            continue
+        sources = [hop.start for hop in into[step.name] if hop.start in live]
+        side = step.settings.get(model.side_key or "")
+        if side is not None and str(side) not in sources:
+            yield Finding(f"No hop comes to it from {side}. Draw one, or choose another step.", step.name)
+        has_rows = any(source != str(side) or side is None for source in sources)
+        if model.takes_rows == "always" and not has_rows:
+            yield Finding("No rows come to it. Draw a hop to it, or disable it.", step.name)
+        if model.takes_rows == "never" and has_rows:
+            yield Finding("It is an input, and takes no rows. Take out the hop to it.", step.name)
+        outlets = model.outlets(step.settings)
+        for hop in job.hops_from[step.name]:
+            if hop.when and hop.when not in outlets:
+                offered = f"It has: {listed(outlets)}." if outlets else "Make it a plain hop."
+                yield Finding(f"The hop to {hop.to} takes its {hop.when} rows, and it has none. {offered}", step.name)

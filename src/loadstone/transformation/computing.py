@@ -1,0 +1,196 @@
+"""Working out new values, and setting aside the rows for which that fails."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import duckdb
+
+from loadstone.formats.batch import Reject
+from loadstone.runtime import sqltext
+from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.sqltext import literal
+from loadstone.runtime.wording import counted
+from loadstone.transformation import sql_types
+from loadstone.transformation.flow import Station
+from loadstone.transformation.row_step import ERROR, Fallible
+from loadstone.transformation.rows import ROW, Rows, all_quoted, beside, quoted
+from loadstone.transformation.sql_types import EXACT, MOST_DIGITS
+
+# A hidden column: for a row that has failed, the column and the reason.
+FAULT = "__fault"
+_DIGITS = r"^\s*[-+]?(\d*)\.?(\d*)(?:[eE]([-+]?\d{1,4}))?\s*$"
+_CLOCKS = {"now", "today", "current_timestamp", "current_date", "current_time", "localtimestamp", "localtime"}
+_CLOCKS |= {
+    "get_current_timestamp",
+    "get_current_time",
+    "current_localtimestamp",
+    "current_localtime",
+    "transaction_timestamp",
+}
+
+
+@dataclass(frozen=True)
+class Assignment:
+    name: str
+    expression: str
+    # As PostgreSQL names it.
+    type: str | None = None
+    date_format: str | None = None
+    # Whether a column of this name stays, and the new one is numbered.
+    is_new: bool = False
+    # The column to put it in front of.
+    before: str | None = None
+    # What a reject calls a hidden column.
+    label: str | None = None
+
+
+def enclosed(expression: str) -> str:
+    if not expression.strip() or not sqltext.is_one_expression(expression):
+        raise UsageError(f"This is not one SQL expression: {expression}. Check its brackets, and leave out semicolons.")
+    return f"({expression}\n)"
+
+
+def compute(
+    at: Station, step: Fallible, rows: Rows, assignments: Iterable[Assignment], given: Rows | None = None
+) -> Rows:
+    """Each sees those before it. An error hop gets a row as it is in `given`, which is by default `rows`."""
+    current, layer = rows, list[Assignment]()
+    for each in assignments:
+        # Those that do not build on each other are worked out side by side.
+        words = {token.name.lower() for token in sqltext.tokens(each.expression)} | {each.name.lower()}
+        if any(earlier.name.lower() in words for earlier in layer):
+            current, layer = _with_layer(at, current, layer), []
+        layer.append(each)
+    return without_faults(at, step, _with_layer(at, current, layer) if layer else current, given or rows)
+
+
+def without_faults(at: Station, step: Fallible, rows: Rows, given: Rows) -> Rows:
+    space, has_faults = at.space, FAULT in rows.columns
+    faults = (
+        f"FROM {rows.view} WHERE {FAULT} IS NOT NULL"
+        if has_faults
+        else f"FROM (SELECT 0 AS {ROW}, {_fault('NULL', 'NULL')} AS {FAULT}) WHERE false"
+    )
+    count = space.value(f"SELECT count(*) {faults}") if has_faults else 0
+    failed = f"FROM {given.view} JOIN (SELECT {ROW}, {FAULT} {faults}) USING ({ROW})"
+    if at.has_error_hop:
+        send_errors(at, step, given, failed, count)
+    elif count:
+        _reject(at, given, failed)
+    if not has_faults:
+        return rows
+    kept = f"WHERE {FAULT} IS NULL" * bool(count)
+    return space.view(f"SELECT * EXCLUDE ({FAULT}) FROM {rows.view} {kept}", rows, count=rows.count - count)
+
+
+def send_errors(at: Station, step: Fallible, given: Rows, failed: str, count: int) -> None:
+    """`failed` is a FROM clause with the given rows' columns and their fault."""
+    if step.most_errors is not None and count > step.most_errors:
+        first = at.space.value(f"SELECT {FAULT}.reason {failed} ORDER BY {ROW} LIMIT 1")
+        raise LoadstoneError(f"{counted(count, 'row')} failed, and {step.most_errors:,} may. The first: {first}.")
+    values = {
+        "count": "CAST(1 AS BIGINT)",
+        "reason": f"{FAULT}.reason",
+        "column": f"{FAULT}.place",
+        "code": "'LOADSTONE'",
+    }
+    names = beside(step.error_columns.values(), given.columns)
+    added = [f"{values[key]} AS {quoted(name)}" for key, name in zip(step.error_columns, names, strict=True)]
+    query = f"SELECT {', '.join([*all_quoted(given.columns), *added, ROW])} {failed}"
+    at.outlets[ERROR] = at.space.view(query, given, count=count, is_in_order=False)
+
+
+def _with_layer(at: Station, rows: Rows, layer: list[Assignment]) -> Rows:
+    space, shown = at.space, {name: quoted(name) for name in rows.columns if name != FAULT}
+    values = [_value(at, rows, each) for each in layer]
+    checks, is_steady = [], True
+    for each, value in zip(layer, values, strict=True):
+        own = next((name for name in shown if name.lower() == each.name.lower()), None)
+        name = own if own and not each.is_new else beside([each.name], shown)[0]
+        if _may_be_tried(at, rows, value):
+            shown[name] = f"TRY({value})"
+            checks.append(
+                f"WHEN TRY({value} IS NULL) IS NULL THEN {_fault(literal(each.label or name), _reason(rows, each))}"
+            )
+        else:
+            shown[name], is_steady = value, False
+        if each.before:
+            order = [other for other in shown if other != name]
+            order.insert(order.index(replace(rows, columns=shown).name(each.before)), name)
+            shown = {other: shown[other] for other in order}
+    faults = [FAULT] * (FAULT in rows.columns) + [f"CASE {' '.join(checks)} END"] * bool(checks)
+    hidden = [f"coalesce({', '.join(faults)}) AS {FAULT}"] * bool(faults)
+    picked = ", ".join([*(f"{value} AS {quoted(name)}" for name, value in shown.items()), *hidden, ROW])
+    result = space.view(f"SELECT {picked} FROM {rows.view}", rows)
+    if not is_steady:
+        # It may give other values each time, or be a window, which takes the rows out of order.
+        result = space.settled(replace(result, is_in_order=False), at.name, always=True)
+        if space.value(f"SELECT count(*) FROM {result.view}") != rows.count:
+            raise UsageError("An expression changes the number of rows. Use a Split or a SQL step for that.")
+    return space.settled(result, at.name)
+
+
+def _value(at: Station, rows: Rows, assignment: Assignment) -> str:
+    value = enclosed(assignment.expression)
+    if not assignment.type:
+        return value
+    source = at.space.columns_of(f"SELECT {value} FROM {rows.view}")[0][1]
+    target = sql_types.in_duckdb(assignment.type) or "VARCHAR"
+    if target == EXACT:
+        target = source if source.startswith("DECIMAL") else _decimal_for(at, rows, assignment.name, value)
+        value, source = (f"CAST({value} AS VARCHAR)", "VARCHAR") if source == "DOUBLE" else (value, source)
+    return f"({sql_types.converted(value, source, target, assignment.date_format)})"
+
+
+def _decimal_for(at: Station, rows: Rows, name: str, value: str) -> str:
+    """The type that holds every value exactly."""
+    tried = f"TRY({value})" if _may_be_tried(at, rows, value) else value
+    parts = f"regexp_extract(CAST({tried} AS VARCHAR), '{_DIGITS}', ['whole', 'part', 'power'])"
+    power = "coalesce(TRY_CAST(p.power AS INTEGER), 0)"
+    sizes = f"max(length(ltrim(p.whole, '0')) + {power}), max(length(p.part) - {power})"
+    query = f"SELECT {sizes} FROM (SELECT {parts} AS p FROM {rows.view})"
+    whole, scale = (max(each or 0, 0) for each in at.space.run(query)[0])
+    if whole + scale > MOST_DIGITS:
+        raise LoadstoneError(
+            f"The values of {name} need {whole + scale} digits, and an exact number may have {MOST_DIGITS}. "
+            "Give it a type such as numeric(38, 10), double precision or text."
+        )
+    # Room to add and multiply in.
+    return f"DECIMAL({MOST_DIGITS},{scale})"
+
+
+def _may_be_tried(at: Station, rows: Rows, value: str) -> bool:
+    """DuckDB can catch a row's failure only in an expression that always gives the same value for that row."""
+    if any(token.name in _CLOCKS for token in sqltext.tokens(value)):
+        return False
+    try:
+        at.space.columns_of(f"SELECT TRY({value}) FROM {rows.view} WHERE TRY({value} IS NULL)")
+    except duckdb.BinderException:
+        return False
+    return True
+
+
+def _fault(place: str, reason: str) -> str:
+    return f"{{'place': CAST({place} AS VARCHAR), 'reason': CAST({reason} AS VARCHAR)}}"
+
+
+def _reason(rows: Rows, assignment: Assignment) -> str:
+    by_lower = {name.lower(): name for name in rows.columns}
+    read = [by_lower[name.lower()] for name in sqltext.names_in(assignment.expression) if name.lower() in by_lower][:3]
+    shown = [f"coalesce('\"' || left(CAST({quoted(name)} AS VARCHAR), 60) || '\"', 'NULL')" for name in read]
+    if assignment.type and len(read) == 1:
+        return f"{shown[0]} || {literal(f' cannot become {assignment.type}')}"
+    sources = " || ', ' || ".join(
+        f"{literal(f'{name} = ')} || {value}" for name, value in zip(read, shown, strict=True)
+    )
+    return f"'it cannot be worked out from ' || {sources}" if read else "'it cannot be worked out'"
+
+
+def _reject(at: Station, given: Rows, failed: str) -> None:
+    texts = [sql_types.as_text(quoted(name), type) for name, type in given.columns.items()]
+    query = f"SELECT {', '.join([ROW, f'{FAULT}.place', f'{FAULT}.reason', *texts])} {failed} ORDER BY {ROW}"
+    for batch in at.space.batches(query):
+        for row, column, reason, *values in zip(*(each.to_pylist() for each in batch.columns), strict=True):
+            record = json.dumps(dict(zip(given.columns, values, strict=True)), ensure_ascii=False).encode()
+            at.flow.bad_rows.add(at.name, Reject(*given.place(row), column, reason, record))

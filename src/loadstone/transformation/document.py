@@ -1,0 +1,21 @@
+"""The transformation document."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from loadstone.graph.document import Graph
+from loadstone.load.document import ErrorLimit
+
+
+class Transformation(Graph):
+    kind: Literal["transformation"]
+    # For the bad rows of all its steps together, less those that follow an error hop.
+    error_limit: ErrorLimit = "0"
+    # How the rows of several hops into one step line up.
+    append_by: Literal["name", "position"] = "name"
+    # Each as `name(a, b)`, with its SQL. A parameter may have a type, and one name may have several.
+    functions: dict[str, str] = Field(default={})
+    time_zone: str | None = None
+    work_schema: str | None = None
+    receipts: bool = True

@@ -1,0 +1,155 @@
+"""Files into the workspace, through the load's own readers."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+
+from loadstone.files.content import Content
+from loadstone.formats.batch import Batch, Hints, Reader
+from loadstone.formats.infer import TypeGuesser
+from loadstone.formats.options import ReadOptions
+from loadstone.formats.readers import open_reader
+from loadstone.load.report import FileReport
+from loadstone.load.spellings import Speller
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.events import Progress
+from loadstone.runtime.names import NameIndex
+from loadstone.runtime.threads import ahead
+from loadstone.runtime.wording import listed
+from loadstone.transformation import sql_types
+from loadstone.transformation.flow import Station
+from loadstone.transformation.rows import Origin, Rows, beside
+
+# The row numbers that each file has for its lines.
+_LINES = 1 << 36
+# From which a plan tells the types that are not declared.
+_PLANNED_ROWS = 5000
+
+
+@dataclass
+class FileReading:
+    at: Station
+    contents: list[Content]
+    options: ReadOptions
+    # Whether the declared columns take the file's first ones, whatever a header calls them.
+    by_position: bool
+    # Columns that are wanted as they are written.
+    raw: set[str]
+    file_column: str | None
+
+    def types(self) -> dict[str, str]:
+        """Of each column, as it is declared or else as all the input shows it to be."""
+        declared, guesser = self.options.columns, TypeGuesser(self.options)
+        if declared and all(type or name in self.raw for name, type in declared.items()):
+            return {name: type or "text" for name, type in declared.items()}
+        names, is_plan = list(declared), self.at.flow.mode == "plan"
+        for reader in map(self._open, self.contents[: 1 if is_plan else None]):
+            names = names or reader.layout.columns
+            sources = self._sources(reader, names, "")
+            for batch in self._batches(reader, _PLANNED_ROWS if is_plan else self.at.flow.most_rows(None)):
+                found = {
+                    name: batch.columns[source] for name, source in sources.items() if source and not declared.get(name)
+                }
+                kinds = {name: batch.types[source] for name in found if (source := sources[name]) in batch.types}
+                guesser.see(replace(batch, columns=found, types=kinds))
+        for remark in guesser.remarks():
+            self.at.log(remark, "warning")
+        return {name: declared.get(name) or ("text" if name in self.raw else guesser.type_of(name)) for name in names}
+
+    def read(self, types: dict[str, str], most: int | None) -> tuple[Rows, list[FileReport]]:
+        """As text, spelled as DuckDB reads it."""
+        flow, names = self.at.flow, beside([*types, *filter(None, [self.file_column])])
+        table, reports, total = self.at.space.text_table(names), [], 0
+        for index, content in enumerate(self.contents if most != 0 else ()):
+            reader, report = self._open(content), FileReport(content.path)
+            for batch, columns in self._columns(reader, types, content.path, None if most is None else most - total):
+                added = [pa.repeat(content.path, len(batch))] * bool(self.file_column)
+                self.at.space.append(
+                    table, [*columns, *added, pa.array(batch.origin.lines + index * _LINES, pa.int64())]
+                )
+                for reject in batch.rejects:
+                    flow.bad_rows.add(self.at.name, reject)
+                flow.bad_rows.all.end_of_batch()
+                total, report.rows = total + len(batch), report.rows + len(batch) + len(batch.rejects)
+                flow.context.emit(
+                    Progress(content.path, content.position, content.file.size, total, flow.bad_rows.all.count)
+                )
+            flow.bad_rows.bound(content.path, report.rows)
+            content.release()
+            reports.append(replace(report, read_as=reader.layout.describe()))
+            if total == most:
+                break
+        origins = tuple(Origin(index * _LINES, content.path) for index, content in enumerate(self.contents))
+        rows = Rows(
+            table, dict.fromkeys(names, "VARCHAR"), total, origins or (Origin(0, self.at.name),), len(origins) * _LINES
+        )
+        return rows, reports
+
+    def _open(self, content: Content) -> Reader:
+        options = self.options.model_copy(update={"columns": {}}) if self.by_position else self.options
+        return open_reader(content, options, Hints(list(options.columns), head_only=self.at.flow.is_trial))
+
+    def _sources(self, reader: Reader, names: list[str], path: str) -> dict[str, str | None]:
+        own = reader.layout.columns
+        if self.by_position:
+            return {name: own[index] if index < len(own) else None for index, name in enumerate(names)}
+        index = NameIndex(own)
+        sources = {name: index.find(name) for name in names}
+        odd = [name for name in names if not sources[name]] + [name for name in own if name not in sources.values()] * (
+            not self.options.columns
+        )
+        if path and own and odd and reader.layout.format != "jsonl":
+            raise LoadstoneError(
+                f"{path} differs from the first file in: {listed(odd)}. Read it with a step of its own."
+            )
+        return sources
+
+    def _batches(self, reader: Reader, most: int | None) -> Iterator[Batch]:
+        if not reader.layout.columns:
+            return
+        with closing(ahead(reader.batches(), stop=self.at.flow.context.stop)) as batches:
+            for batch in batches:
+                if most is not None and len(batch) >= most:
+                    last = batch.origin.lines[most - 1]
+                    yield replace(
+                        batch.only(batch.origin.lines <= last),
+                        rejects=[each for each in batch.rejects if each.line < last],
+                    )
+                    return
+                most = most and most - len(batch)
+                yield batch
+
+    def _columns(
+        self, reader: Reader, types: dict[str, str], path: str, most: int | None
+    ) -> Iterator[tuple[Batch, list[pa.Array]]]:
+        sources = self._sources(reader, list(types), path)
+        needs = {
+            name: (source, sql_types.kind_of(sql_types.in_duckdb(types[name]) or "VARCHAR"))
+            for name, source in sources.items()
+            if source and name not in self.raw
+        }
+        speller = Speller(
+            needs.values(), self._by_source(sources), reader.layout, lambda key: None, reader.batches, partial(iter, ())
+        )
+        for read in self._batches(reader, most):
+            batch = speller.apply(read)
+            nothing = pa.nulls(len(batch), pa.string())
+            yield (
+                batch,
+                [
+                    batch.respelled.get(needs.get(name, ("", "")), batch.columns.get(source or "", nothing))
+                    for name, source in sources.items()
+                ],
+            )
+
+    def _by_source(self, sources: dict[str, str | None]) -> ReadOptions:
+        """With each stated spelling under the file's own name for its column."""
+        stated = {key: getattr(self.options, key) for key in ("date_format", "decimal")}
+        return self.options.model_copy(
+            update={
+                key: {sources.get(name) or name: text for name, text in each.items()} for key, each in stated.items()
+            }
+        )

@@ -1,0 +1,132 @@
+"""Rows as the bytes of a file."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.sqltext import literal
+from loadstone.transformation import sql_types
+from loadstone.transformation.rows import Rows, all_quoted, quoted
+from loadstone.transformation.workspace import Workspace
+
+_MOST_SHEET_ROWS = 1_048_575
+_LONGEST_CELL = 32_767
+
+
+@dataclass(frozen=True)
+class Punctuation:
+    delimiter: str
+    quote: str
+    # Whether all text is quoted, and not only what must be.
+    quote_all: bool
+    null: str
+    newline: str
+    # The columns that are text only because they have been formatted.
+    unquoted: frozenset[str]
+
+
+def write_csv(
+    space: Workspace, rows: Rows, out: BinaryIO, marks: Punctuation, header: bool, encoding: str, is_start: bool
+) -> None:
+    def field(text: str, is_text: bool) -> str:
+        if not marks.quote:
+            return text
+        enclosed = (
+            f"{literal(marks.quote)} || replace({text}, {literal(marks.quote)}, "
+            f"{literal(marks.quote * 2)}) || {literal(marks.quote)}"
+        )
+        tests = [f"contains({text}, {literal(mark)})" for mark in (marks.delimiter, marks.quote, "\n", "\r") if mark]
+        needs_quotes = " OR ".join([*tests, f"{text} = {literal(marks.null)}"])
+        return enclosed if is_text and marks.quote_all else f"CASE WHEN {needs_quotes} THEN {enclosed} ELSE {text} END"
+
+    def line(fields: list[str]) -> str:
+        return f"concat_ws({literal(marks.delimiter)}, {', '.join(fields)}) || {literal(marks.newline)}"
+
+    def written(name: str, type: str) -> str:
+        text = field(sql_types.as_text(quoted(name), type), type == "VARCHAR" and name not in marks.unquoted)
+        return f"coalesce({text}, {literal(marks.null)})"
+
+    fields = [written(name, type) for name, type in rows.columns.items()]
+    encoder = codecs.getincrementalencoder(encoding)()
+    # Else a byte-order mark would go into the middle of a file that is being added to.
+    out.write(encoder.encode("") * is_start)
+    queries = [f"SELECT {line([field(literal(name), True) for name in rows.columns])}"] * header
+    try:
+        for query in [*queries, f"SELECT {line(fields)} FROM {rows.view} {rows.order}"]:
+            out.writelines(map(encoder.encode, _joined(space, query)))
+    except UnicodeEncodeError as error:
+        raise LoadstoneError(f"{encoding} has no way to write {error.object[error.start]!r}. Choose UTF-8.") from None
+
+
+def write_json_lines(space: Workspace, rows: Rows, out: BinaryIO) -> None:
+    def value(name: str, type: str) -> str:
+        # JSON has no NaN or Infinity, and would round a long decimal.
+        if type in ("DOUBLE", "FLOAT"):
+            return f"CASE WHEN isfinite({name}) THEN to_json({name}) ELSE to_json(CAST({name} AS VARCHAR)) END"
+        return f"CAST(CAST({name} AS VARCHAR) AS JSON)" if type.startswith("DECIMAL") else f"to_json({name})"
+
+    pairs = [
+        f"to_json({literal(name)}) || ':' || coalesce(CAST({value(quoted(name), type)} AS VARCHAR), 'null')"
+        for name, type in rows.columns.items()
+    ]
+    query = f"SELECT '{{' || concat_ws(',', {', '.join(pairs)}) || '}}\n' FROM {rows.view} {rows.order}"
+    out.writelines(text.encode() for text in _joined(space, query))
+
+
+def write_parquet(space: Workspace, rows: Rows, out: BinaryIO) -> None:
+    from pyarrow import parquet
+
+    query = f"SELECT {', '.join(all_quoted(rows.columns))} FROM {rows.view} {rows.order}"
+    with parquet.ParquetWriter(out, space.schema_of(query)) as writer:
+        for batch in space.batches(query):
+            writer.write_batch(batch)
+
+
+def write_excel(space: Workspace, rows: Rows, out: BinaryIO, header: bool, sheet_name: str) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    if rows.count > _MOST_SHEET_ROWS:
+        raise LoadstoneError(
+            f"A sheet holds {_MOST_SHEET_ROWS:,} rows, and there are {rows.count:,}. Write CSV or Parquet."
+        )
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet(re.sub(r"[\\/*?:\[\]]", "_", sheet_name)[:31])
+
+    def cell(value: object) -> object:
+        # A workbook's numbers have 15 digits.
+        if isinstance(value, int) and abs(value) >= 10**15:
+            value = str(value)
+        if not isinstance(value, str):
+            return value
+        if len(value) > _LONGEST_CELL or re.search(r"[\0-\x08\x0b\x0c\x0e-\x1f]", value):
+            raise LoadstoneError("A value is too long for a cell, or holds a control character. Write CSV or Parquet.")
+        # Else text that starts with = would be a formula.
+        text = WriteOnlyCell(sheet, value)
+        text.data_type = "s"
+        return text
+
+    def is_native(type: str) -> bool:
+        return type in ("BOOLEAN", "DATE", "TIMESTAMP") or sql_types.kind_of(type) in ("whole", "number")
+
+    values = [
+        quoted(name) if is_native(type) else sql_types.as_text(quoted(name), type)
+        for name, type in rows.columns.items()
+    ]
+    if header:
+        sheet.append([cell(name) for name in rows.columns])
+    for batch in space.batches(f"SELECT {', '.join(values)} FROM {rows.view} {rows.order}"):
+        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            sheet.append([cell(value) for value in row])
+    book.save(out)
+
+
+def _joined(space: Workspace, query: str) -> Iterator[str]:
+    for batch in space.batches(query):
+        yield pc.binary_join(pa.ListArray.from_arrays([0, len(batch)], batch.column(0)), "")[0].as_py()

@@ -1,0 +1,70 @@
+"""What a transformation's steps would give, with nothing written."""
+
+import uuid
+from contextlib import suppress
+
+from loadstone.graph.document import Step, reached
+from loadstone.graph.journal import GraphReport, Journal
+from loadstone.graph.results import Result
+from loadstone.graph.scope import Launch, Scope
+from loadstone.load.report import LoadReport
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import LoadstoneError, UsageError, did_you_mean
+from loadstone.transformation import sql_types
+from loadstone.transformation.checks import check_shape, hops_into, live_steps
+from loadstone.transformation.document import Transformation
+from loadstone.transformation.findings import Column, StepPlan, StepPreview
+from loadstone.transformation.rows import Rows
+from loadstone.transformation.runner import Runner, open_flow
+from loadstone.transformation.table_reading import texts_of
+
+SHOWN_ROWS = 100
+
+
+def plan(job: Transformation, context: RunContext, launch: Launch) -> dict[str, StepPlan]:
+    """Each step's columns. One that is wrong leaves those after it with none."""
+    steps, misshapen = live_steps(job), {finding.step: finding.message for finding in check_shape(job)}
+    plans = {step.name: StepPlan() for step in steps}
+    with open_flow(_scope(job, context, launch), uuid.uuid4(), Result(), "plan", LoadReport()) as flow:
+        runner = Runner(flow, steps)
+        for step in filter(runner.is_fed, steps):
+            at, found = runner.stations[step.name], plans[step.name]
+            # Its input is wanted most while its own settings are still being filled in.
+            with suppress(LoadstoneError):
+                runner.gather(step)
+            try:
+                if step.name in misshapen:
+                    raise UsageError(misshapen[step.name])
+                runner.prepare(step)
+                runner.run(step)
+            except LoadstoneError as error:
+                found.error = str(error).removeprefix(f"{step.name}: ")
+            found.inputs, found.side = _columns(at.main), _columns(at.side or (at.fetched if at.main else None))
+            found.outputs, found.needed_sql = _columns(runner.outputs.get(step.name)), at.needed_sql
+    return plans
+
+
+def preview(job: Transformation, name: str, context: RunContext, launch: Launch) -> StepPreview:
+    if name not in job.by_name:
+        raise UsageError(f"There is no step {name} that is enabled.{did_you_mean(name, job.by_name)}")
+    before = reached([name], {step: [hop.start for hop in hops] for step, hops in hops_into(job).items()})
+    steps: list[Step] = [step for step in live_steps(job) if step.name in before]
+    if faults := [str(finding) for finding in check_shape(job) if finding.step in before]:
+        raise UsageError("\n".join(faults))
+    if name not in [step.name for step in steps]:
+        raise UsageError(f"{name} does not run, since its hops are disabled. Enable one.")
+    with open_flow(_scope(job, context, launch), uuid.uuid4(), Result(), "preview", LoadReport()) as flow:
+        runner = Runner(flow, steps)
+        runner.run_all()
+        rows = runner.outputs[name]
+        shown = [list(row[1:]) for row in texts_of(runner.stations[name], rows, rows.columns, SHOWN_ROWS)]
+        bad = [f"{each.file}, line {each.line}: {each.reason}" for each in flow.bad_rows.all.first[:5]]
+        return StepPreview(_columns(rows), shown, rows.count, flow.is_partial, flow.bad_rows.all.count, bad)
+
+
+def _scope(job: Transformation, context: RunContext, launch: Launch) -> Scope:
+    return Scope.of(job, context, launch, Journal(GraphReport(), lambda event: None))
+
+
+def _columns(rows: Rows | None) -> list[Column]:
+    return [Column(name, sql_types.in_postgres(type)) for name, type in (rows.columns if rows else {}).items()]

@@ -1,0 +1,53 @@
+"""What a transformation's step is."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from loadstone.graph.step_type import StepType
+from loadstone.runtime.documents import setting
+from loadstone.runtime.parameters import fill_sql
+from loadstone.transformation.rows import Rows
+
+if TYPE_CHECKING:
+    from loadstone.transformation.flow import Station
+
+ERROR = "error"
+SQL_KEYS = dict.fromkeys(("expression", "expressions", "condition", "cases", "query", "sql", "each_column"), fill_sql)
+
+
+class RowStep(StepType):
+    fillers = SQL_KEYS
+    takes_rows: ClassVar[Literal["never", "may", "always"]] = "always"
+    # Whether the rows of its incoming hops must line up, to be taken as one.
+    appends_hops: ClassVar[bool] = True
+    # Whether each row leaves by one of its outlets.
+    sorts_rows: ClassVar[bool] = False
+    # The setting that names the step whose rows come in from the side.
+    side_key: ClassVar[str | None] = None
+    # Before any rows move: first scripts, then locks on the tables to be written, then reading.
+    stage: ClassVar[int] = 2
+
+    @classmethod
+    def outlets(cls, settings: dict[str, Any]) -> list[str]:
+        """What a hop out of it may say. A hop that says nothing takes the rows that `run` returns."""
+        return []
+
+    def prepare(self, at: "Station") -> None:
+        pass
+
+    def run(self, at: "Station") -> Rows:
+        raise NotImplementedError
+
+
+class Fallible(RowStep):
+    """A step that some rows may fail."""
+
+    error_columns: dict[Literal["reason", "column", "count", "code"], str] = setting(
+        "The names of the columns that a row gains on an error hop.",
+        {"reason": "error", "column": "error_column"},
+        rare=True,
+    )
+    most_errors: int | None = setting("Fail if more rows than this follow the error hop.", None, rare=True)
+
+    @classmethod
+    def outlets(cls, settings: dict[str, Any]) -> list[str]:
+        return [ERROR]

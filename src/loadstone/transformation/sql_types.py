@@ -1,0 +1,129 @@
+"""Types are written as PostgreSQL writes them. These are their counterparts in DuckDB, and the ways between."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from loadstone.formats import date_formats
+from loadstone.runtime.sqltext import literal
+
+# A numeric with no stated scale. It gets the one that its values need.
+EXACT = "NUMERIC"
+MOST_DIGITS = 38
+
+_FAMILIES = {
+    "VARCHAR": "text|varchar|character varying|character|char|bpchar|name|string",
+    "BIGINT": "bigint|integer|int|smallint|int2|int4|int8",
+    "DOUBLE": "double precision|double|real|float|float4|float8",
+    EXACT: "numeric|decimal",
+    "BOOLEAN": "boolean|bool",
+    "DATE": "date",
+    "TIMESTAMP": "timestamp|timestamp without time zone",
+    "TIMESTAMP WITH TIME ZONE": "timestamptz|timestamp with time zone",
+    "TIME": "time|time without time zone",
+    "UUID": "uuid",
+    "JSON": "jsonb|json",
+}
+_IN_DUCKDB = {name: type for type, names in _FAMILIES.items() for name in names.split("|")}
+_IN_POSTGRES = {type: names.partition("|")[0] for type, names in _FAMILIES.items()} | {
+    "FLOAT": "real",
+    "HUGEINT": "numeric",
+    "UBIGINT": "numeric",
+    "INTERVAL": "interval",
+    "BLOB": "bytea",
+}
+_WHOLE = r"\s*[-+]?\d+(\.0*)?\s*"
+_ORDERS = {"DMY": "%d/%m/%Y", "MDY": "%m/%d/%Y", "YMD": "%Y/%m/%d"}
+
+
+def in_duckdb(stated: str) -> str | None:
+    """None for a type whose values are carried as text."""
+    name = " ".join(stated.lower().split())
+    sizes = re.findall(r"\d+", name.partition("(")[2])
+    type = _IN_DUCKDB.get(re.sub(r" ?\(.*?\)", "", name))
+    if type == EXACT and sizes and int(sizes[0]) <= MOST_DIGITS:
+        return f"DECIMAL({int(sizes[0])},{int(sizes[1]) if sizes[1:] else 0})"
+    return type
+
+
+def in_postgres(type: str) -> str:
+    if is_nested(type):
+        return "jsonb"
+    # With no limit, since the next run's values may be longer.
+    return "numeric" if type.startswith("DECIMAL") else _IN_POSTGRES.get(type, "bigint" if is_whole(type) else "text")
+
+
+def kind_of(type: str) -> str:
+    """As the load's spellings have it."""
+    if is_whole(type):
+        return "whole"
+    if type.startswith(("DECIMAL", EXACT, "DOUBLE", "FLOAT")):
+        return "number"
+    return "date" if type.startswith(("DATE", "TIMESTAMP")) else "json" if type == "JSON" else "other"
+
+
+def is_whole(type: str) -> bool:
+    return type.endswith(("INT", "INTEGER"))
+
+
+def is_nested(type: str) -> bool:
+    return type.endswith("]") or type.startswith(("STRUCT", "MAP"))
+
+
+def as_text(value: str, type: str) -> str:
+    """SQL for the text that PostgreSQL reads as the same value."""
+    if type == "VARCHAR":
+        return value
+    if is_nested(type):
+        return f"CAST(to_json({value}) AS VARCHAR)"
+    if type == "BLOB":
+        return f"'\\x' || lower(hex({value}))"
+    text = f"CAST({value} AS VARCHAR)"
+    return f"regexp_replace({text}, '\\.0$', '')" if type in ("DOUBLE", "FLOAT") else text
+
+
+def converted(value: str, source: str, target: str, date_format: str | None = None) -> str:
+    """SQL that fails for a value that does not fit. The format is for reading a date, or for writing one."""
+    pattern = date_format and date_formats.parse(date_format)
+    if target == "VARCHAR":
+        is_dated = date_format and kind_of(source) == "date"
+        return (
+            f"strftime({value}, {literal(date_formats.as_pattern(date_format or ''))})"
+            if is_dated
+            else as_text(value, source)
+        )
+    if source != "VARCHAR":
+        return value if source == target else f"CAST({value} AS {target})"
+    text = f"nullif({value}, '')"
+    if target == "BIGINT":
+        # DuckDB would round 1.7.
+        text = f"CASE WHEN regexp_full_match({text}, '{_WHOLE}') THEN {text} ELSE '?' || {text} END"
+    elif pattern in _ORDERS and kind_of(target) == "date":
+        forms = [_ORDERS[pattern].replace("/", mark) + time for mark in "/-. " for time in ("", " %H:%M", " %H:%M:%S")]
+        text = f"strptime({text}, [{', '.join(map(literal, forms))}])"
+    elif pattern and kind_of(target) == "date":
+        text = f"strptime({text}, {literal(pattern)})"
+    if kind_of(target) == "date" and "%y" not in (pattern or ""):
+        # DuckDB would take 03-04-24 for the year 3.
+        text = (
+            f"CASE WHEN regexp_matches({value}, '\\d{{4}}|infinity|^$') THEN {text} ELSE CAST('?' || {value} AS "
+            f"DATE){'::VARCHAR' * (not pattern)} END"
+        )
+    return f"CAST({text} AS {target})"
+
+
+def _known(name: str) -> str:
+    if not in_duckdb(name):
+        raise ValueError(f"{name} is not a type here. Use one of: {', '.join(TYPE_NAMES)}")
+    return name
+
+
+def _date_format(text: str) -> str:
+    date_formats.parse(text)
+    return text
+
+
+TYPE_NAMES = [names.partition("|")[0] for names in _FAMILIES.values()]
+TypeName = Annotated[str, AfterValidator(_known)]
+DateFormat = Annotated[str, AfterValidator(_date_format)]

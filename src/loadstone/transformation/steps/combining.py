@@ -1,0 +1,241 @@
+"""Steps that bring the rows of several hops together."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from loadstone.runtime import sqltext
+from loadstone.runtime.documents import Model, setting
+from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.sqltext import literal
+from loadstone.transformation import sql_types
+from loadstone.transformation.computing import enclosed
+from loadstone.transformation.flow import Station
+from loadstone.transformation.row_step import RowStep
+from loadstone.transformation.rows import ROW, Rows, all_quoted, beside, quoted
+from loadstone.transformation.sql_types import TypeName
+from loadstone.transformation.steps.ordering import SortKey
+from loadstone.transformation.steps.table_input import FromDatabase
+
+_NULLS_MATCH = "NULL equals NULL."
+
+
+class Key(Model):
+    short_key = "column"
+
+    column: str = setting("A column of the main rows.", pick="column")
+    other: str | None = setting("The other side's. Default: the one of that name.", None, "side column")
+    test: Literal["=", "<>", "<", "<=", ">", ">=", "like"] = setting(
+        "How the other side's must compare with it.", "=", rare=True
+    )
+
+    def sql(self, main: Rows, side: Rows, nulls_match: bool) -> str:
+        other = self.other or self.column
+        one, two, types = (
+            f"a.{main.sql(self.column)}",
+            f"b.{side.sql(other)}",
+            (main.type(self.column), side.type(other)),
+        )
+        if types[1] == "VARCHAR":
+            one = sql_types.as_text(one, types[0])
+        elif types[0] == "VARCHAR":
+            # Text that is no such value matches nothing, not even NULL.
+            value = (
+                f"TRY({sql_types.converted(one, 'VARCHAR', 'DOUBLE' if types[1].startswith('DECIMAL') else types[1])})"
+            )
+            is_nulls = nulls_match and self.test == "="
+            return (
+                f"{two} IS NOT DISTINCT FROM {value} AND ({one} IS NULL) = ({two} IS NULL)"
+                if is_nulls
+                else f"{two} {self.test} {value}"
+            )
+        return f"{two} {'IS NOT DISTINCT FROM' if nulls_match and self.test == '=' else self.test} {one}"
+
+
+class Wanted(Model):
+    short_key = "column"
+
+    column: str = setting("A column of the other side.", pick="side column")
+    name: str | None = setting("Its name in the result.", None)
+    default: str | None = setting("For a row with no match. Default: NULL.", None)
+    type: TypeName | None = setting("A type to convert it to.", None, "type", rare=True)
+
+    def sql(self, side: Rows) -> str:
+        value, type = f"b.{side.sql(self.column)}", side.type(self.column)
+        if self.type and (target := sql_types.in_duckdb(self.type)) != sql_types.EXACT and target:
+            value, type = sql_types.converted(value, type, target), target
+        if self.default is None:
+            return value
+        return (
+            f"CASE WHEN b.{ROW} IS NULL THEN {sql_types.converted(literal(self.default), 'VARCHAR', type)} ELSE "
+            f"{value} END"
+        )
+
+
+class Lookup(FromDatabase):
+    """Adds to each row the values of the row that matches it in another step, a table or a query. One row goes out
+    for each that comes in."""
+
+    type, title, folder, icon = "lookup", "Lookup", "Rows", "search"
+    side_key = "step"
+
+    step: str | None = setting("The step whose rows are looked in. Draw a hop from it.", None, "step")
+    database: str | None = setting(
+        "For a table or a query. Default: the transformation's.", None, "database", rare=True
+    )
+    table: str | None = setting("Or a table, whose columns that are named here are read whole.", None, "table")
+    query: str | None = setting("Or a query.", None, "code", rare=True)
+    keys: list[Key] = setting("The columns that must agree.", [])
+    take: list[Wanted] = setting("The columns to add.", [])
+    if_several: Literal["fail", "first", "last"] = setting("Which of several matches to take, if they differ.", "fail")
+    if_none: Literal["keep", "drop", "fail"] = setting("What to do with a row that has no match.", "keep")
+    order_by: list[SortKey] = setting(
+        "The order in which matches are first and last. Default: as they come.", [], rare=True
+    )
+    nulls_match: bool = setting(_NULLS_MATCH, False, rare=True)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(map(bool, (self.step, self.table, self.query))) != 1:
+            raise ValueError("give one of a step, a table and a query to look in")
+        return self
+
+    @classmethod
+    def uses_database(cls, settings: dict[str, Any]) -> bool:
+        return bool(settings.get("table") or settings.get("query"))
+
+    @classmethod
+    def outlets(cls, settings: dict[str, Any]) -> list[str]:
+        return ["unmatched"]
+
+    def prepare(self, at: Station) -> None:
+        if not self.step:
+            wanted = [key.other or key.column for key in self.keys] + [
+                *(each.column for each in self.take),
+                *(each.column for each in self.order_by),
+            ]
+            at.fetched = self.fetch(at, wanted=None if at.flow.mode == "plan" else wanted)
+
+    def run(self, at: Station) -> Rows:
+        rows, side, space = at.rows, at.side or at.fetched, at.space
+        assert side
+        matches = self._matches(at, rows, side)
+        names = beside([each.name or side.name(each.column) for each in self.take], rows.columns)
+        added = [f"{each.sql(side)} AS {quoted(name)}" for each, name in zip(self.take, names, strict=True)]
+        found = space.new_name()
+        count = space.value(f"CREATE TABLE {found} AS {matches}")
+        unmatched = f"FROM {rows.view} ANTI JOIN {found} USING ({ROW})"
+        if self.if_none == "fail" and count < rows.count:
+            raise LoadstoneError(
+                f"The row from {_place(at, rows, unmatched)} has no match. Add one, or let such rows pass."
+            )
+        if self.if_several == "fail" and space.value(f"SELECT count(*) FROM {found} WHERE differs"):
+            place = _place(at, rows, f"FROM {found} WHERE differs")
+            raise LoadstoneError(
+                f"The row from {place} has several matches that differ. Say whether the first or the last counts."
+            )
+        at.outlets["unmatched"] = space.view(unmatched, rows, count=rows.count - count, is_in_order=False)
+        kind = "LEFT" if self.if_none == "keep" else "INNER"
+        joins = f"{rows.view} a {kind} JOIN {found} m USING ({ROW}) LEFT JOIN {side.view} b ON b.{ROW} = m.chosen"
+        query = f"SELECT {', '.join([*all_quoted(rows.columns, 'a'), *added, f'a.{ROW}'])} FROM {joins}"
+        result = space.view(
+            query,
+            rows,
+            count=rows.count if self.if_none == "keep" else count,
+            is_in_order=False,
+            depth=rows.depth + side.depth + 1,
+        )
+        return space.settled(result, at.name, always=any(each.type or each.default for each in self.take))
+
+    def _matches(self, at: Station, rows: Rows, side: Rows) -> str:
+        """For each row that has one, its number, its match's, and whether its matches differ."""
+        order = ", ".join([*(f"{side.sql(each.column)} {'DESC' * each.descending}" for each in self.order_by), ROW])
+        rank = f"row_number() OVER (ORDER BY {order})" if self.order_by else ROW
+        taken = ", ".join([side.sql(each.column) for each in self.take] or ["0"])
+        keys = ", ".join(dict.fromkeys(side.sql(key.other or key.column) for key in self.keys))
+        pick = "max" if self.if_several == "last" else "min"
+        # Rows with the same keys become one first, or the join would grow with the product of the repeats.
+        distinct = f"""SELECT {keys and keys + ","} arg_{pick}({ROW}, __rank) AS __chosen, {pick}(__rank) AS __best,
+            min(__hash) AS __least, max(__hash) AS __most
+            FROM (SELECT *, {rank} AS __rank, hash({taken}) AS __hash FROM {side.view})
+            GROUP BY {keys or "()"} HAVING count(*) > 0"""
+        tests = " AND ".join([key.sql(rows, side, self.nulls_match) for key in self.keys] or ["true"])
+        return f"""SELECT a.{ROW}, arg_{pick}(__chosen, __best) AS chosen, min(__least) <> max(__most) AS differs
+            FROM {rows.view} a JOIN ({distinct}) b ON {tests} GROUP BY 1"""
+
+
+def _place(at: Station, rows: Rows, source: str) -> str:
+    return "{}, line {}".format(*rows.place(at.space.value(f"SELECT min({ROW}) {source}")))
+
+
+class Join(RowStep):
+    """Gives a row for each pair of a main row and a row of another step that match. A name that both have gets _1."""
+
+    type, title, folder, icon = "join", "Join", "Rows", "join"
+    side_key = "step"
+
+    step: str = setting("The right side. The other hops are the left.", pick="step")
+    keys: list[Key] = setting("The columns that must agree. With none, every pair matches.", [])
+    kind: Literal["inner", "left", "right", "full"] = setting(
+        "Which sides keep their rows that have no match.", "inner"
+    )
+    nulls_match: bool = setting(_NULLS_MATCH, False, rare=True)
+    order: Literal["left", "keys"] = setting(
+        "The result follows the left rows, or is sorted by the keys.", "left", rare=True
+    )
+    condition: str | None = setting("Keep only the pairs for which this SQL is true.", None, "expression", rare=True)
+
+    def run(self, at: Station) -> Rows:
+        left, right = at.rows, at.side
+        assert right
+        added = [
+            f"b.{quoted(name)} AS {quoted(new)}"
+            for name, new in zip(right.columns, beside(right.columns, left.columns), strict=True)
+        ]
+        keys = [
+            f"coalesce(a.{left.sql(key.column)}, b.{right.sql(key.other or key.column)})"
+            for key in self.keys
+            if self.order == "keys"
+        ]
+        order = {f"__order_{index}": value for index, value in enumerate([*keys, f"a.{ROW}", f"b.{ROW}"])}
+        picked = ", ".join(
+            [*all_quoted(left.columns, "a"), *added, *(f"{value} AS {name}" for name, value in order.items())]
+        )
+        tests = " AND ".join([key.sql(left, right, self.nulls_match) for key in self.keys] or ["true"])
+        query = f"FROM (SELECT {picked} FROM {left.view} a {self.kind} JOIN {right.view} b ON {tests})"
+        sorting = [name + " NULLS FIRST" * (index < len(keys)) for index, name in enumerate(order)]
+        return at.stored(
+            query + (f" WHERE {enclosed(self.condition)}" if self.condition else ""), f"ORDER BY {', '.join(sorting)}"
+        )
+
+
+class Append(RowStep):
+    """Passes on the rows of its hops, one hop's after another's, as every step does with several hops."""
+
+    type, title, folder, icon = "append", "Append", "Rows", "stack"
+
+    def run(self, at: Station) -> Rows:
+        return at.rows
+
+
+class Sql(RowStep):
+    """A query in DuckDB's dialect over the incoming hops. Each is a table with its step's name, and the first is also
+    `input`. It cannot reach files or the network."""
+
+    type, title, folder, icon = "sql", "SQL", "Rows", "sql"
+    takes_rows, appends_hops = "may", False
+
+    query: str = setting('Such as SELECT * FROM input JOIN "Read prices" USING (sku).', pick="code")
+
+    def run(self, at: Station) -> Rows:
+        statements = sqltext.statements(self.query)
+        if len(statements) != 1:
+            raise UsageError("The query must be one statement. Check its semicolons.")
+        tables = dict(
+            [*[("input", rows) for _, rows in at.incoming[:1]], *((name.lower(), rows) for name, rows in at.incoming)]
+        )
+        named = [
+            f"{quoted(name)} AS (SELECT {', '.join(all_quoted(rows.columns)) or 'NULL'} FROM {rows.view} {rows.order})"
+            for name, rows in tables.items()
+        ]
+        return at.stored(f"{'WITH ' * bool(named)}{', '.join(named)} FROM {enclosed(statements[0])}")

@@ -1,0 +1,150 @@
+"""The File output step."""
+
+import gzip
+import re
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
+from itertools import chain
+from typing import BinaryIO, Literal, cast
+
+from loadstone.files.source import CHUNK_BYTES
+from loadstone.formats.options import Character, Delimiter, Encoding
+from loadstone.graph import delivery
+from loadstone.graph.delivery import Stamping
+from loadstone.runtime import sqltext
+from loadstone.runtime.documents import setting
+from loadstone.runtime.errors import UsageError
+from loadstone.runtime.scratch import scratch_errors, scratch_file
+from loadstone.runtime.wording import counted
+from loadstone.transformation import file_writing, sql_types
+from loadstone.transformation.computing import Assignment, compute
+from loadstone.transformation.flow import Station
+from loadstone.transformation.row_step import Fallible
+from loadstone.transformation.rows import Rows, quoted
+from loadstone.transformation.steps.columns import Conversion, picked
+
+_BY_SUFFIX = {"jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "parquet": "parquet", "xlsx": "excel"}
+
+
+class FileOutput(Stamping, Fallible):
+    """Writes the rows, in order, to CSV, JSON Lines, Parquet or Excel, and passes them on. The file gets its name only
+    when every step has succeeded. A name that ends in .gz is compressed."""
+
+    type, title, folder, icon = "file_output", "File output", "Output", "file-out"
+
+    path: str = setting("The file. Its folder is made if need be.", pick="file", min_length=1)
+    connection: str | None = setting("For a file in S3 or on an SFTP or FTP server.", None, "files connection")
+    format: Literal["csv", "jsonl", "parquet", "excel"] | None = setting("Default: from its name, else CSV.", None)
+    if_exists: Literal["replace", "append", "fail", "rename"] = setting("What to do if it is there.", "replace")
+    columns: list[Conversion] = setting("The columns to write. Default: all.", [], rare=True)
+    each_column: str | None = setting(
+        "Or SQL for every column's text, in which `value` is the column.", None, "code", rare=True
+    )
+    to_result: bool = setting("Make the file a result file of the workflow.", True, rare=True)
+    header: bool = setting("Start with the columns' names.", True, rare=True)
+    delimiter: Delimiter = setting("What separates fields.", ",", rare=True)
+    quote: Character = setting("What encloses a field, or none.", '"', rare=True)
+    quote_all: bool = setting("Enclose all text, and not only what needs it.", False, rare=True)
+    null: str = setting("The text for NULL.", "", rare=True)
+    newline: Literal["LF", "CRLF"] = setting("What ends a line.", "LF", rare=True)
+    encoding: Encoding = setting("For CSV.", "utf-8", rare=True)
+    sheet: str = setting("For Excel.", "Sheet1", rare=True, min_length=1)
+    if_no_rows: Literal["write", "skip"] = setting("Whether to make a file with no rows in it.", "write", rare=True)
+
+    def run(self, at: Station) -> Rows:
+        flow, given = at.flow, at.rows
+        columns = self._columns(given)
+        hidden = [f"__written_{index}" for index in range(len(columns))]
+        values = [
+            Assignment(
+                name,
+                each.expression or given.sql(each.column),
+                each.type or (each.date_format and "text"),
+                each.date_format,
+                label=each.column,
+            )
+            for name, each in zip(hidden, columns, strict=True)
+        ]
+        rows = compute(at, self, given, values)
+        written = (
+            picked(
+                at,
+                rows,
+                [(name, each.name or given.name(each.column)) for name, each in zip(hidden, columns, strict=True)],
+            )
+            if hidden
+            else rows
+        )
+        if flow.mode == "run" and (rows.count or self.if_no_rows == "write"):
+            self._write(at, written)
+        return picked(at, rows, [(name, name) for name in given.columns])
+
+    def _columns(self, rows: Rows) -> list[Conversion]:
+        if self.columns or not (sql := self.each_column):
+            return self.columns
+        marks = [token for token in sqltext.tokens(sql) if token.text == "value"]
+        return [
+            Conversion(column=name, expression=sqltext.replace_tokens(sql, [(mark, quoted(name)) for mark in marks]))
+            for name in rows.columns
+        ]
+
+    def _write(self, at: Station, rows: Rows) -> None:
+        flow, content = at.flow, scratch_file(at)
+        spot, name = flow.shelves.spot(self.stamped(self.path), self.connection), self.path.lower()
+        format = self.format or _BY_SUFFIX.get(re.sub(r"\.gz$", "", name).rpartition(".")[2], "csv")
+        if self.if_exists == "append" and format in ("parquet", "excel"):
+            raise UsageError("Only CSV and JSON Lines can be added to. Choose one, or put ${NOW} in the name.")
+        earlier = spot.file() if self.if_exists == "append" else None
+        with (
+            scratch_errors(),
+            gzip.GzipFile(mode="wb", compresslevel=6, fileobj=content)
+            if name.endswith(".gz")
+            else nullcontext(content) as out,
+        ):
+            self._encode(at, rows, format, cast(BinaryIO, out), is_start=not (earlier and earlier.size))
+
+        def deliver() -> None:
+            content.seek(0)
+            there = spot.file() if self.if_exists == "append" else None
+            before: Iterator[bytes] = there.chunks() if there else iter(())
+            if not name.endswith(".gz"):
+                before = self._ended(before)
+            free = delivery.free_spot(spot, "replace" if self.if_exists == "append" else self.if_exists)
+            assert free
+            made = delivery.deliver(
+                free, chain(before, iter(partial(content.read, CHUNK_BYTES), b"")), self.connection, flow.context
+            )
+            flow.files += [made] * self.to_result
+            at.log(f"Wrote {counted(rows.count, 'row')} to {made.path}.")
+
+        flow.deliveries.append(deliver)
+
+    @property
+    def _line_end(self) -> str:
+        return "\r\n" if self.newline == "CRLF" else "\n"
+
+    def _ended(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """With a line end, so that the first new row does not run into the last old one."""
+        chunk = b"\n"
+        for chunk in filter(None, chunks):
+            yield chunk
+        if not chunk.rstrip(b"\0").endswith((b"\n", b"\r")):
+            yield self._line_end.encode(self.encoding).removeprefix("".encode(self.encoding))
+
+    def _encode(self, at: Station, rows: Rows, format: str, out: BinaryIO, is_start: bool) -> None:
+        if format == "jsonl":
+            file_writing.write_json_lines(at.space, rows, out)
+        elif format == "parquet":
+            file_writing.write_parquet(at.space, rows, out)
+        elif format == "excel":
+            file_writing.write_excel(at.space, rows, out, self.header, self.sheet)
+        else:
+            types = [at.rows.type(each.column) for each in self._columns(at.rows)]
+            unquoted = frozenset(
+                name for name, type in zip(rows.columns, types, strict=False) if sql_types.in_postgres(type) != "text"
+            )
+            marks = file_writing.Punctuation(
+                self.delimiter, self.quote, self.quote_all, self.null, self._line_end, unquoted
+            )
+            file_writing.write_csv(at.space, rows, out, marks, self.header and is_start, self.encoding, is_start)

@@ -1,0 +1,111 @@
+"""Inputs that read nothing from outside."""
+
+import socket
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from loadstone.formats.options import names_alone
+from loadstone.runtime.documents import Model, setting
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.sqltext import literal
+from loadstone.transformation import sql_types
+from loadstone.transformation.computing import Assignment, compute
+from loadstone.transformation.flow import Station
+from loadstone.transformation.row_step import Fallible
+from loadstone.transformation.rows import ROW, Rows, beside, quoted
+from loadstone.transformation.sql_types import TypeName
+
+Columns = Annotated[dict[str, TypeName | None], BeforeValidator(names_alone)]
+
+
+class FromText(Fallible):
+    """An input whose values come as text."""
+
+    folder = "Input"
+    takes_rows: ClassVar[Literal["never", "may", "always"]] = "never"
+
+    expressions: dict[str, str] = setting(
+        "For a column, the SQL that works it out from its text, in place of the plain conversion.", {}, rare=True
+    )
+
+    def typed(self, at: Station, rows: Rows, types: dict[str, str | None]) -> Rows:
+        own = {rows.name(name): expression for name, expression in self.expressions.items()}
+        named = dict(zip(rows.columns, types.values(), strict=False))
+        wanted = [
+            name
+            for name, type in named.items()
+            if name in own or sql_types.in_duckdb(type or "text") not in ("VARCHAR", None)
+        ]
+        return compute(at, self, rows, [Assignment(name, own.get(name, quoted(name)), named[name]) for name in wanted])
+
+
+class FixedRows(FromText):
+    """Rows that are written out here."""
+
+    type, title, icon = "fixed_rows", "Fixed rows", "grid"
+
+    columns: Columns = setting("Each column's name, with its type if it is not text.", {}, "columns")
+    rows: list[list[str | None]] = setting("Each row's values.", [[]], "grid")
+    repeat: Annotated[int, Field(ge=0, le=10**9)] = setting("How many times to give them.", 1, rare=True)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(len(row) > len(self.columns) for row in self.rows):
+            raise ValueError("a row has more values than there are columns")
+        return self
+
+    def run(self, at: Station) -> Rows:
+        padded = [row + [None] * (len(self.columns) - len(row)) for row in self.rows]
+        rows = at.space.of_texts(beside(self.columns), padded, at.name)
+        at.flow.bad_rows.bound(at.name, rows.count)
+        if self.repeat != 1:
+            times = at.flow.most_rows(self.repeat)
+            rows = at.stored(f"FROM {rows.view}, range({times}) repeats(__time)", f"ORDER BY __time, {ROW}")
+        return self.typed(at, rows, self.columns)
+
+
+class Value(Model):
+    name: str = setting("The new column.")
+    value: str | None = setting("Any text, with variables in it. Empty is NULL.", None)
+    system: Literal["now", "today", "yesterday", "host"] | None = setting("Or one of these.", None)
+    type: TypeName | None = setting("Default: text, or the system value's own.", None, "type")
+
+
+class Values(Fallible):
+    """Adds variables and system values to each row as columns. With no hop to it, it gives one row."""
+
+    type, title, folder, icon = "values", "Variables and system values", "Input", "variable"
+    takes_rows = "may"
+
+    columns: list[Value] = setting("The columns to add.", min_length=1)
+
+    def run(self, at: Station) -> Rows:
+        system = {
+            "now": "current_localtimestamp()",
+            "today": "today()",
+            "yesterday": "today() - 1",
+            "host": literal(socket.gethostname()),
+        }
+        values = [
+            system[each.system] if each.system else f"nullif({literal(each.value or '')}, '')" for each in self.columns
+        ]
+        assignments = [
+            Assignment(each.name, value, each.type) for each, value in zip(self.columns, values, strict=True)
+        ]
+        return compute(at, self, at.main or at.space.of_texts([], [[]], at.name), assignments)
+
+
+class WorkflowRows(FromText):
+    """The result rows of the workflow that runs this transformation."""
+
+    type, title, icon = "workflow_rows", "Rows from the workflow", "arrow-in"
+
+    columns: Columns = setting("The columns to expect, for a preview or a run with no rows.", {}, "columns")
+
+    def run(self, at: Station) -> Rows:
+        given = at.flow.given.rows
+        types = dict[str, str | None](given.columns) or self.columns
+        if not types and at.flow.is_trial:
+            raise LoadstoneError("Its columns are not known until a workflow runs it. List the ones to expect.")
+        return self.typed(at, at.space.of_texts(beside(types), given.values, at.name), types)

@@ -1,0 +1,209 @@
+"""Steps for which the order of the rows matters."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from loadstone.runtime.documents import Model, Texts, setting
+from loadstone.runtime.sqltext import literal
+from loadstone.transformation import sql_types
+from loadstone.transformation.computing import enclosed
+from loadstone.transformation.flow import Station
+from loadstone.transformation.row_step import RowStep
+from loadstone.transformation.rows import ROW, Rows, all_quoted, beside, quoted
+
+_RUN = "__run"
+_ADJACENT = "Only rows that are next to each other count as alike."
+_AGGREGATES = {
+    "sum": "sum({0})",
+    "average": "avg({0})",
+    "min": "min({0})",
+    "max": "max({0})",
+    "count": "count({0})",
+    "count rows": "count(*)",
+    "count distinct": "count(DISTINCT {0})",
+    "median": "median({0})",
+    "first": f"arg_min({{0}}, {ROW})",
+    "last": f"arg_max({{0}}, {ROW})",
+    "join": f"string_agg({{1}}, {{2}} ORDER BY {ROW})",
+}
+
+
+def key_of(rows: Rows, column: str, ignores_case: bool = False) -> str:
+    return f"lower({rows.sql(column)})" if ignores_case and rows.type(column) == "VARCHAR" else rows.sql(column)
+
+
+def _runs(rows: Rows, keys: list[str]) -> str:
+    """A FROM clause in which rows that are next to each other, and have the same keys, share a number."""
+    changes = " OR ".join([f"{key} IS DISTINCT FROM lag({key}) OVER (ORDER BY {ROW})" for key in keys] or ["false"])
+    marked = f"SELECT *, {changes} AS __change FROM {rows.view}"
+    return f"(SELECT * EXCLUDE (__change), count_if(__change) OVER (ORDER BY {ROW}) AS {_RUN} FROM ({marked}))"
+
+
+def _alike(rows: Rows, keys: list[str], is_adjacent: bool) -> tuple[str, list[str]]:
+    """What to read from, and what to partition by."""
+    return (_runs(rows, keys), [_RUN]) if is_adjacent and keys else (rows.view, keys)
+
+
+def _with_windows(at: Station, source: str, added: dict[str, str]) -> Rows:
+    rows = at.rows
+    named = [
+        f"{value} AS {quoted(name)}" for name, value in zip(beside(added, rows.columns), added.values(), strict=True)
+    ]
+    query = f"SELECT {', '.join([*all_quoted(rows.columns), *named, ROW])} FROM {source}"
+    return at.space.settled(at.space.view(query, rows, is_in_order=False), at.name, always=True)
+
+
+def _partition(keys: list[str]) -> str:
+    return f"PARTITION BY {', '.join(keys)}" if keys else ""
+
+
+class Sequence(RowStep):
+    """Numbers the rows, in their order."""
+
+    type, title, folder, icon = "sequence", "Sequence", "Rows", "numbers"
+
+    column: str = setting("The new column.")
+    start: int = setting("The first number.", 1)
+    increment: int = setting("What to add for each row.", 1)
+    maximum: int | None = setting("Start again after this number.", None, rare=True)
+    restart_on: Texts = setting("Start again whenever one of these columns changes.", [], "column", rare=True)
+
+    def run(self, at: Station) -> Rows:
+        source, keys = _alike(at.rows, [at.rows.sql(name) for name in self.restart_on], is_adjacent=True)
+        number = f"(row_number() OVER ({_partition(keys)} ORDER BY {ROW}) - 1)"
+        if self.maximum is not None and self.increment > 0:
+            number = f"({number} % {max(0, self.maximum - self.start) // self.increment + 1})"
+        return _with_windows(at, source, {self.column: f"({self.start}) + ({self.increment}) * {number}"})
+
+
+class SortKey(Model):
+    short_key = "column"
+
+    column: str = setting("An incoming column.", pick="column")
+    descending: bool = setting("Greatest first.", False)
+    ignore_case: bool = setting("For text.", False)
+
+
+class Sort(RowStep):
+    """Sorts the rows, on the scratch disk if need be. Equal rows keep their order, and text goes by its code points."""
+
+    type, title, folder, icon = "sort", "Sort", "Rows", "sort"
+
+    by: list[SortKey] = setting("The columns, the most telling first.", min_length=1)
+    nulls: Literal["greatest", "least"] = setting("Where NULL stands among the values.", "greatest", rare=True)
+    unique: bool = setting("Keep only the first of equal rows.", False, rare=True)
+
+    def run(self, at: Station) -> Rows:
+        keys = [key_of(at.rows, each.column, each.ignore_case) for each in self.by]
+        order = [
+            f"{key} {'DESC' if each.descending else 'ASC'} NULLS "
+            f"{'FIRST' if each.descending == (self.nulls == 'greatest') else 'LAST'}"
+            for key, each in zip(keys, self.by, strict=True)
+        ]
+        firsts = f"QUALIFY row_number() OVER ({_partition(keys)} ORDER BY {ROW}) = 1" * self.unique
+        return at.stored(f"FROM {at.rows.view} {firsts}", f"ORDER BY {', '.join(order)}, {ROW}")
+
+
+class Unique(RowStep):
+    """Keeps the first of rows that are alike. The others can follow a `duplicates` hop."""
+
+    type, title, folder, icon = "unique", "Unique", "Rows", "fingerprint"
+
+    columns: Texts = setting("The columns that make rows alike. Default: all.", [], "column")
+    ignore_case: Texts = setting("Those of them in which case does not count.", [], "column", rare=True)
+    adjacent: bool = setting(_ADJACENT, False, rare=True)
+    count_column: str | None = setting("A new column that says how many were alike.", None, rare=True)
+
+    @classmethod
+    def outlets(cls, settings: dict[str, Any]) -> list[str]:
+        return ["duplicates"]
+
+    def run(self, at: Station) -> Rows:
+        rows, space = at.rows, at.space
+        folded = {rows.name(name) for name in self.ignore_case}
+        keys = [key_of(rows, name, rows.name(name) in folded) for name in self.columns or rows.columns]
+        source, keys = _alike(rows, keys, self.adjacent)
+        firsts = space.new_name()
+        count = space.value(
+            f"CREATE TABLE {firsts} AS SELECT min({ROW}) AS {ROW}, "
+            f"count(*) AS __count FROM {source} GROUP BY {', '.join(keys) or '()'} HAVING count(*) > 0"
+        )
+        at.outlets["duplicates"] = space.view(
+            f"FROM {rows.view} ANTI JOIN {firsts} USING ({ROW})", rows, count=rows.count - count, is_in_order=False
+        )
+        counts = [f"__count AS {quoted(name)}" for name in beside(filter(None, [self.count_column]), rows.columns)]
+        query = (
+            f"SELECT {', '.join([*all_quoted(rows.columns), *counts, ROW])} FROM {rows.view} JOIN {firsts} "
+            f"USING ({ROW})"
+        )
+        return space.view(query, rows, count=count, is_in_order=False)
+
+
+class Aggregate(Model):
+    name: str = setting("The new column.")
+    function: Literal[
+        "sum", "average", "min", "max", "count", "count rows", "count distinct", "median", "first", "last", "join"
+    ] = setting("All but `count rows` pass over NULL.", "sum")
+    column: str | None = setting("The column to work on.", None, "column")
+    separator: str = setting("For `join`.", ", ", rare=True)
+    expression: str | None = setting(
+        "Or one aggregate function in SQL. `__row` has the rows' order.", None, "expression", rare=True
+    )
+    running: bool = setting("With all rows kept, take only the rows so far.", False, rare=True)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.column and not self.expression and self.function != "count rows":
+            raise ValueError("give a column or an expression")
+        return self
+
+    def sql(self, rows: Rows, window: str = "") -> str:
+        if self.expression:
+            return enclosed(f"{self.expression}\n{window}")
+        column, type = (rows.sql(self.column), rows.type(self.column)) if self.column else ("", "")
+        value = (
+            _AGGREGATES[self.function].format(column, sql_types.as_text(column, type), literal(self.separator)) + window
+        )
+        return f"CAST({value} AS BIGINT)" if self.function == "sum" and sql_types.is_whole(type) else value
+
+
+class Group(RowStep):
+    """Gives a row for each group, in the order in which the groups first appear."""
+
+    type, title, folder, icon = "group", "Group", "Rows", "sum"
+
+    by: Texts = setting("The columns that make a group. Default: all rows are one.", [], "column")
+    aggregates: list[Aggregate] = setting("What to work out for each.", [])
+    adjacent: bool = setting(_ADJACENT, False, rare=True)
+    keep_rows: bool = setting("Keep every row, with its group's figures beside it.", False, rare=True)
+    carry_all_but: Texts | None = setting(
+        "Keep the first row's other columns too, less these.", None, "column", rare=True
+    )
+    row_if_empty: bool = setting("With no rows and no columns to group by, still give a row.", True, rare=True)
+
+    def run(self, at: Station) -> Rows:
+        rows = at.rows
+        own = [rows.sql(name) for name in self.by]
+        source, keys = _alike(rows, own, self.adjacent)
+        if self.keep_rows:
+            windows = {
+                each.name: each.sql(rows, f" OVER ({_partition(keys)} {f'ORDER BY {ROW}' * each.running})")
+                for each in self.aggregates
+            }
+            return _with_windows(at, source, windows)
+        shown = own
+        if self.carry_all_but is not None:
+            carried = [quoted(name) for name in rows.columns if name not in map(rows.name, self.carry_all_but)]
+            shown = [name if name in own else f"arg_min_null({name}, {ROW}) AS {name}" for name in carried]
+        picked = [
+            *shown,
+            *(f"{each.sql(rows)} AS {quoted(each.name)}" for each in self.aggregates),
+            f"min({ROW}) AS __first",
+        ]
+        grouping = (
+            f"GROUP BY {', '.join(dict.fromkeys([*keys, *own]))}"
+            if own
+            else "HAVING count(*) > 0" * (not self.row_if_empty)
+        )
+        return at.stored(f"SELECT {', '.join(picked)} FROM {source} {grouping}", "ORDER BY __first")

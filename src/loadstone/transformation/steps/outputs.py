@@ -1,0 +1,132 @@
+"""Steps that tell the workflow, or the log, about the rows."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from loadstone.graph.results import MOST_ROWS, ResultRows
+from loadstone.graph.variables import Reach
+from loadstone.runtime.documents import Model, Texts, setting
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.events import Level
+from loadstone.runtime.wording import counted, shortened
+from loadstone.transformation import sql_types
+from loadstone.transformation.computing import enclosed
+from loadstone.transformation.flow import Station
+from loadstone.transformation.row_step import RowStep
+from loadstone.transformation.rows import ROW, Rows
+from loadstone.transformation.table_reading import texts_of
+
+
+class RowsToWorkflow(RowStep):
+    """Makes the rows the result rows of the workflow that runs this transformation. There may be 100,000."""
+
+    type, title, folder, icon = "to_workflow", "Rows to the workflow", "Output", "arrow-out"
+
+    def run(self, at: Station) -> Rows:
+        rows, earlier = at.rows, at.flow.result_rows
+        types = {name: sql_types.in_postgres(type) for name, type in rows.columns.items()}
+        if earlier and list(earlier.columns) != list(types):
+            raise LoadstoneError(
+                "Another step sends the workflow rows with other columns. Keep one, or make them agree."
+            )
+        values = earlier.values if earlier else []
+        if len(values) + rows.count > MOST_ROWS:
+            raise LoadstoneError(
+                f"A workflow may have {MOST_ROWS:,} result rows. Pass so many through a table or a file."
+            )
+        at.flow.result_rows = ResultRows(types, values + [list(row[1:]) for row in texts_of(at, rows, rows.columns)])
+        return rows
+
+
+class Setting(Model):
+    name: str = setting("The variable.")
+    column: str = setting("The column that has its value. NULL becomes empty text.", pick="column")
+    default: str = setting("Its value if no row comes.", "")
+    reach: Reach = setting("Whether the workflow's caller, or all above it, get it too.", "workflow", rare=True)
+    expression: str | None = setting("SQL to use in place of the column's plain text.", None, "expression", rare=True)
+
+
+class SetVariables(RowStep):
+    """Sets variables of the workflow that runs this transformation, from one row. A second row is an error."""
+
+    type, title, folder, icon = "set_variables", "Set variables", "Output", "variable"
+
+    variables: list[Setting] = setting("They have their values once the transformation has succeeded.", min_length=1)
+
+    @classmethod
+    def variables_set(cls, settings: dict[str, Any]) -> Iterable[str] | None:
+        listed = settings.get("variables")
+        return [
+            str(each.get("name")) for each in (listed if isinstance(listed, list) else ()) if isinstance(each, dict)
+        ]
+
+    def run(self, at: Station) -> Rows:
+        rows, workflow = at.rows, at.flow.scope.variables.caller
+        if rows.count > 1:
+            raise LoadstoneError(
+                f"{rows.count:,} rows came, and variables take their values from one. Filter or group them."
+            )
+        picked = [
+            f"{enclosed(each.expression) if each.expression else rows.sql(each.column)} AS v{index}"
+            for index, each in enumerate(self.variables)
+        ]
+        chosen = at.space.view(f"SELECT {', '.join(picked)}, {ROW} FROM {rows.view}", rows)
+        row = next(
+            (values for _, *values in texts_of(at, chosen, chosen.columns)), [each.default for each in self.variables]
+        )
+
+        def assign() -> None:
+            for each, value in zip(self.variables, row, strict=True):
+                at.log(f"Set {each.name}.", "detail")
+                if workflow is not None:
+                    workflow.set(each.name, value or "", each.reach)
+
+        at.flow.afterwards.append(assign)
+        return rows
+
+
+class WriteToLog(RowStep):
+    """Writes the first rows to the run's log, and passes all on."""
+
+    type, title, folder, icon = "log", "Write to log", "Output", "log"
+
+    message: str = setting("A line to write first.", "")
+    columns: Texts = setting("Default: all.", [], "column")
+    limit: Annotated[int, Field(ge=0, le=100_000)] = setting("How many rows to write.", 20)
+    level: Level = setting("A run shows `detail` only if it is asked to.", "info", rare=True)
+
+    def run(self, at: Station) -> Rows:
+        rows = at.rows
+        if self.message and rows.count:
+            at.log(self.message, self.level)
+        for line in _lines(at, self.columns, self.limit):
+            at.log(line, self.level)
+        if rows.count > self.limit:
+            at.log(f"And {counted(rows.count - self.limit, 'more row')}.", self.level)
+        return rows
+
+
+class Abort(RowStep):
+    """Fails the run, and undoes all that it has written, if rows come to it."""
+
+    type, title, folder, icon = "abort", "Abort", "Output", "stop"
+
+    message: str = setting("Why.", "")
+    allow: Annotated[int, Field(ge=0)] = setting("How many rows may come.", 0)
+
+    def run(self, at: Station) -> Rows:
+        if at.rows.count > self.allow and not at.flow.is_trial:
+            came = f"{counted(at.rows.count, 'row')} came. The first has {next(iter(_lines(at, [], 1)))}"
+            raise LoadstoneError(f"{self.message} {came}".strip())
+        return at.rows
+
+
+def _lines(at: Station, columns: list[str], most: int) -> list[str]:
+    names = [at.rows.name(name) for name in columns] or list(at.rows.columns)
+    rows = (zip(names, values, strict=True) for _, *values in texts_of(at, at.rows, names, most))
+    return [
+        ", ".join(f"{name} = {'NULL' if value is None else shortened(value, 200)}" for name, value in row)
+        for row in rows
+    ]

@@ -1,0 +1,68 @@
+"""Steps that send each row one way or another."""
+
+from typing import Any
+
+from loadstone.runtime.documents import setting
+from loadstone.runtime.errors import UsageError
+from loadstone.transformation.computing import Assignment, compute, enclosed
+from loadstone.transformation.flow import Station
+from loadstone.transformation.row_step import ERROR, Fallible
+from loadstone.transformation.rows import Rows
+
+_WAY = "__way"
+
+
+class _Routing(Fallible):
+    folder, sorts_rows = "Rows", True
+
+    def route(self, at: Station, conditions: dict[str, str], rest: str) -> None:
+        """A row takes the first way whose condition is true."""
+        cases = " ".join(
+            f"WHEN {enclosed(condition)} THEN {index}" for index, condition in enumerate(conditions.values())
+        )
+        rows = compute(
+            at, self, at.rows, [Assignment(_WAY, f"CASE {cases} ELSE {len(conditions)} END", label="the condition")]
+        )
+        counts = dict(at.space.run(f"SELECT {_WAY}, count(*) FROM {rows.view} GROUP BY 1"))
+        for index, name in enumerate([*conditions, rest]):
+            query = f"SELECT * EXCLUDE ({_WAY}) FROM {rows.view} WHERE {_WAY} = {index}"
+            at.outlets[name] = at.space.view(query, rows, count=counts.get(index, 0))
+
+
+class Filter(_Routing):
+    """Sends the rows for which a condition is true along its true hops, and the others along its false hops."""
+
+    type, title, icon = "filter", "Filter", "filter"
+
+    condition: str = setting("In SQL. NULL counts as false.", pick="condition")
+
+    @classmethod
+    def outlets(cls, settings: dict[str, Any]) -> list[str]:
+        return ["true", "false", ERROR]
+
+    def run(self, at: Station) -> Rows:
+        self.route(at, {"true": self.condition}, "false")
+        return at.outlets["true"]
+
+
+class Switch(_Routing):
+    """Sends each row along the hops of the first case whose condition is true, or else along those for `otherwise`."""
+
+    type, title, icon = "switch", "Switch", "switch"
+
+    cases: dict[str, str] = setting("Each case's name, which its hops say, with its condition in SQL.", min_length=1)
+
+    @classmethod
+    def outlets(cls, settings: dict[str, Any]) -> list[str]:
+        cases = settings.get("cases")
+        return [
+            "otherwise",
+            *(name for name in (cases if isinstance(cases, dict) else ()) if name not in ("otherwise", ERROR)),
+            ERROR,
+        ]
+
+    def run(self, at: Station) -> Rows:
+        if taken := self.cases.keys() & {"otherwise", ERROR}:
+            raise UsageError(f"A case cannot be named {taken.pop()}, which has a meaning of its own. Rename it.")
+        self.route(at, self.cases, "otherwise")
+        return at.outlets["otherwise"]

@@ -1,0 +1,84 @@
+"""The Table or query step."""
+
+from typing import Annotated, Literal, Self
+
+from psycopg.sql import Identifier
+from pydantic import Field, model_validator
+
+from loadstone.database.catalog import TableName
+from loadstone.database.compose import joined, q
+from loadstone.database.session import Session
+from loadstone.runtime.documents import Texts, setting
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.transformation.computing import compute
+from loadstone.transformation.flow import PREVIEW_ROWS, Station
+from loadstone.transformation.row_step import Fallible
+from loadstone.transformation.rows import ROW, Rows, all_quoted, beside, quoted
+from loadstone.transformation.table_reading import ASKER, QueryReading, texts_of
+
+
+class FromDatabase(Fallible):
+    database: str | None = setting("Default: the transformation's.", None, "database")
+    table: str | None = setting("TABLE or SCHEMA.TABLE.", None, "table")
+    query: str | None = setting("Or a query, in the database's own SQL.", None, "code")
+    empty_is_null: bool = setting("Read empty text as NULL.", False, rare=True)
+
+    def query_in(self, session: Session, wanted: list[str] | None = None) -> str:
+        if self.query:
+            return self.query
+        if not (table := TableName(self.table or "").find(session)):
+            raise LoadstoneError(f"There is no table {self.table}. Check its name and the database.")
+        names = [table.column(name, "the step").name for name in wanted] if wanted else list(table.by_name)
+        return q("SELECT {} FROM {}", joined(map(Identifier, dict.fromkeys(names))), table.identifier).as_string(
+            session.connection
+        )
+
+    def fetch(self, at: Station, limit: int | None = None, wanted: list[str] | None = None) -> Rows:
+        session = at.flow.databases.session(self.database)
+        reading = QueryReading(at, session, self.query_in(session, wanted))
+        rows = reading.all_rows(at.flow.most_rows(limit))
+        at.flow.is_partial |= rows.count == PREVIEW_ROWS
+        return compute(at, self, rows, reading.conversions(self.empty_is_null))
+
+
+class TableInput(FromDatabase):
+    """Reads a table or a query, before any table is written. With a hop to it, the query runs once for each incoming
+    row, whose values it has as $1, $2 and so on."""
+
+    type, title, folder, icon = "table_input", "Table or query", "Input", "table-in"
+    takes_rows = "may"
+
+    limit: Annotated[int, Field(ge=1)] | None = setting(
+        "Read only this many rows, for each time that it runs.", None, rare=True
+    )
+    arguments: Texts | None = setting(
+        "The incoming columns that are $1, $2 and so on. Default: all.", None, "column", rare=True
+    )
+    keep_input: Literal["no", "answered", "all"] = setting(
+        "Put each incoming row beside its answers, and with `all` keep one that has none.", "no", rare=True
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.table) == bool(self.query):
+            raise ValueError("give a table or a query")
+        return self
+
+    def run(self, at: Station) -> Rows:
+        if not (given := at.main):
+            return self.fetch(at, self.limit)
+        session = at.flow.databases.session(self.database)
+        arguments = list(given.columns) if self.arguments is None else self.arguments
+        reading = QueryReading(at, session, self.query_in(session), len(arguments))
+        answers = reading.rows_for_each(texts_of(at, given, arguments), self.limit)
+        answers = compute(at, self, answers, reading.conversions(self.empty_is_null))
+        if self.keep_input == "no":
+            return at.space.view(f"SELECT * EXCLUDE ({ASKER}) FROM {answers.view}", answers)
+        names = beside(reading.types, given.columns)
+        added = [f"b.{quoted(name)} AS {quoted(new)}" for name, new in zip(reading.types, names, strict=True)]
+        picked = ", ".join([*all_quoted(given.columns, "a"), *added, f"a.{ROW} AS __first", f"b.{ROW} AS __second"])
+        kind = "LEFT" if self.keep_input == "all" else "INNER"
+        query = (
+            f"SELECT {picked} FROM {given.view} a {kind} JOIN {answers.view} b ON a.{ROW} = CAST(b.{ASKER} AS BIGINT)"
+        )
+        return at.stored(query, "ORDER BY __first, __second")

@@ -1,0 +1,137 @@
+"""Steps that change a database."""
+
+from itertools import pairwise
+
+import psycopg
+
+from loadstone.graph.users_sql import refusals_explained, run_script
+from loadstone.load.destination import Destination
+from loadstone.load.document import Load, Target
+from loadstone.load.document import Script as ScriptText
+from loadstone.runtime import sqltext
+from loadstone.runtime.documents import Texts, setting
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.parameters import fill_sql
+from loadstone.runtime.wording import counted
+from loadstone.transformation.computing import compute
+from loadstone.transformation.flow import Station
+from loadstone.transformation.row_step import Fallible, RowStep
+from loadstone.transformation.rows import Rows, quoted
+from loadstone.transformation.table_reading import texts_of
+from loadstone.transformation.table_writing import TableWriting
+
+
+class _ToTable(Fallible):
+    folder, stage = "Output", 1
+
+    database: str | None = setting("Default: the transformation's.", None, "database")
+    table: str
+
+    def target(self, rows: Rows) -> Target:
+        raise NotImplementedError
+
+    def prepare(self, at: Station) -> None:
+        # Before anything is read, so that no load gets in between reading a table and replacing it.
+        if at.flow.mode == "run":
+            Destination(at.flow.databases.session(self.database), self.table, at.flow.job.work_schema).take_turn()
+
+    def write(self, at: Station, first_wins: bool = False, must_match: bool = False) -> Rows:
+        flow = at.flow
+        if flow.is_trial:
+            if flow.mode == "plan":
+                with (session := flow.databases.session(self.database)).savepoint():
+                    at.needed_sql = TableWriting(at, session, self.target(at.rows)).needed_sql()
+            return compute(at, self, at.rows, [])
+        writing = TableWriting(at, flow.databases.session(self.database), self.target(at.rows))
+        rows, report = writing.write(self, last_first=first_wins)
+        if must_match and report.counts.unmatched:
+            raise LoadstoneError(
+                f"{counted(report.counts.unmatched, 'row')} matched none in {report.table}. Use merge to add such rows."
+            )
+        flow.books[at.name] = writing.keep_earlier_rejects
+        at.log(f"{report.table}: {report.counts_in_words}")
+        return rows
+
+
+class TableOutput(Target, _ToTable):
+    """Writes the rows to a table as a load does, in any of its modes, and passes on those that the table took. All
+    that a run writes to one database commits together."""
+
+    type, title, icon = "table_output", "Table output", "table-out"
+    fillers = dict.fromkeys(Load.sql_keys, fill_sql)
+
+    first_wins: bool = setting("Of rows with one key, take the first and not the last.", False, rare=True)
+    must_match: bool = setting("In update mode, fail if a row matches none.", False, rare=True)
+
+    def target(self, rows: Rows) -> Target:
+        return Target.model_construct(**{key: getattr(self, key) for key in Target.model_fields})
+
+    def run(self, at: Station) -> Rows:
+        return self.write(at, self.first_wins, self.must_match)
+
+
+class Delete(_ToTable):
+    """Deletes from a table the rows that match an incoming row."""
+
+    type, title, icon = "delete", "Delete", "trash"
+
+    table: str = setting("TABLE or SCHEMA.TABLE.", pick="table")
+    keys: dict[str, str] = setting(
+        "Each column of the table, with the incoming column that it must equal.", min_length=1
+    )
+
+    def target(self, rows: Rows) -> Target:
+        mapping: dict[str, str | None] = {name: quoted(rows.name(source).lower()) for name, source in self.keys.items()}
+        return Target(
+            table=self.table, mode="merge", match=list(mapping), mapping=mapping, pair_by_name=False, delete_when="true"
+        )
+
+    def run(self, at: Station) -> Rows:
+        return self.write(at)
+
+
+class Script(RowStep):
+    """Runs SQL in a database, inside the run's transaction: once before any rows move, or once for each incoming row,
+    whose values it has as $1, $2 and so on. A dry run and a preview leave it out."""
+
+    type, title, folder, icon = "script", "SQL in a database", "Output", "database"
+    takes_rows, stage = "may", 0
+
+    database: str | None = setting("Default: the transformation's.", None, "database")
+    sql: ScriptText = setting("One statement or several.", pick="code")
+    for_each_row: bool = setting("Run it for each row.", False)
+    arguments: Texts = setting("The incoming columns that are $1, $2 and so on.", [], "column")
+
+    def prepare(self, at: Station) -> None:
+        if at.flow.mode == "run" and not self.for_each_row:
+            session = at.flow.databases.session(self.database)
+            with session.own_settings():
+                run_script(session, self.sql, at.log)
+
+    def run(self, at: Station) -> Rows:
+        rows = at.main or at.space.of_texts([], [[]], at.name)
+        if at.flow.mode == "run" and self.for_each_row:
+            session, statements = (
+                at.flow.databases.session(self.database),
+                [_renumbered(each) for each in sqltext.statements(self.sql)],
+            )
+            cursor = psycopg.RawCursor(session.connection)
+            with session.own_settings():
+                for number, *values in texts_of(at, rows, self.arguments):
+                    at.flow.context.raise_if_stopped()
+                    with refusals_explained(
+                        "The database refused it for the row from {}, line {}".format(*rows.place(int(number or 0)))
+                    ):
+                        for statement, used in statements:
+                            cursor.execute(statement, [values[index] for index in used if index < len(values)])
+        return rows
+
+
+def _renumbered(statement: str) -> tuple[str, list[int]]:
+    """With the arguments that it uses numbered from 1, as the server wants them, and which those are."""
+    tokens = sqltext.tokens(statement)
+    marks = [token for before, token in pairwise(tokens) if before.text == "$" and token.text.isdecimal()]
+    used = sorted({int(token.text) for token in marks})
+    return sqltext.replace_tokens(statement, [(token, str(used.index(int(token.text)) + 1)) for token in marks]), [
+        number - 1 for number in used
+    ]

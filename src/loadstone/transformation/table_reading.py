@@ -1,0 +1,149 @@
+"""A query's rows into the workspace."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import psycopg
+import pyarrow as pa
+from psycopg.sql import SQL, Composable
+from pyarrow import csv
+
+from loadstone.database.compose import q
+from loadstone.database.session import Session
+from loadstone.database.types import Types
+from loadstone.graph.users_sql import one_query, refusals_explained, text_rows
+from loadstone.runtime.threads import ahead
+from loadstone.transformation import sql_types
+from loadstone.transformation.computing import Assignment
+from loadstone.transformation.flow import Station
+from loadstone.transformation.rows import ROW, Origin, Rows, beside, quoted
+
+_BLOCK_BYTES = 4 << 20
+_PAGE_ROWS = 10_000
+# For each row of a query that has arguments, the number of the row that gave them.
+ASKER = "__asker"
+
+Texts = Sequence[str | None]
+
+
+class QueryReading:
+    def __init__(self, at: Station, session: Session, query: str, arguments: int = 0) -> None:
+        self._at, self._session, self._query = at, session, one_query(query)
+        with self._as_user():
+            cursor = self._run(q("SELECT * FROM {} described LIMIT 0", self._query), [None] * arguments)
+        result = cursor.pgresult
+        assert result
+        names = beside(column.name for column in cursor.description or ())
+        types = (Types(session).of(result.ftype(index), result.fmod(index)) for index in range(len(names)))
+        self.types = {
+            name: sql_types.in_duckdb(type.declared) and type.short for name, type in zip(names, types, strict=True)
+        }
+
+    def conversions(self, empty_is_null: bool) -> list[Assignment]:
+        """From the text that is read."""
+        typed = {name: type for name, type in self.types.items() if type and sql_types.in_duckdb(type) != "VARCHAR"}
+        emptied = [
+            Assignment(name, f"nullif({quoted(name)}, '')")
+            for name in self.types
+            if empty_is_null and name not in typed
+        ]
+        return [Assignment(name, quoted(name), type) for name, type in typed.items()] + emptied
+
+    def all_rows(self, most: int | None) -> Rows:
+        with self._as_user():
+            if most is None:
+                return self._stored(list(self.types), ahead(self._copied(), stop=self._at.flow.context.stop))
+            # A cursor, since Greenplum would drop the order of a query that is inside another.
+            self._session.run(q("DECLARE loadstone_head NO SCROLL CURSOR FOR {}", self._query))
+            rows = self._stored(list(self.types), _in_columns(self._fetched(most)))
+            self._session.run("CLOSE loadstone_head")
+            return rows
+
+    def rows_for_each(self, askers: Iterable[Texts], most_each: int | None) -> Rows:
+        """Each asker is a row's number, and then its arguments."""
+
+        def answers() -> Iterator[Texts]:
+            for number, *arguments in askers:
+                self._at.flow.context.raise_if_stopped()
+                yield from ([*row, number] for row in islice(text_rows(self._run(self._query, arguments)), most_each))
+
+        with self._as_user():
+            return self._stored([*self.types, ASKER], _in_columns(answers()))
+
+    @contextmanager
+    def _as_user(self) -> Iterator[None]:
+        is_real = self._at.flow.mode == "run"
+        with (
+            refusals_explained("The database refused the query"),
+            self._session.savepoint(read_only=not is_real),
+            self._session.own_settings(),
+        ):
+            yield
+
+    def _run(self, query: Composable, arguments: Texts) -> psycopg.Cursor[Any]:
+        self._session.watch.pulse += 1
+        connection = self._session.connection
+        return psycopg.RawCursor(connection).execute(query.as_bytes(connection), arguments or None)
+
+    def _fetched(self, most: int) -> Iterator[Texts]:
+        while most and (
+            page := list(
+                text_rows(self._session.run(q("FETCH {} FROM loadstone_head", SQL(str(min(most, _PAGE_ROWS))))))
+            )
+        ):
+            most -= len(page)
+            yield from page
+
+    def _copied(self) -> Iterator[list[pa.Array]]:
+        block = bytearray()
+        with self._session.connection.cursor().copy(q("COPY {} TO STDOUT (FORMAT csv)", self._query)) as copy:  # type: ignore[arg-type]
+            for row in copy:
+                block += row
+                if len(block) > _BLOCK_BYTES:
+                    yield self._parsed(block)
+                    block = bytearray()
+        if block:
+            yield self._parsed(block)
+
+    def _parsed(self, block: bytearray) -> list[pa.Array]:
+        names = list(self.types)
+        # As one block, since Arrow can misread a value that straddles two. A first row keeps it from dropping a BOM.
+        table = csv.read_csv(
+            pa.py_buffer(b"," * (len(names) - 1) + b"\n" + block),
+            csv.ReadOptions(column_names=names, block_size=len(block) + len(names) + 1, use_threads=False),
+            csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+        return list(table[1:].columns)
+
+    def _stored(self, names: list[str], blocks: Iterable[list[pa.Array]]) -> Rows:
+        space, count = self._at.space, 0
+        table = space.text_table(names)
+        for columns in blocks:
+            space.append(table, [*columns, pa.array(np.arange(len(columns[0])) + count + 1)])
+            count += len(columns[0])
+        self._at.flow.bad_rows.bound(self._at.name, count)
+        return Rows(table, dict.fromkeys(names, "VARCHAR"), count, (Origin(0, self._at.name),), count + 1)
+
+
+def texts_of(at: Station, rows: Rows, columns: Iterable[str], most: int | None = None) -> Iterator[Texts]:
+    """Each row's number, and then its values, in order."""
+    texts = [sql_types.as_text(rows.sql(name), rows.type(name)) for name in columns]
+    limit = "" if most is None else f"LIMIT {most}"
+    for batch in at.space.batches(
+        f"SELECT {', '.join([f'CAST({ROW} AS VARCHAR) AS __text', *texts])} FROM {rows.view} {rows.order} {limit}"
+    ):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def _in_columns(rows: Iterator[Texts]) -> Iterator[list[pa.Array]]:
+    while page := list(islice(rows, _PAGE_ROWS)):
+        yield [pa.array(column, pa.string()) for column in zip(*page, strict=True)]

@@ -1,0 +1,196 @@
+"""Rows into a table, through the load's own writer, and into its books."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import partial
+
+import pyarrow as pa
+from psycopg.sql import Identifier
+
+from loadstone.database.catalog import Table
+from loadstone.database.session import Session
+from loadstone.formats.batch import Batch, Layout, Reject
+from loadstone.formats.infer import Usual
+from loadstone.formats.options import ReadOptions
+from loadstone.load import creation
+from loadstone.load.books.ledger import UNREPLAYABLE, Receipt, StoredReject
+from loadstone.load.destination import Destination
+from loadstone.load.document import Target
+from loadstone.load.naming import table_names
+from loadstone.load.reject_log import RejectLog
+from loadstone.load.report import TableReport
+from loadstone.load.spellings import Speller
+from loadstone.load.writer.counts import Counts
+from loadstone.load.writer.pairing import partners_by_name
+from loadstone.load.writer.source_types import SourceColumns
+from loadstone.load.writer.writer import TableWriter
+from loadstone.runtime import sqltext
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.names import NameIndex
+from loadstone.runtime.scratch import Spool
+from loadstone.runtime.wording import listed
+from loadstone.transformation import sql_types
+from loadstone.transformation.computing import FAULT, send_errors
+from loadstone.transformation.flow import Station
+from loadstone.transformation.row_step import Fallible
+from loadstone.transformation.rows import ROW, Rows, quoted
+
+_PAGE_REJECTS = 5000
+
+
+class TableWriting:
+    def __init__(self, at: Station, session: Session, target: Target) -> None:
+        self._at, self._flow, self._session, self._rows = at, at.flow, session, at.rows
+        self._target = target.model_copy(update={"create": target.create or at.flow.context.options.create})
+        self.destination = Destination(session, target.table, at.flow.job.work_schema)
+        # In lower case, as SQL would fold them in a new table.
+        self._types = {name.lower(): sql_types.in_postgres(type) for name, type in at.rows.columns.items()}
+        self._is_dry = at.flow.mode != "run"
+        self._failed: Spool[Reject] = Spool()
+
+    def needed_sql(self) -> str | None:
+        """The CREATE or ALTER that the table needs to take the rows."""
+        destination, connection = self.destination, self._session.connection
+        if not destination.table:
+            name = Identifier(destination.schema, destination.name)
+            return creation.create_statement(self._session, name, self._target, self._types).as_string(connection) + ";"
+        added = table_names(self._unpartnered(destination.table))
+        additions = ",\n".join(f"    ADD COLUMN {new} {self._types[name]}" for name, new in added.items())
+        return f"ALTER TABLE {destination}\n{additions};" if added else None
+
+    def write(self, step: Fallible, last_first: bool = False) -> tuple[Rows, TableReport]:
+        """The rows that the table took, and what became of them."""
+        flow, table = self._flow, self._table()
+        writer = TableWriter(self._session, table, self._target, self._refused, flow.context, self._is_dry)
+        plan = writer.plan(SourceColumns(list(self._types), "The input", usual=lambda name: Usual(self._types[name])))
+        # Elsewhere the order cannot show, and sorting would cost time.
+        is_ordered = self._target.is_keyed or any(column.is_serial for column in table.columns)
+        batches = partial(self._batches, f"ORDER BY {ROW} DESC" if last_first else self._rows.order * is_ordered)
+        needs = [(each.source, each.column.type.kind) for each in plan.inputs]
+        speller = Speller(needs, ReadOptions(), self._layout, lambda key: None, batches, partial(iter, ()))
+        writer.write(plan, map(speller.apply, batches()), flow.bad_rows.all.end_of_batch)
+        flow.bad_rows.all.end_of_input()
+        counts = writer.finish()
+        report = TableReport(str(self.destination), self._target.mode, counts)
+        flow.report.add(
+            replace(report, samples=writer.samples, unpredicted=writer.unpredicted) if self._is_dry else report, []
+        )
+        if flow.job.receipts and not self._is_dry:
+            self._keep_books(counts)
+        return self._accepted(step), report
+
+    def keep_earlier_rejects(self, step: str, log: RejectLog) -> None:
+        """Those of a step that is not a table's. They have not been through the later steps, so cannot be replayed."""
+        self._add_receipt(step, UNREPLAYABLE, log.count, log, voids_earlier=False)
+
+    @property
+    def _layout(self) -> Layout:
+        # Of the formats, the one whose rejects are JSON objects of text.
+        return Layout("parquet", list(self._types))
+
+    def _table(self) -> Table:
+        destination, target = self.destination, self._target
+        if not destination.table and target.create:
+            table = creation.create_table(
+                self._session, destination.schema, destination.name, target, self._types, self._is_dry
+            )
+            self._at.log(f"{'Would have created' if self._is_dry else 'Created'} {destination}.")
+            return table
+        if not destination.table:
+            raise LoadstoneError(f"{destination.table_name.missing(self._session)} It needs:\n{self.needed_sql()}")
+        if (lacking := self._unpartnered(destination.table)) and target.add_columns:
+            return creation.add_columns(
+                self._session, destination.table, {name: self._types[name] for name in lacking}, self._is_dry
+            )[0]
+        if lacking:
+            raise LoadstoneError(
+                f"{destination} has no column for {listed(lacking)}. Leave that out with `ignore`, "
+                f"or run:\n{self.needed_sql()}"
+            )
+        return destination.table
+
+    def _unpartnered(self, table: Table) -> list[str]:
+        target, index = self._target, NameIndex(self._types)
+        texts = [*target.mapping.values(), target.where, target.update_when, target.delete_when]
+        mentioned = [
+            *target.ignore,
+            *target.order_by,
+            *(name for text in texts for name in [text or "", *sqltext.names_in(text or "")]),
+        ]
+        used = {*map(index.find, mentioned), *partners_by_name(table, list(self._types), "The input").values()}
+        return [name for name in self._types if name not in used and target.pair_by_name]
+
+    def _batches(self, order: str) -> Iterator[Batch]:
+        rows = self._rows
+        # Arrow writes numbers out faster. DuckDB knows the rest better, such as the date infinity.
+        texts = [
+            quoted(name) if type in ("BIGINT", "INTEGER", "DOUBLE") else sql_types.as_text(quoted(name), type)
+            for name, type in rows.columns.items()
+        ]
+        numbers = frozenset(
+            name.lower() for name, type in rows.columns.items() if sql_types.kind_of(type) in ("whole", "number")
+        )
+        for read in self._at.space.batches(f"SELECT {', '.join([*texts, ROW])} FROM {rows.view} {order}"):
+            batch = Batch.of(pa.RecordBatch.from_arrays(read.columns[:-1], list(self._types)), self._at.name, 0)
+            yield replace(
+                batch, origin=replace(batch.origin, lines=read.columns[-1].to_numpy()), numbers=numbers, types={}
+            )
+
+    def _refused(self, reject: Reject) -> None:
+        """Its line is its row's number."""
+        self._failed.append(replace(reject, record=b""))
+        if not self._at.has_error_hop:
+            file, line = self._rows.place(reject.line)
+            self._flow.bad_rows.add(self._at.name, replace(reject, file=file, line=line))
+
+    def _accepted(self, step: Fallible) -> Rows:
+        at, rows, count = self._at, self._rows, len(self._failed)
+        faults = at.space.text_table(["place", "reason"])
+        for start in range(0, count, _PAGE_REJECTS):
+            page = [self._failed[index] for index in range(start, min(count, start + _PAGE_REJECTS))]
+            texts = [pa.array([getattr(each, key) for each in page], pa.string()) for key in ("column", "reason")]
+            at.space.append(faults, [*texts, pa.array([each.line for each in page])])
+        if at.has_error_hop:
+            reasons = f"SELECT {ROW}, {{'place': place, 'reason': reason}} AS {FAULT} FROM {faults}"
+            send_errors(at, step, rows, f"FROM {rows.view} JOIN ({reasons}) USING ({ROW})", count)
+        query = f"FROM {rows.view} ANTI JOIN {faults} USING ({ROW})"
+        return at.space.view(query, rows, count=rows.count - count, is_in_order=False) if count else rows
+
+    def _keep_books(self, counts: Counts) -> None:
+        name, mode = self._at.name, self._target.mode
+        self.destination.books.create_if_missing()
+        self.destination.look_again()
+        self._add_receipt(
+            name, mode, counts.read, self._flow.bad_rows.by_step.get(name), voids_earlier=mode == "replace"
+        )
+
+    def _add_receipt(self, step: str, mode: str, rows: int, log: RejectLog | None, voids_earlier: bool) -> None:
+        flow, ledger = self._flow, self.destination.ledger
+        job = {"source": {}, "target": self._target.as_data(), "time_zone": flow.job.time_zone}
+        receipt = Receipt(
+            flow.id,
+            f"<{flow.job.name or 'transformation'}: {step}>",
+            mode,
+            job,
+            asdict(self._layout),
+            rows,
+            log.count if log else 0,
+        )
+        receipt.voids_earlier, receipt.left_rows = voids_earlier, self.destination.has_rows()
+        ledger.add_receipts([receipt])
+        numbered = enumerate(log or (), ledger.next_reject_number())
+        ledger.add_rejects(StoredReject(number, receipt.number, _as_object(reject)) for number, reject in numbered)
+
+
+def _as_object(reject: Reject) -> Reject:
+    """A record that could not be split into columns becomes the one value of an object."""
+    try:
+        is_object = isinstance(json.loads(reject.record), dict)
+    except (ValueError, RecursionError):
+        is_object = False
+    return (
+        reject
+        if is_object
+        else replace(reject, record=json.dumps({"record": reject.text}, ensure_ascii=False).encode())
+    )

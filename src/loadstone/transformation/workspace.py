@@ -1,0 +1,192 @@
+"""A run's own DuckDB: shut off from files and the network, and spilling to the scratch disk."""
+
+import itertools
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from loadstone.runtime import sqltext
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.wording import shortened
+from loadstone.transformation.rows import ROW, Origin, Rows, all_quoted, beside, quoted
+
+_SETTINGS: dict[str, Any] = {
+    "memory_limit": "1GB",
+    # Each needs a share of that memory.
+    "threads": min(4, os.cpu_count() or 1),
+    "python_enable_replacements": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
+# A view is worked out anew for each reader, so a long chain of them is stored.
+_DEEPEST_VIEW = 12
+_LAST_ROW_NUMBER = 1 << 60
+_BATCH_ROWS = 16_384
+_SIGNATURE = re.compile(r"\w+ *\([\w, ]*\)")
+
+
+class Workspace:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, context: RunContext) -> None:
+        self._connection, self._context = connection, context
+        self._serial = itertools.count(1)
+
+    def new_name(self) -> str:
+        return f"__rows_{next(self._serial)}"
+
+    def run(self, statement: str) -> list[Any]:
+        self._context.raise_if_stopped()
+        if len(self._connection.extract_statements(statement)) != 1:
+            raise UsageError("An expression holds a second statement. Leave out its semicolon.")
+        return self._connection.execute(statement).fetchall()
+
+    def value(self, query: str) -> Any:
+        return self.run(query)[0][0]
+
+    def columns_of(self, query: str) -> list[tuple[str, str]]:
+        return [(name, type) for name, type, *_ in self.run(f"DESCRIBE {query}")]
+
+    def schema_of(self, query: str) -> pa.Schema:
+        return self._connection.sql(query).limit(0).to_arrow_table().schema
+
+    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+        """On a connection of its own, so that another thread may draw them."""
+        with self._connection.cursor() as cursor, explained(self._context), _interrupted(cursor, self._context):
+            yield from cursor.sql(query).to_arrow_reader(_BATCH_ROWS)
+
+    def view(self, query: str, like: Rows, **changes: Any) -> Rows:
+        """The query gives the row numbers too."""
+        name = self.new_name()
+        self.run(f"CREATE VIEW {name} AS {query}")
+        columns = {column: type for column, type in self.columns_of(name) if column != ROW}
+        return replace(replace(like, view=name, columns=columns, depth=like.depth + 1), **changes)
+
+    def where(self, rows: Rows, condition: str, count: int | None = None) -> Rows:
+        query = f"FROM {rows.view} WHERE {condition}"
+        return self.view(query, rows, count=self.value(f"SELECT count(*) {query}") if count is None else count)
+
+    def stored(self, query: str, origin: str, order: str = "") -> Rows:
+        """The query's rows, numbered afresh in the order that they come in, or in `order`."""
+        found = self.columns_of(query)
+        kept = [(index, name) for index, (name, _) in enumerate(found, 1) if not name.startswith("__")]
+        # By position, since a column might be called rowid, or have another's name.
+        picked = ", ".join([f"#{index} AS c{index}" for index, _ in kept] or ["NULL"])
+        table = self.new_name()
+        count = self.value(f"CREATE TABLE {table} AS SELECT {picked} FROM ({query}\n) {order}")
+        names = [
+            f"c{index} AS {quoted(name)}"
+            for (index, _), name in zip(kept, beside(name for _, name in kept), strict=True)
+        ]
+        blank = Rows("", {}, count, (Origin(0, origin),), count + 1)
+        return self.view(f"SELECT {', '.join([*names, f'rowid + 1 AS {ROW}'])} FROM {table}", blank)
+
+    def settled(self, rows: Rows, origin: str, always: bool = False) -> Rows:
+        """Worked out once and for all, if its chain of views has grown long."""
+        if rows.end > _LAST_ROW_NUMBER or len(rows.origins) > 100_000:
+            return self.stored(f"FROM {rows.view}", origin, rows.order)
+        if rows.depth < _DEEPEST_VIEW and not always:
+            return rows
+        table = self.new_name()
+        self.run(f"CREATE TABLE {table} AS FROM {rows.view}")
+        return replace(rows, view=table, depth=0)
+
+    def text_table(self, names: Sequence[str]) -> str:
+        table = self.new_name()
+        self.run(
+            f"CREATE TABLE {table} ({', '.join([*(f'{name} VARCHAR' for name in all_quoted(names)), f'{ROW} BIGINT'])})"
+        )
+        return table
+
+    def append(self, table: str, columns: Iterable[Any]) -> None:
+        """A text table's columns in order, and then the rows' numbers."""
+        self._context.raise_if_stopped()
+        arrays = list(columns)
+        self._connection.from_arrow(pa.table(arrays, [f"c{index}" for index in range(len(arrays))])).insert_into(table)
+
+    def of_texts(self, names: Sequence[str], values: Sequence[Sequence[str | None]], origin: str) -> Rows:
+        table = self.text_table(names)
+        columns = [pa.array([row[index] for row in values], pa.string()) for index in range(len(names))]
+        self.append(table, [*columns, pa.array(range(1, len(values) + 1), pa.int64())])
+        return Rows(table, dict.fromkeys(names, "VARCHAR"), len(values), (Origin(0, origin),), len(values) + 1)
+
+    def define(self, functions: Mapping[str, str]) -> None:
+        by_name: dict[str, list[str]] = {}
+        for signature, body in functions.items():
+            if not _SIGNATURE.fullmatch(signature) or not sqltext.is_one_expression(body):
+                raise UsageError(f"The function {signature} must be written as name(a, b), with one SQL expression.")
+            name, _, rest = signature.partition("(")
+            by_name.setdefault(name.strip().lower(), []).append(f"({rest} AS ({body}\n)")
+        for name, forms in by_name.items():
+            self.run(f"CREATE MACRO {name}{', '.join(forms)}")
+
+
+@contextmanager
+def open_workspace(context: RunContext, time_zone: str | None) -> Iterator[Workspace]:
+    with (
+        tempfile.TemporaryDirectory(prefix="loadstone-rows-") as scratch,
+        closing(duckdb.connect(config=_SETTINGS | {"temp_directory": scratch})) as connection,
+        _interrupted(connection, context),
+        explained(context),
+    ):
+        connection.execute("SET enable_progress_bar = false")
+        if time_zone:
+            connection.execute(f"SET GLOBAL TimeZone = {sqltext.literal(time_zone)}")
+        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+        yield Workspace(connection, context)
+
+
+@contextmanager
+def explained(context: RunContext) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
+        context.raise_if_stopped()
+        # The rest quotes the SQL that the steps were compiled to.
+        words = re.sub(r"^[\w ]+ Error: |, \"__\w+\"|\"__\w+\", ", "", str(error).partition("\n\nLINE")[0])
+        cause = shortened(" ".join(words.partition("\tCandidate functions")[0].split()), 400).rstrip(".!")
+        if isinstance(error, duckdb.PermissionException):
+            raise UsageError("An expression cannot reach files or the network. Use a File input step.") from None
+        if isinstance(error, duckdb.OutOfMemoryException | duckdb.IOException):
+            raise LoadstoneError(
+                f"The rows do not fit in memory or on the scratch disk ({cause}). "
+                f"Make room in {tempfile.gettempdir()}, "
+                "or name another folder in TMPDIR."
+            ) from None
+        kind = (
+            UsageError
+            if isinstance(error, duckdb.ProgrammingError) and not isinstance(error, duckdb.InvalidInputException)
+            else LoadstoneError
+        )
+        raise kind(cause + ("" if cause.endswith("?") else ".")) from None
+    except RuntimeError as error:
+        # How DuckDB passes on a Ctrl-C.
+        if isinstance(error.__cause__, KeyboardInterrupt) or "interrupted" in str(error):
+            raise KeyboardInterrupt from None
+        raise
+
+
+@contextmanager
+def _interrupted(connection: duckdb.DuckDBPyConnection, context: RunContext) -> Iterator[None]:
+    """On a stop."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(0.1):
+            if context.stop.is_set():
+                connection.interrupt()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()

@@ -1,0 +1,74 @@
+"""What the canvas needs while a workflow or a transformation is being drawn."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+
+from loadstone.service import graph_editing
+from loadstone.service.documents import GraphJob
+from loadstone.service.graph_editing import (
+    Checked,
+    GraphDraft,
+    Listing,
+    Place,
+    RowsDraft,
+    Statement,
+    StepChoice,
+    StepTypeView,
+)
+from loadstone.service.shapes import Given, Shown
+from loadstone.transformation.findings import StepPlan, StepPreview
+from loadstone.web.needs import Here, Me
+
+router = APIRouter()
+
+
+class GivenText(Given):
+    text: str
+
+
+class ShownText(Shown):
+    text: str
+
+
+@router.get("/step-types/{kind}")
+def list_step_types(kind: Literal["workflow", "transformation"], me: Me) -> list[StepTypeView]:
+    return graph_editing.step_types(kind)
+
+
+@router.post("/graphs/checks")
+def check_graph(given: GraphDraft, here: Here, me: Me) -> Checked:
+    with here.store.transaction() as db:
+        return graph_editing.check(here, db, me, given)
+
+
+@router.post("/graphs/yaml")
+def graph_as_yaml(given: GraphDraft, me: Me) -> ShownText:
+    return ShownText(text=given.document.as_yaml())
+
+
+@router.post("/graphs/document", response_model_exclude_defaults=True)
+def graph_from_yaml(given: GivenText, me: Me) -> GraphJob:
+    return graph_editing.from_text(given.text)
+
+
+@router.post("/previews/columns")
+def plan_columns(given: RowsDraft, here: Here, me: Me) -> dict[str, StepPlan]:
+    """For each step, the columns that reach it and leave it."""
+    return graph_editing.plan(here, me, given)
+
+
+@router.post("/previews/rows")
+def preview_rows(given: StepChoice, here: Here, me: Me) -> StepPreview:
+    return graph_editing.preview(here, me, given)
+
+
+@router.post("/previews/folder")
+def browse(given: Place, here: Here, me: Me) -> Listing:
+    return graph_editing.browse(here, me, given)
+
+
+@router.post("/statements")
+def run_statement(given: Statement, here: Here, me: Me) -> None:
+    """Runs SQL in one transaction, such as the CREATE TABLE that an output needs."""
+    graph_editing.run_statement(here, me, given)

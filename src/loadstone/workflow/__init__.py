@@ -1,0 +1,1 @@
+"""Jobs whose steps pass control along hops, in order."""

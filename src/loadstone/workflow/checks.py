@@ -1,0 +1,160 @@
+"""Checking a workflow, and all that it calls, before its first step."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
+
+from loadstone.graph import checks
+from loadstone.graph.checks import Finding
+from loadstone.graph.document import Graph, Step, reached
+from loadstone.graph.scope import Launch, defaults_of
+from loadstone.graph.step_type import Palette, stated
+from loadstone.graph.variables import FOLDERS
+from loadstone.load.document import Load
+from loadstone.runtime import parameters
+from loadstone.runtime.context import Callee, RunContext
+from loadstone.runtime.errors import UsageError
+from loadstone.transformation import checks as row_checks
+from loadstone.transformation import steps as row_steps
+from loadstone.workflow.steps import PALETTE
+from loadstone.workflow.steps.calls import open_callee
+
+CALLS = ("workflow", "transformation", "load")
+
+
+def palette_of(job: Graph) -> Palette[Any]:
+    return PALETTE if job.kind == "workflow" else row_steps.PALETTE
+
+
+def live_steps(job: Graph) -> list[Step]:
+    """Those that a run may come to."""
+    if job.kind != "workflow":
+        return row_checks.live_steps(job)
+    following = {
+        name: [] if job.by_name[name].type == "abort" else [hop.to for hop in hops]
+        for name, hops in job.hops_from.items()
+    }
+    found = reached(_starts(job), following)
+    return [step for step in job.steps if step.name in found]
+
+
+def check_alone(job: Graph) -> Iterator[Finding]:
+    """What is wrong with the job, whatever it is given."""
+    yield from checks.check_settings(live_steps(job), palette_of(job))
+    if job.kind != "workflow":
+        yield from row_checks.check_shape(job)
+        return
+    starts = _starts(job)
+    if not starts:
+        yield Finding("The workflow has no Start. Add one, with a hop to its first step.")
+        return
+    yield from (Finding("A workflow has one Start. Take this one out.", name) for name in starts[1:])
+    for name in never_run(job):
+        is_after_abort = name in reached(starts, _drawn(job, past_abort=True))
+        cause = "Abort ends the run before it" if is_after_abort else "no hop leads to it from Start"
+        yield Finding(f"It can never run: {cause}. Draw a hop to it, or disable it.", name)
+
+
+def never_run(job: Graph) -> list[str]:
+    """Steps behind a hop or a step that is disabled are not among them: that is done on purpose."""
+    found = reached(
+        [step.name for step in job.steps if step.type == "start" or not step.enabled], _drawn(job, past_abort=False)
+    )
+    return [name for name in job.by_name if name not in found]
+
+
+def check_family(job: Graph, context: RunContext, launch: Launch, kept: Mapping[str, str]) -> list[Finding]:
+    """`kept` has the variables of a run that is being resumed."""
+    family = _Family(context, {*launch.given, *launch.environment, *kept, *(FOLDERS if launch.folder else ())})
+    family.add(
+        Callee(job, "", launch.folder), ChainMap(dict(launch.given), defaults_of(job), dict(launch.environment)), []
+    )
+    return family.findings()
+
+
+def _commands(job: Graph, context: RunContext) -> Iterator[Finding]:
+    mend = "If you trust it, pass --allow-commands" if context.allow_addresses else "Only an Admin's job may"
+    for step in live_steps(job):
+        if stated(step, "command"):
+            yield Finding(f"The job runs a shell command. {mend}.", step.name)
+
+
+def _starts(job: Graph) -> list[str]:
+    return [name for name, step in job.by_name.items() if step.type == "start"]
+
+
+def _drawn(job: Graph, past_abort: bool) -> dict[str, list[str]]:
+    following: dict[str, list[str]] = {step.name: [] for step in job.steps if past_abort or step.type != "abort"}
+    for hop in job.hops:
+        following.get(hop.start, []).append(hop.to)
+    return following
+
+
+@dataclass
+class _Family:
+    context: RunContext
+    # Those that anything in the family gives a value. None once a step may give any.
+    variables: set[str] | None
+    # Each with the workflows that lead to it, by its identity.
+    members: dict[str, tuple[Graph, list[Graph]]] = field(default_factory=dict)
+    faults: list[Finding] = field(default_factory=list)
+    _open: list[str] = field(default_factory=list)
+
+    def add(self, callee: Callee, values: Mapping[str, str], callers: list[Graph]) -> None:
+        job: Graph = callee.job
+        self.members[callee.identity] = job, callers
+        self._know(defaults_of(job))
+        self._open.append(callee.identity)
+        here = dict.fromkeys(FOLDERS if callee.folder else (), callee.folder)
+        for step in live_steps(job):
+            if model := palette_of(job).types.get(step.type):
+                self._know(model.variables_set(step.settings))
+            if job.kind == "workflow" and step.type in CALLS and isinstance(step.settings.get("job"), str):
+                try:
+                    self._follow(step, callee, ChainMap(here, dict(values), defaults_of(job)), [*callers, job])
+                except UsageError as error:
+                    self.faults.append(Finding(str(error), step.name, job.name if callers else None))
+        self._open.pop()
+
+    def findings(self) -> list[Finding]:
+        found = []
+        for job, callers in self.members.values():
+            definitions = checks.definitions_in([*callers, job])
+            needs = checks.check_needs(job, live_steps(job), palette_of(job), self.context, self.variables, definitions)
+            needs = chain(needs, [] if self.context.allow_commands else _commands(job, self.context))
+            found += [replace(each, job=job.name if callers else None) for each in [*check_alone(job), *needs]]
+        return found + self.faults
+
+    def _follow(self, step: Step, caller: Callee, values: Mapping[str, str], callers: list[Graph]) -> None:
+        reference, written = None, step.settings["job"]
+        with suppress(ValueError):
+            # An empty value is one that a step is going to set.
+            reference = parameters.fill(
+                written, {name: values[name] for name in parameters.names_in(written) if values.get(name)}
+            )
+        if reference is None:
+            self._know(None)
+            return
+        callee = open_callee(self.context, step.type, reference, caller.folder, {}, _Anything())
+        if isinstance(callee.job, Load):
+            return
+        if callee.identity in self._open:
+            raise UsageError(f"{reference} calls itself through this step. Use a loop of hops instead.")
+        if callee.identity not in self.members:
+            self.add(callee, values, callers)
+
+    def _know(self, names: Any) -> None:
+        self.variables = None if names is None or self.variables is None else self.variables | set(names)
+
+
+class _Anything(dict[str, str]):
+    """Lets a load be opened before its parameters have their values."""
+
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def __missing__(self, name: str) -> str:
+        return "1"

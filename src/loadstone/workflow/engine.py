@@ -1,0 +1,54 @@
+"""Running a workflow, from its document to its report."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from loadstone.graph.checks import refuse
+from loadstone.graph.journal import GraphReport
+from loadstone.graph.results import Result
+from loadstone.graph.scope import Launch, Scope, reported
+from loadstone.runtime.context import RunContext
+from loadstone.workflow.checks import check_family
+from loadstone.workflow.document import Workflow
+from loadstone.workflow.steps import PALETTE
+from loadstone.workflow.turns import Json, Standing, Turn
+from loadstone.workflow.walker import Walker
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """Where an earlier try stood, as it told the context's `checkpoint`."""
+
+    standing: Json
+    # True if it was cut off and nobody has asked for this one. Its errors then stand, and nothing unsafe is repeated.
+    is_takeover: bool = False
+
+
+def run_workflow(job: Workflow, context: RunContext, launch: Launch, earlier: Earlier | None = None) -> GraphReport:
+    """A failure does not raise: it is in the report. A dry run only checks."""
+
+    def work(scope: Scope) -> None:
+        refuse(check_family(job, context, launch, earlier.standing["variables"] if earlier else {}))
+        if launch.dry_run:
+            return
+        start = earlier
+        if earlier and not earlier.is_takeover:
+            # A person who resumes may give a parameter another value.
+            start = Earlier(earlier.standing | {"variables": earlier.standing["variables"] | dict(launch.given)})
+        walk(scope, scope.journal.report.run, Result(), start, lambda standing, _: context.checkpoint(standing))
+
+    return reported(job, context, launch, work)
+
+
+def walk(
+    scope: Scope, id: uuid.UUID, result: Result, earlier: Earlier | None, keep: Callable[[Any, bool], None]
+) -> Result:
+    if earlier:
+        standing = Standing.from_json(earlier.standing)
+        standing = standing if earlier.is_takeover else standing.resumed()
+    else:
+        starts = [name for name, step in scope.job.by_name.items() if step.type == "start"]
+        standing = Standing({}, [Turn(name, id, result) for name in starts[:1]])
+    return Walker(scope, PALETTE, standing, keep).walk()

@@ -1,0 +1,118 @@
+"""The Zip and Unzip steps."""
+
+import time
+import zipfile
+from collections.abc import Iterable
+from functools import partial
+from typing import Annotated, BinaryIO
+
+from pydantic import Field
+
+from loadstone.files.archives import Archives
+from loadstone.files.source import CHUNK_BYTES, SourceFile
+from loadstone.graph import delivery
+from loadstone.graph.delivery import IF_EXISTS, IfExists, Stamping
+from loadstone.graph.file_set import Chosen, NameFilter, Regex
+from loadstone.graph.results import ResultFile
+from loadstone.runtime.context import RunContext
+from loadstone.runtime.documents import setting
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.names import made_unique
+from loadstone.runtime.scratch import scratch_errors, scratch_file
+from loadstone.runtime.wording import counted
+from loadstone.workflow.action import Outcome, StepRun
+from loadstone.workflow.steps.files import OnFiles
+
+_MOST_MEMBERS = 100_000
+
+
+def pack(files: Iterable[Chosen], into: BinaryIO, context: RunContext) -> None:
+    files = list(files)
+    with scratch_errors(), zipfile.ZipFile(into, "w", zipfile.ZIP_DEFLATED) as archive:
+        for each, name in zip(files, made_unique(each.relative for each in files), strict=True):
+            entry = zipfile.ZipInfo(name, time.localtime()[:6])
+            entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
+            with archive.open(entry, "w", force_zip64=(each.file.size or 1 << 31) >= 1 << 30) as member:
+                member.writelines(delivery.until_stopped(each.file.chunks(), context))
+    into.seek(0)
+
+
+class _Archiving(OnFiles):
+    to: str
+    to_connection: str | None = setting("For a place in S3 or on an SFTP or FTP server.", None, "files connection")
+    if_exists: IfExists = setting(IF_EXISTS, "fail")
+    delete_source: bool = setting("Afterwards, delete what was read.", False)
+
+    def delete(self, run: StepRun, files: list[Chosen]) -> None:
+        for each in files if self.delete_source else ():
+            if run.shelves.as_seen(each.result):
+                each.spot.store.delete(each.spot.path)
+
+
+class Zip(Stamping, _Archiving):
+    """Packs files into a zip, which becomes the result file."""
+
+    type, title, icon = "zip", "Zip", "zip"
+
+    to: str = setting("The zip's path.", pick="file", min_length=1)
+
+    def run(self, run: StepRun) -> Outcome:
+        to = run.shelves.spot(self.stamped(self.to), self.to_connection)
+        earlier = to.file()
+        files = [each for each in self.files(run) if not earlier or each.file.path != earlier.path]
+        if not files or not (spot := delivery.free_spot(to, self.if_exists)):
+            return Outcome(files=[])
+        with scratch_file(self) as packed:
+            pack(files, packed, run.context)
+            made = delivery.deliver(spot, iter(partial(packed.read, CHUNK_BYTES), b""), self.to_connection, run.context)
+        self.delete(run, files)
+        run.log(f"Packed {counted(len(files), 'file')} into {made.path}.")
+        return Outcome(files=[made])
+
+
+class Unzip(_Archiving):
+    """Unpacks zips into a folder. Their files become the result files. A zip that would write outside the folder, or
+    past the size limit, is refused before anything is written."""
+
+    type, title, icon = "unzip", "Unzip", "unzip"
+
+    to: str = setting("The folder, which is made if need be.", pick="folder", min_length=1)
+    size_limit: Annotated[int, Field(ge=1)] = setting("The most MiB that one zip may unpack to.", 10_240, rare=True)
+    members: Regex | None = setting(
+        "Unpack only the files whose whole name matches this regular expression.", None, rare=True
+    )
+    excluding_members: Regex | None = setting("And not those that match this one.", None, rare=True)
+
+    def run(self, run: StepRun) -> Outcome:
+        archives, made = Archives(), list[ResultFile]()
+        run.resources.callback(archives.close)
+        folder = run.shelves.spot(self.to, self.to_connection)
+        for each in self.files(run):
+            members, is_whole = self._members(archives, each.file), True
+            for member in members:
+                spot = folder.below(member.location.replace("\\", "/"))
+                if (there := spot.file()) and delivery.has_same_content(member, there, run.context):
+                    made.append(delivery.as_result(spot, self.to_connection))
+                elif free := delivery.free_spot(spot, self.if_exists):
+                    made.append(delivery.deliver(free, member.chunks(), self.to_connection, run.context))
+                else:
+                    is_whole = False
+            self.delete(run, [each] * is_whole)
+            run.log(f"Unpacked {counted(len(members), 'file')} from {each.file.path}.")
+        return Outcome(files=made)
+
+    def _members(self, archives: Archives, archive: SourceFile) -> list[SourceFile]:
+        members = archives.members(archive, NameFilter(matching=self.members, excluding=self.excluding_members).accepts)
+        for member in members:
+            parts = member.location.replace("\\", "/").split("/")
+            if ".." in parts or not parts[0] or parts[0].endswith(":"):
+                raise LoadstoneError(
+                    f"{archive.path} holds {member.location}, which leads outside its folder. Refuse it."
+                )
+        # The reader gives no more of a member than its stated size, so that can be trusted.
+        if len(members) > _MOST_MEMBERS or sum(member.size or 0 for member in members) > self.size_limit << 20:
+            raise LoadstoneError(
+                f"{archive.path} unpacks to more than {self.size_limit:,} MiB or {_MOST_MEMBERS:,} files. "
+                "If you trust it, raise the size limit."
+            )
+        return members

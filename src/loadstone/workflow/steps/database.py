@@ -1,0 +1,173 @@
+"""Steps that ask a database, or run SQL in it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Self
+
+from psycopg.sql import Composable
+from pydantic import Field, model_validator
+
+from loadstone.database.catalog import Table, TableName
+from loadstone.database.compose import joined, q
+from loadstone.database.session import Session
+from loadstone.graph.results import MOST_ROWS, ResultRows
+from loadstone.graph.users_sql import one_query, run_script, text_rows, users_session
+from loadstone.runtime import sqltext
+from loadstone.runtime.documents import Seconds, Texts, setting
+from loadstone.runtime.errors import LoadstoneError, StoppedError, UsageError
+from loadstone.runtime.names import made_unique
+from loadstone.runtime.parameters import fill_sql
+from loadstone.runtime.wording import counted, listed, sentence
+from loadstone.workflow.action import Action, Outcome, StepRun
+from loadstone.workflow.reading import small_text
+from loadstone.workflow.steps.compare import COMPARISONS, Comparison
+
+
+class _InDatabase(Action):
+    fillers = {"sql": fill_sql, "query": fill_sql}
+
+    database: str | None = setting("Default: the workflow's.", None, "database")
+
+    @contextmanager
+    def session(self, run: StepRun) -> Iterator[Session]:
+        with users_session(run.context.database_url(run.scope.database(self.database)), run.context) as session:
+            yield session
+
+
+class TableExists(_InDatabase):
+    """Answers yes if a table or a view is there."""
+
+    type, title, folder, icon = "table_exists", "Table exists", "Conditions", "table"
+
+    table: str = setting("TABLE or SCHEMA.TABLE.", pick="table")
+
+    def run(self, run: StepRun) -> Outcome:
+        with self.session(run) as session:
+            return Outcome(None if TableName(self.table).find(session) else f"there is no table {self.table}.")
+
+
+class CheckRowCount(_InDatabase):
+    """Answers yes if a table has, or a query returns, the right number of rows."""
+
+    type, title, folder, icon = "check_row_count", "Check row count", "Conditions", "count"
+
+    table: str | None = setting("TABLE or SCHEMA.TABLE.", None, "table")
+    query: str | None = setting("Or a query. Its rows are counted, so SELECT count(*) always has one.", None, "code")
+    test: Comparison = setting("How the count must compare with the number below.", ">")
+    count: Annotated[int, Field(ge=0)] = setting("The number of rows.", 0)
+    keep_rows: bool = setting("Make the rows the result rows, as text.", False, rare=True)
+    wait: Seconds | None = setting("Ask again for this long before answering no. 0 waits for ever.", None, rare=True)
+    check_every: Seconds = setting("How long to wait between looks.", 30, rare=True)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.table) == bool(self.query):
+            raise ValueError("give a table or a query")
+        return self
+
+    def run(self, run: StepRun) -> Outcome:
+        deadline = time.monotonic() + (0 if self.wait is None else self.wait or float("inf"))
+        while (outcome := self._ask(run)).refusal and time.monotonic() < deadline:
+            run.context.pause(max(0.05, min(self.check_every, deadline - time.monotonic())))
+        return outcome
+
+    def _ask(self, run: StepRun) -> Outcome:
+        with self.session(run) as session:
+            session.run("BEGIN READ ONLY")
+            source = one_query(self.query) if self.query else _table(session, self.table or "").identifier
+            rows = _result_rows(session, source) if self.keep_rows else None
+            count = len(rows.values) if rows else session.value(q("SELECT count(*) FROM {} counted", source))
+        found = f"{self.table or 'the query'} has {counted(count, 'row')}"
+        if not COMPARISONS[self.test](count, self.count):
+            return Outcome(f"{found}, which is not {self.test} {self.count:,}.", rows=rows)
+        run.log(sentence(found))
+        return Outcome(rows=rows)
+
+
+class CheckConnections(Action):
+    """Answers yes if it can log in to each database, bucket, file server or mail server."""
+
+    type, title, folder, icon = "check_connections", "Check connections", "Conditions", "plug"
+
+    connections: Texts = setting("Their names.", pick="connection", min_length=1)
+
+    def run(self, run: StepRun) -> Outcome:
+        from loadstone.workflow.logins import try_login
+
+        for name in self.connections:
+            url = run.context.connections.get(name.lower(), "")
+            is_database = not url.partition("://")[1] or url.startswith("postgres")
+            try:
+                run.log(f"{name}: {try_login(run.context.database_url(name) if is_database else url, run.context)}")
+            except (UsageError, StoppedError):
+                raise
+            except LoadstoneError as error:
+                return Outcome(f"{name}: {error}")
+        return Outcome()
+
+
+class Sql(_InDatabase):
+    """Runs SQL. A variable in it is always a value: inside quotes it is escaped, and outside them it must be a number
+    or a name."""
+
+    type, title, folder, icon = "sql", "SQL", "Database", "sql"
+    has_effects = True
+
+    sql: str | None = setting("One statement or several.", None, "code")
+    file: str | None = setting("Or a file that holds them.", None, "file", rare=True)
+    variables_in_file: bool = setting("Fill the variables in that file.", True, rare=True)
+    transaction: bool = setting("All or nothing. Otherwise each statement commits alone, as VACUUM must.", True)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.sql is None) == (self.file is None):
+            raise ValueError("give the SQL or a file")
+        return self
+
+    def run(self, run: StepRun) -> None:
+        script = small_text(run, self.file) if self.file else self.sql or ""
+        try:
+            script = fill_sql(script, run.scope.variables) if self.file and self.variables_in_file else script
+        except ValueError as error:
+            raise UsageError(f"{self.file}: {error}.") from None
+        if self.transaction and (command := sqltext.transaction_command(script)):
+            raise UsageError(f"The SQL holds {command}, but runs in a transaction. Take it out, or turn that off.")
+        with self.session(run) as session:
+            if self.transaction:
+                session.begin()
+            run_script(session, script, run.log)
+            run.context.raise_if_stopped()
+            if self.transaction:
+                session.run("COMMIT")
+            elif session.connection.info.transaction_status:
+                raise LoadstoneError("The SQL began a transaction and did not end it, so that was undone. Add COMMIT.")
+
+
+class Truncate(_InDatabase):
+    """Empties tables, all or none. It never cascades to another table."""
+
+    type, title, folder, icon = "truncate", "Truncate tables", "Database", "eraser"
+    has_effects = True
+
+    tables: Texts = setting("Each as TABLE or SCHEMA.TABLE.", pick="table", min_length=1)
+
+    def run(self, run: StepRun) -> None:
+        with self.session(run) as session:
+            tables = [_table(session, name) for name in self.tables]
+            session.run(q("TRUNCATE {}", joined(table.identifier for table in tables)))
+        run.log(f"Emptied {listed(map(str, tables))}.")
+
+
+def _table(session: Session, stated: str) -> Table:
+    if not (table := TableName(stated).find(session)):
+        raise LoadstoneError(f"There is no table {stated}. Check its name and the database.")
+    return table
+
+
+def _result_rows(session: Session, source: Composable) -> ResultRows:
+    cursor = session.run(q("SELECT * FROM {} kept LIMIT {}", source, MOST_ROWS + 1))
+    if cursor.rowcount > MOST_ROWS:
+        raise LoadstoneError(f"There may be {MOST_ROWS:,} result rows. Ask for fewer, or use a transformation.")
+    names = made_unique(column.name for column in cursor.description or ())
+    return ResultRows(dict.fromkeys(names, "text"), list(text_rows(cursor)))

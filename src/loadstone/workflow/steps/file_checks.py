@@ -1,0 +1,93 @@
+"""Steps that ask about files."""
+
+import time
+
+from loadstone.graph.file_set import Chosen, FileSet, NameFilter
+from loadstone.runtime.addresses import without_secrets
+from loadstone.runtime.documents import Seconds, setting
+from loadstone.runtime.errors import LoadstoneError, PassingError
+from loadstone.runtime.wording import counted, listed
+from loadstone.workflow.action import Action, Outcome, StepRun
+
+
+class FileExists(Action, FileSet):
+    """Answers yes if each path has a file, or is a folder. The files become the result files."""
+
+    type, title, folder, icon = "file_exists", "File exists", "Conditions", "file-check"
+
+    def run(self, run: StepRun) -> Outcome:
+        files: list[Chosen] = []
+        for place, found in self.each_place(run.shelves):
+            if not found and not run.shelves.spot(place, self.connection).is_folder():
+                return Outcome(f"there is no file {without_secrets(place)}.")
+            files += found
+        return Outcome(files=[each.result for each in files])
+
+
+class WaitForFile(Action, FileSet):
+    """Waits until each path has a file that is complete, and answers no if the time runs out. The files become the
+    result files."""
+
+    type, title, folder, icon = "wait_for_file", "Wait for file", "Conditions", "hourglass"
+
+    give_up_after: Seconds = setting("How long to wait, such as 2h. 0 waits for ever.", 3600)
+    steady_for: Seconds = setting("A file is complete when it has not changed for this long.", 10)
+    marker: str | None = setting("Or when this file is there, such as its folder's _SUCCESS.", None, "file")
+    yes_at_the_end: bool = setting("Answer yes, with no files, if the time runs out.", False, rare=True)
+    check_every: Seconds = setting("How long to wait between looks.", 2, rare=True)
+
+    def run(self, run: StepRun) -> Outcome:
+        deadline = time.monotonic() + (self.give_up_after or float("inf"))
+        stamps, since, told = None, 0.0, None
+        while True:
+            lack, files = self._look(run)
+            now, latest = time.monotonic(), [each.result for each in files]
+            if latest != stamps:
+                # A file that has come in time may prove steady after it, but not one that is still growing then.
+                lack = lack or ("it is still being written." if stamps and now > deadline else None)
+                stamps, since = latest, now
+            if not lack and (self.marker or now - since >= self.steady_for):
+                run.log(f"Found {listed((each.file.path for each in files), 5)}.")
+                return Outcome(files=latest)
+            if lack and now > deadline:
+                return Outcome(files=[]) if self.yes_at_the_end else Outcome(f"after {self.give_up_after:g} s, {lack}")
+            if lack != told and (told := lack):
+                run.log(f"Waiting: {lack}")
+            run.context.pause(
+                max(0.05, min(self.check_every, deadline - now if lack else since + self.steady_for - now))
+            )
+
+    def _look(self, run: StepRun) -> tuple[str | None, list[Chosen]]:
+        """What is lacking, or else the files."""
+        try:
+            # First, so that the files are seen as they were after it came.
+            if self.marker and not run.shelves.spot(self.marker, self.connection).file():
+                return f"there is no marker {without_secrets(self.marker)}.", []
+            files: list[Chosen] = []
+            for place, found in self.each_place(run.shelves):
+                if not found:
+                    return f"there is no file {without_secrets(place)}.", []
+                files += found
+        except PassingError as error:
+            run.log_in_again()
+            return f"the server does not answer. {error}", []
+        marker = self.marker and run.shelves.spot(self.marker, self.connection).path
+        return None, [each for each in files if each.spot.path != marker]
+
+
+class FolderIsEmpty(Action, NameFilter):
+    """Answers yes if a folder holds no file."""
+
+    type, title, folder, icon = "folder_is_empty", "Folder is empty", "Conditions", "folder"
+
+    path: str = setting("The folder.", pick="folder")
+    connection: str | None = setting("For a folder in S3 or on an SFTP or FTP server.", None, "files connection")
+    subfolders: bool = setting("Also look in the folders below it.", True)
+
+    def run(self, run: StepRun) -> Outcome:
+        spot = run.shelves.spot(self.path, self.connection).below("")
+        if spot.store.needs_folders and not spot.is_folder():
+            raise LoadstoneError(f"There is no folder {without_secrets(self.path)}. Check the path.")
+        entries = spot.store.below(spot.path) if self.subfolders else spot.store.entries(spot.path)
+        count = sum(bool(file) and self.accepts(name) for name, file in entries)
+        return Outcome(f"{without_secrets(self.path)} holds {counted(count, 'file')}." if count else None)

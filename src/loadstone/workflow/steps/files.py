@@ -1,0 +1,108 @@
+"""Steps that find and delete files, and make and delete folders."""
+
+import posixpath
+
+from loadstone.graph.file_set import Chosen, FileSet
+from loadstone.runtime.addresses import without_secrets
+from loadstone.runtime.documents import Texts, setting
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.wording import counted, listed
+from loadstone.workflow.action import Action, Outcome, StepRun
+
+
+class OnFiles(Action, FileSet):
+    """The base of the steps that do something to files."""
+
+    folder, has_effects = "Files", True
+
+    path: Texts = setting("A file, a folder or a wildcard. Default: the result files.", [], "file")
+    allow_nothing: bool = setting("Go on if there is no file.", False, rare=True)
+
+    def files(self, run: StepRun) -> list[Chosen]:
+        """Less those that an earlier try has finished with."""
+        done = set(run.progress["done"] if run.progress else ())
+        if self.path:
+            by_place = list(self.each_place(run.shelves))
+        else:
+            results = [file for file in run.result.files if self.accepts(file.path) and file.path not in done]
+            by_place = [(file.path, [found] if (found := run.shelves.as_seen(file)) else []) for file in results]
+        lacking = [without_secrets(place) for place, found in by_place if not found]
+        if not self.allow_nothing and not done and (lacking or not by_place):
+            what = (
+                f"No file matches {listed(lacking, 3)}" if lacking else "It has no path, and there are no result files"
+            )
+            raise LoadstoneError(f"{what}. Check the path, or allow that there may be none.")
+        return list(
+            {each.file.path: each for _, found in by_place for each in found if each.file.path not in done}.values()
+        )
+
+
+class FindFiles(OnFiles):
+    """Makes files the result files, for a later step to load, move or attach."""
+
+    type, title, icon = "find_files", "Find files", "search"
+    has_effects = False
+
+    def run(self, run: StepRun) -> Outcome:
+        files = self.files(run)
+        run.log(f"Found {counted(len(files), 'file')}.")
+        return Outcome(files=[each.result for each in files])
+
+
+class Delete(OnFiles):
+    """Deletes files. Their folders stay."""
+
+    type, title, icon = "delete", "Delete", "trash"
+
+    allow_nothing: bool = setting("Go on if there is no file.", True, rare=True)
+
+    def run(self, run: StepRun) -> Outcome:
+        files = self.files(run)
+        for each in files:
+            run.context.raise_if_stopped()
+            each.spot.store.delete(each.spot.path)
+            run.log(f"Deleted {each.file.path}.", "detail")
+        run.log(f"Deleted {counted(len(files), 'file')}.")
+        gone = {each.file.path for each in files}
+        return Outcome(files=[file for file in run.result.files if file.path not in gone])
+
+
+class _OnFolders(Action):
+    folder, has_effects = "Files", True
+
+    path: Texts = setting("The folder.", pick="folder", min_length=1)
+    connection: str | None = setting("For a folder in S3 or on an SFTP or FTP server.", None, "files connection")
+
+
+class CreateFolder(_OnFolders):
+    """Makes a folder, with those above it."""
+
+    type, title, icon = "create_folder", "Create folder", "folder-plus"
+
+    must_be_new: bool = setting("Answer no if it is there already.", False, rare=True)
+
+    def run(self, run: StepRun) -> Outcome:
+        for place in self.path:
+            spot = run.shelves.spot(place, self.connection)
+            if self.must_be_new and spot.is_folder():
+                return Outcome(f"{without_secrets(place)} is there already.")
+            spot.store.make_folder(spot.path)
+        return Outcome()
+
+
+class DeleteFolder(_OnFolders):
+    """Deletes a folder with all that is in it. One that is not there is no error."""
+
+    type, title, icon = "delete_folder", "Delete folder", "folder-x"
+
+    def run(self, run: StepRun) -> None:
+        for place in self.path:
+            spot = run.shelves.spot(place, self.connection)
+            path = spot.path.rstrip("/")
+            # As from an empty variable.
+            if posixpath.basename(path) in ("", ".", "..") or "//" in spot.path:
+                raise LoadstoneError(f"'{without_secrets(place)}' is a root, or lacks a name. Check what gives it.")
+            run.context.raise_if_stopped()
+            if spot.is_folder():
+                spot.store.delete_folder(path)
+                run.log(f"Deleted {without_secrets(place)}.")

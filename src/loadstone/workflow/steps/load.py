@@ -1,0 +1,101 @@
+"""The Load step."""
+
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from loadstone.graph.results import Result, ResultFile
+from loadstone.load.document import ErrorLimit, Load, Script, Source, Targets
+from loadstone.runtime.documents import setting, validate
+from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.parameters import fill_sql
+from loadstone.workflow.action import StepRun, cut_off_error
+from loadstone.workflow.steps.calls import Call, open_callee
+
+_LOGGED_FILES = 20
+
+
+class StepSource(Source):
+    @model_validator(mode="after")
+    def _check_origin(self) -> Self:
+        return self
+
+
+class LoadStep(Call):
+    """Loads files into a table, as a saved load says or as set out here. With no path, it loads the result files.
+    The files that it has loaded, or had loaded before, become the result files."""
+
+    type, title, icon = "load", "Load", "load"
+    fillers = dict.fromkeys(Load.sql_keys, fill_sql) | dict.fromkeys(Load.shell_keys)
+
+    job: str | None = setting("A saved load, in place of the settings below.", None, "load")
+    source: StepSource = setting("The files, and how they are written.", StepSource.model_construct())
+    database: str | None = setting("Default: the workflow's.", None, "database")
+    target: Targets = setting("The table. Of several, each gets all the rows.", [])
+    error_limit: ErrorLimit = setting("Bad rows to allow: a number, or a percentage of each file.", "0")
+    reload: Literal["ask", "always", "changed", "never"] = setting(
+        "When to load a file that has a receipt.", "ask", rare=True
+    )
+    commit: Literal["run", "file"] = setting("Commit once, or after each file.", "run", rare=True)
+    before: Script | None = setting("SQL to run first, in the load's transaction.", None, "code", rare=True)
+    after: Script | None = setting("SQL to run last, in the load's transaction.", None, "code", rare=True)
+    work_schema: str | None = setting(
+        "Where receipts and rejects are kept. Default: the table's schema.", None, rare=True
+    )
+    time_zone: str | None = setting("For times with no offset. Default: the server's.", None, rare=True)
+    parameters: dict[str, str | None] = setting("Values for the parameters of a load that is a file.", {}, rare=True)
+
+    @model_validator(mode="after")
+    def _check_origin(self) -> Self:
+        if self.job and self._own:
+            raise ValueError(f"a saved load has its own {min(self._own)}. Take out the one or the other")
+        if not self.job and not self.target:
+            raise ValueError("it needs a table, or a saved load")
+        return self
+
+    @classmethod
+    def uses_database(cls, settings: dict[str, Any]) -> bool:
+        return not settings.get("job")
+
+    @property
+    def _own(self) -> dict[str, Any]:
+        keys = Load.model_fields.keys() - Call.model_fields.keys()
+        return {
+            key: value for key, value in self.model_dump(mode="json", include=keys, exclude_unset=True).items() if value
+        }
+
+    def call(self, run: StepRun, values: dict[str, str]) -> Result:
+        from loadstone.load.engine import run_load
+
+        job, only = self._load(run, values)
+        if "-" in job.source.path:
+            raise UsageError("A workflow cannot load from standard input. Give a path.")
+        if run.is_takeover and not job.receipts and not self.safe_to_repeat:
+            raise cut_off_error()
+        report = run_load(job.adjusted(run.context.options), replace(run.context, run_id=run.id), only=only)
+        run.scope.journal.add(report)
+        run.scope.variables.update(ROWS_READ=str(report.counts.read), ROWS_REJECTED=str(report.counts.rejected))
+        if report.error:
+            raise report.error
+        for table in report.tables:
+            for file in table.files[:_LOGGED_FILES]:
+                run.log(f"{file.path}: {file.outcome}")
+            for note in table.notes:
+                run.log(note)
+            run.log(f"{table.table}: {table.counts_in_words}", "warning" if table.counts.rejected else "info")
+        files = [ResultFile(path, job.source.connection, stamp) for path, stamp in report.stamps.items()]
+        return replace(run.result, files=[] if job.source.command else files)
+
+    def _load(self, run: StepRun, values: dict[str, str]) -> tuple[Load, dict[str, str] | None]:
+        """With the stamps of its files, if an earlier step has seen them."""
+        scope, only = run.scope, None
+        if self.job:
+            return open_callee(run.context, "load", self.job, scope.folder, values, scope.variables).job, None
+        data: dict[str, Any] = self._own | {"database": scope.database(self.database)}
+        if not self.source.path and not self.source.command:
+            if len(connections := {file.connection for file in run.result.files}) != 1:
+                raise LoadstoneError("It has no path, and the step before found no files in one place. Give it a path.")
+            only = {file.path: file.stamp for file in run.result.files}
+            data["source"] = data.get("source", {}) | {"path": list(only), "connection": connections.pop()}
+        return validate(Load, data, lambda path: str(path[0]) if path else "Its settings"), only

@@ -1,0 +1,83 @@
+"""The Mail step."""
+
+import html
+import io
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator
+
+from loadstone.graph.file_set import Chosen, FileSet
+from loadstone.runtime.addresses import without_secrets
+from loadstone.runtime.documents import Texts, as_list, setting
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.parameters import fill_html
+from loadstone.runtime.wording import listed
+from loadstone.workflow import mailing
+from loadstone.workflow.action import Action, StepRun
+from loadstone.workflow.steps.archives import pack
+
+_MOST_MIB = 20
+_MOST_MIB_TO_PACK = 400
+
+Address = Annotated[str, AfterValidator(mailing.check_address)]
+Addresses = Annotated[list[Address], BeforeValidator(as_list)]
+
+
+class Mail(Action):
+    """Sends a mail, with a summary of the run so far. Its attachments may have 20 MiB."""
+
+    type, title, folder, icon = "mail", "Mail", "Mail", "mail"
+    has_effects = True
+    fillers = {"html": fill_html}
+
+    connection: str = setting("The mail server.", pick="mail connection")
+    to: Addresses = setting("Who gets it.", min_length=1)
+    subject: str = setting("Default: the job's name.", "")
+    body: str = setting("Plain text. After a failure, ${ERROR} has its cause.", "", "text")
+    summary: bool = setting("Add each step's outcome, the row counts and a link to the run.", True)
+    attach: Texts = setting("Files to attach.", [], "file")
+    attach_result_files: bool = setting("Also attach the result files.", False)
+    zip_as: str | None = setting("Pack the attachments into one zip of this name.", None, rare=True)
+    sender: Address | None = setting("Default: the connection's user, or loadstone at its host.", None, rare=True)
+    cc: Addresses = setting("Who gets a copy.", [], rare=True)
+    bcc: Addresses = setting("Who gets one unseen.", [], rare=True)
+    reply_to: Addresses = setting("Where answers go.", [], rare=True)
+    html: str | None = setting("The body as HTML. Variables in it are escaped.", None, "code", rare=True)
+
+    def run(self, run: StepRun) -> None:
+        told = [run.scope.journal.summary(), run.context.link] if self.summary else []
+        summary = "\n\n".join(filter(None, told))
+        letter = mailing.Letter(
+            **self.model_dump(include={"to", "cc", "bcc", "reply_to", "sender"}),
+            subject=self.subject or run.scope.job.name or "Loadstone",
+            body="\n\n".join(filter(None, [self.body, summary])),
+            html=self.html and self.html + f"<pre>{html.escape(summary)}</pre>" * self.summary,
+            attachments=self._attachments(run),
+        )
+        run.context.raise_if_stopped()
+        mailing.send(run.context.connection(self.connection), letter)
+        run.log(f"Sent to {listed(self.to, 5)}.")
+
+    def _attachments(self, run: StepRun) -> list[tuple[str, bytes]]:
+        files: list[Chosen] = []
+        for place, found in FileSet(path=self.attach).each_place(run.shelves) if self.attach else ():
+            if not found:
+                raise LoadstoneError(f"There is no file {without_secrets(place)} to attach. Check the path.")
+            files += found
+        for result in run.result.files if self.attach_result_files else ():
+            spot = run.shelves.spot(result.path, result.connection)
+            if file := spot.file():
+                files.append(Chosen(file, spot, spot.name, result.connection))
+            else:
+                run.log(f"{result.path} has gone, and is not attached.", "warning")
+        _check_size(sum(each.file.size or 0 for each in files), _MOST_MIB_TO_PACK if self.zip_as else _MOST_MIB)
+        if not self.zip_as or not files:
+            return [(each.spot.name, b"".join(each.file.chunks())) for each in files]
+        pack(files, packed := io.BytesIO(), run.context)
+        _check_size(len(packed.getbuffer()), _MOST_MIB)
+        return [(self.zip_as, packed.getvalue())]
+
+
+def _check_size(size: int, most_mib: int) -> None:
+    if size > most_mib << 20:
+        raise LoadstoneError(f"The attachments have more than {most_mib} MiB. Zip them, or mail where they are.")

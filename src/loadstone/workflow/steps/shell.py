@@ -1,0 +1,84 @@
+"""The Shell step."""
+
+import os
+import re
+import signal
+import subprocess
+import threading
+from collections import deque
+from contextlib import suppress
+from functools import partial
+from typing import IO
+
+from loadstone.runtime.documents import Texts, setting
+from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.workflow.action import Action, StepRun
+
+_TICK_SECONDS = 0.05
+_LONGEST_LINE = 2000
+_LOGGED_LINES = 10_000
+# Between asking its processes to end and killing them.
+_GRACE_SECONDS = 1
+
+
+class Shell(Action):
+    """Runs a shell command, and fails unless it exits with 0. Variables reach it as its environment, with _ for a dot,
+    and are never pasted into it. On the server, only an Admin's job may have one."""
+
+    type, title, folder, icon = "shell", "Shell", "Utility", "terminal"
+    has_effects = True
+    fillers = {"command": None}
+
+    command: str = setting('For /bin/sh. Write a variable as "$NAME".', pick="code")
+    arguments: Texts = setting("Its $1, $2 and so on.", [], rare=True)
+    working_folder: str | None = setting("Where it runs.", None, "folder", rare=True)
+
+    def run(self, run: StepRun) -> None:
+        if not run.context.allow_commands:
+            raise UsageError("The job runs a shell command. If you trust it, pass --allow-commands.")
+        last: deque[str] = deque(maxlen=3)
+        process = self._start(run)
+        listener = threading.Thread(target=_listen, args=(process.stdout, run, last), daemon=True)
+        listener.start()
+        try:
+            while process.poll() is None:
+                run.context.pause(_TICK_SECONDS)
+        except BaseException:
+            _end(process)
+            raise
+        listener.join(_GRACE_SECONDS)
+        if process.returncode:
+            raise LoadstoneError(
+                f"The command ended with status {process.returncode}. It said: {' '.join(last) or 'nothing'}"
+            )
+
+    def _start(self, run: StepRun) -> subprocess.Popen[bytes]:
+        variables = {re.sub(r"\W", "_", name): value for name, value in run.scope.variables.own.items()}
+        try:
+            return subprocess.Popen(
+                ["/bin/sh", "-c", self.command, "sh", *self.arguments],
+                cwd=self.working_folder,
+                env=os.environ | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise LoadstoneError(f"Cannot start the command: {error}. Check its folder and its variables.") from None
+
+
+def _listen(output: IO[bytes], run: StepRun, last: deque[str]) -> None:
+    with output:
+        for number, line in enumerate(iter(partial(output.readline, _LONGEST_LINE), b"")):
+            last.append(line.decode(errors="replace").rstrip())
+            if number <= _LOGGED_LINES:
+                run.log(last[-1] if number < _LOGGED_LINES else "The rest of its output is not logged.")
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """With all that it has started."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, number)
+            process.wait(_GRACE_SECONDS)

@@ -1,0 +1,127 @@
+"""Steps that copy and move files, between any two places."""
+
+from collections import Counter
+from dataclasses import asdict
+
+from loadstone.files.places import Spot
+from loadstone.graph import delivery
+from loadstone.graph.delivery import IF_EXISTS, IfExists, Stamping
+from loadstone.graph.file_set import Chosen
+from loadstone.graph.results import ResultFile
+from loadstone.runtime.documents import setting
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.wording import counted
+from loadstone.workflow.action import Outcome, StepRun
+from loadstone.workflow.steps.files import OnFiles
+
+_LOGGED_FILES = 20
+
+
+class _Transfer(Stamping, OnFiles):
+    to: str = setting(
+        "A folder, which is made if need be. For one file, its new path will do.", pick="folder", min_length=1
+    )
+    to_connection: str | None = setting("For a folder in S3 or on an SFTP or FTP server.", None, "files connection")
+    if_exists: IfExists = setting(f"{IF_EXISTS} One with the same content is taken as done.", "fail")
+    as_file: bool = setting("Take that for a file's path, even if it has no extension.", False, rare=True)
+    flatten: bool = setting("Leave out the subfolders that the files are in.", False, rare=True)
+
+    @property
+    def deletes_source(self) -> bool:
+        return False
+
+    def run(self, run: StepRun) -> Outcome:
+        files, progress = self.files(run), run.progress or {"done": [], "made": []}
+        targets = self._targets(run, files)
+        for index, (each, target) in enumerate(zip(files, targets, strict=True)):
+            made = self._carry(run, each, target)
+            progress["done"].append(each.file.path)
+            progress["made"] += [asdict(made)] if made else []
+            run.keep(progress, False)
+            outcome = f"{each.file.path} → {made.path}" if made else f"{each.file.path} was left, as its name is taken."
+            run.log(outcome, "info" if index < _LOGGED_FILES else "detail")
+        if len(files) != 1:
+            run.log(f"{'Moved' if self.deletes_source else 'Copied'} {counted(len(progress['made']), 'file')}.")
+        return Outcome(files=[ResultFile(**made) for made in progress["made"]])
+
+    def _targets(self, run: StepRun, files: list[Chosen]) -> list[Spot]:
+        to = run.shelves.spot(self.to, self.to_connection)
+        is_one = len(files) == 1 and files[0].file.named and not run.progress
+        # A name with no extension is a folder's: `archive` must not become a file on the first Sunday.
+        if self.as_file and len(files) > 1:
+            raise LoadstoneError(f"{len(files):,} files cannot all become {to.name}. Give a folder.")
+        if self.as_file or (is_one and to.name and ("." in to.name or to.file()) and not to.is_folder()):
+            return [to.folder.below(self.stamped(to.name))] * len(files)
+        names = [self.stamped(each.spot.name if self.flatten else each.relative) for each in files]
+        if self.if_exists != "rename" and (twice := [name for name, count in Counter(names).items() if count > 1]):
+            raise LoadstoneError(f"Two files would both become {twice[0]}. Keep their folders, or let them be renamed.")
+        return [to.below(name) for name in names]
+
+    def _carry(self, run: StepRun, source: Chosen, target: Spot) -> ResultFile | None:
+        run.context.raise_if_stopped()
+        there, spot = target.file(), source.spot
+        if there and self.if_exists != "skip" and delivery.has_same_content(source.file, there, run.context):
+            if (
+                self.deletes_source
+                and spot.name.lower() == target.name.lower()
+                and delivery.is_same_folder(target, spot)
+            ):
+                raise LoadstoneError(f"{source.file.path} would be moved onto itself. Check where it is to go.")
+            # The one may be a link to the other, which would be left with nothing to lead to.
+            if not self.deletes_source or not target.store.is_link(target.path):
+                return self._finish(run, source, target)
+        if not (free := delivery.free_spot(target, self.if_exists)):
+            return None
+        run.shelves.as_seen(source.result)
+        if self.deletes_source and spot.store.rename(spot.path, free.store, free.path):
+            return delivery.as_result(free, self.to_connection)
+        delivery.deliver(free, source.file.chunks(), self.to_connection, run.context)
+        return self._finish(run, source, free)
+
+    def _finish(self, run: StepRun, source: Chosen, target: Spot) -> ResultFile:
+        made = delivery.as_result(target, self.to_connection)
+        if self.deletes_source and run.shelves.as_seen(source.result):
+            source.spot.store.delete(source.spot.path)
+        return made
+
+
+class Copy(_Transfer):
+    """Copies files between disk, S3, SFTP and FTP. A copy gets its name only when it is whole. The copies become the
+    result files."""
+
+    type, title, icon = "copy", "Copy", "copy"
+
+
+class Move(_Transfer):
+    """Moves files between disk, S3, SFTP and FTP. A file is deleted only once its copy is whole. With no path, it
+    moves just what the step before loaded, and not a file that has come or changed since."""
+
+    type, title, icon = "move", "Move", "move"
+
+    @property
+    def deletes_source(self) -> bool:
+        return True
+
+
+class _WithServer(_Transfer):
+    delete_source: bool = setting("Delete each file once its copy is whole.", False)
+
+    @property
+    def deletes_source(self) -> bool:
+        return self.delete_source
+
+
+class Get(_WithServer):
+    """Fetches files from an FTP, FTPS or SFTP server."""
+
+    type, title, icon = "get", "Get from FTP or SFTP", "download"
+
+    connection: str = setting("The server.", pick="files connection")
+
+
+class Put(_WithServer):
+    """Sends files to an FTP, FTPS or SFTP server."""
+
+    type, title, icon = "put", "Put to FTP or SFTP", "upload"
+
+    to_connection: str = setting("The server.", pick="files connection")

@@ -1,0 +1,145 @@
+"""Running one step once: its variables, its time limit and its retries."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from loadstone.graph.journal import TOLD_TIMES
+from loadstone.graph.scope import Scope
+from loadstone.load.report import UnknownOutcomeError
+from loadstone.runtime.errors import LoadstoneError, StoppedError, UsageError
+from loadstone.runtime.events import Event, Level, Notice, Phase, StepStatus
+from loadstone.workflow.action import Action, Outcome, StepRun, cut_off_error
+from loadstone.workflow.turns import Turn
+
+_TICK_SECONDS = 0.05
+# A step that is told to stop has this long, and is then left behind. It checks its stop before any further change.
+_GRACE_SECONDS = 3
+
+
+class _LeftBehindError(LoadstoneError):
+    pass
+
+
+class Visit:
+    def __init__(self, scope: Scope, turn: Turn, store: Callable[[], None]) -> None:
+        self.turn, self._scope, self._store = turn, scope, store
+        self.action: Action | None = None
+        self.outcome = Outcome()
+        self.error: LoadstoneError | None = None
+        self.stop = threading.Event()
+        self._is_takeover = turn.was_going
+        self._state = scope.journal.begin(scope.full_name(turn.step))
+        self._start = time.monotonic()
+
+    @property
+    def status(self) -> StepStatus:
+        if self.error:
+            return "stopped" if isinstance(self.error, StoppedError) else "failed"
+        return "no" if self.outcome.refusal else "succeeded"
+
+    def make(self, action: Action) -> None:
+        """Leaves what happened in `outcome` or `error`."""
+        self.action = action
+        try:
+            if self._is_takeover and not action.is_repeatable:
+                raise cut_off_error()
+            if not action.is_instant:
+                self._tell("Started.")
+            if action.has_effects:
+                self._store()
+            self.outcome = self._with_retries(action)
+        except LoadstoneError as error:
+            self.error = error
+
+    def close(self) -> None:
+        seconds, status = time.monotonic() - self._start, self.status
+        reason = str(self.error) if status == "failed" else self.outcome.refusal
+        self._scope.journal.end(self._state, status, seconds, reason)
+        if status == "failed":
+            self._tell(str(reason), "error")
+        elif status == "no":
+            self._tell(f"No: {reason}", "warning")
+        elif self.action and not self.action.is_instant:
+            self._tell(f"{status.capitalize()} in {seconds:.1f} s.")
+        if self._state.times == TOLD_TIMES:
+            self._tell("Its later turns are counted, but not logged.", "detail")
+
+    def _tell(self, text: str, level: Level = "info") -> None:
+        if self._state.times <= TOLD_TIMES:
+            self._scope.log(self.turn.step, text, level)
+
+    def _with_retries(self, action: Action) -> Outcome:
+        for _ in range(action.retries):
+            try:
+                return self._try(action)
+            except (StoppedError, UsageError, UnknownOutcomeError, _LeftBehindError):
+                raise
+            except LoadstoneError as error:
+                self._tell(f"{error} Trying again in {action.retry_wait:g} s.", "warning")
+                self._is_takeover = False
+                if self.stop.wait(action.retry_wait):
+                    raise StoppedError from None
+        return self._try(action)
+
+    def _try(self, action: Action) -> Outcome:
+        if self.stop.is_set():
+            raise StoppedError
+        turn, context = self.turn, replace(self._scope.context, stop=threading.Event(), emit=self._hear)
+
+        def keep(progress: Any, is_stored: bool) -> None:
+            with self._scope.journal.lock:
+                turn.progress = progress
+                if is_stored:
+                    self._store()
+
+        run = StepRun(self._scope, turn.step, context, turn.result, turn.id, turn.progress, self._is_takeover, keep)
+        ended: list[Outcome | LoadstoneError] = []
+        if action.is_instant:
+            _perform(action, run, ended)
+        else:
+            # A daemon, because it may be stuck on a server that has gone silent.
+            self._watch(threading.Thread(target=_perform, args=(action, run, ended), daemon=True), action, run, ended)
+        if isinstance(ended[0], LoadstoneError):
+            raise ended[0]
+        return ended[0]
+
+    def _watch(
+        self, work: threading.Thread, action: Action, run: StepRun, ended: list[Outcome | LoadstoneError]
+    ) -> None:
+        deadline = time.monotonic() + (action.time_limit or float("inf"))
+        work.start()
+        while work.is_alive() and not self.stop.is_set() and time.monotonic() < deadline:
+            work.join(_TICK_SECONDS)
+        if not work.is_alive():
+            return
+        run.context.stop.set()
+        work.join(_GRACE_SECONDS)
+        if ended and isinstance(ended[0], Outcome):
+            return
+        if self.stop.is_set():
+            raise StoppedError
+        kind = _LeftBehindError if work.is_alive() else LoadstoneError
+        raise kind(f"It was ended at its time limit of {action.time_limit:g} s. See what held it up, or allow more.")
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Notice | Phase):
+            self._scope.log(self.turn.step, event.text, "warning" if isinstance(event, Notice) else "detail")
+        else:
+            self._scope.context.emit(event)
+
+
+def _perform(action: Action, run: StepRun, ended: list[Outcome | LoadstoneError]) -> None:
+    try:
+        with run.resources:
+            outcome = action.run(run) or Outcome()
+        ended.append(outcome)
+    except LoadstoneError as error:
+        ended.append(error)
+    except Exception as error:
+        # Even then the failure hop must be followed, so that someone is told.
+        run.log(traceback.format_exc(), "detail")
+        ended.append(LoadstoneError(f"The step met a fault in Loadstone ({error!r}). Please report this."))

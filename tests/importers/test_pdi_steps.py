@@ -1,0 +1,663 @@
+"""The meaning of each of PDI's step types, on rows."""
+
+import datetime
+import json
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from loadstone.importers.pdi.transformation import STEPS
+from tests.support.loadstone import write
+from tests.support.pdi import fields, grid, kjb, ktr
+
+ROWS = grid("s n:Integer x:Number", ["b", 7, 2.5], ["", "", ""], ["A", -3, -2.5])
+DATES = grid("d:Date:yyyy-MM-dd n:Integer", ["2027-01-31", 1], ["", 1])
+
+
+@pytest.fixture
+def after(cli):
+    """The columns and rows that leave a step, or only one column of them."""
+
+    def rows(type, source=ROWS, only=None, side=None, options=(), **tags):
+        steps = [*filter(None, [source, side]), {"name": "S", "type": type, **tags}]
+        file = ktr(*steps, hops=[(each["name"], "S") for each in steps[:-1]])
+        (converted,) = cli("convert", file, "--json").json["files"]
+        assert converted["runnable"], converted["problems"]
+        last = next((name for name in ("S (3)", "S (2)") if name in converted["yaml"]), "S")
+        names, *found = cli.previewed(file, last, *options)
+        return [row[names.split().index(only)] for row in found] if only else [names, *found]
+
+    return rows
+
+
+@pytest.fixture
+def run(cli):
+    return lambda type, source=ROWS, **tags: cli.run_file(
+        ktr(*filter(None, [source, {"name": "S", "type": type, **tags}]))
+    )
+
+
+def test_every_imported_type_is_tested_here():
+    text = Path(__file__).read_text().lower()
+    assert [name for name in STEPS if f'"{name}"' not in text] == []
+
+
+def test_constants(after):
+    assert after("Dummy") == ["s n x", ("b", "7", "2.5"), (None, None, None), ("A", "-3", "-2.5")]
+    constants = fields(
+        {"name": "s", "type": "String", "nullif": "${kept}"},
+        {"name": "none", "type": "Integer"},
+        {"name": "ok", "type": "Boolean", "nullif": "maybe"},
+    )
+    assert after("Constant", fields=constants)[:2] == ["s n x s_1 none ok", ("b", "7", "2.5", "${kept}", None, "false")]
+    assert after("RowGenerator", None, limit=2, fields=constants)[1:] == [("${kept}", None, "false")] * 2
+    assert after("DataGrid", None, **{key: ROWS[key] for key in ("fields", "data")})[2] == (None,) * 3
+
+
+def test_variables_and_the_system(after):
+    variables = fields(
+        {"name": "n", "variable": "${my-n}", "type": "Integer", "trim_type": "both"},
+        {"name": "e", "variable": "", "type": "-"},
+    )
+    assert after("GetVariable", None, options=["-p", "my-n= 12.7 "], fields=variables) == ["n e", ("12", None)]
+    (_, (start, end)) = after(
+        "SystemInfo", None, fields=fields({"name": "a", "type": "today start"}, {"name": "b", "type": "yesterday end"})
+    )
+    assert datetime.datetime.fromisoformat(start) - datetime.datetime.fromisoformat(end) == datetime.timedelta(
+        milliseconds=1
+    )
+    assert len(set(after("RandomValue", only="r", fields=fields({"name": "r", "type": "random uuid"})))) == 3
+
+
+def condition(left, function, text=None, type="String", **others):
+    value = {} if text is None else {"value": {"name": "constant", "type": type, "text": text, "mask": "#,#"}}
+    return {"leftvalue": left, "function": function, **value, **others}
+
+
+@pytest.mark.parametrize(
+    ("test", "kept"),
+    [
+        (condition("s", "IS NULL"), [None]),
+        (condition("s", "<>", "b"), [None, "A"]),
+        (condition("s", "=", ""), [None]),
+        (condition("n", "<", "7.5", "Number"), ["b", "A"]),
+        (condition("n", "=", "7"), ["b"]),
+        (condition("n", ">", rightvalue="x"), ["b"]),
+        (condition("n", ">=", rightvalue="x"), ["b", None]),
+        (condition("n", "<=", rightvalue="x"), ["A"]),
+        (condition("n", ">", "", "Integer"), ["b", "A"]),
+        (condition("n", "IN LIST", "7;8"), ["b"]),
+        (condition("s", "LIKE", "?"), ["b", "A"]),
+        (condition("s", "LIKE", "_"), []),
+        (condition("s", "REGEXP", "[a-z]", negated=True), [None, "A"]),
+        (condition("x", "STARTS WITH", "-2."), ["A"]),
+        # With precedence, the first row would be kept too.
+        (
+            {
+                "conditions": {
+                    "condition": [
+                        condition("s", "=", "b"),
+                        condition("s", "=", "A", operator="OR"),
+                        condition("n", "<", "0", "Integer", operator="AND"),
+                    ]
+                }
+            },
+            ["A"],
+        ),
+    ],
+)
+def test_filter_rows(after, test, kept):
+    assert after("FilterRows", only="s", compare={"condition": test}) == kept
+
+
+def test_conditions_and_sums_find_the_types_of_a_querys_columns(cli, db):
+    read = {
+        "name": "in",
+        "type": "TableInput",
+        "connection": "db",
+        "sql": "SELECT * FROM (VALUES (7, '7', 0.1, ''), (8, '9', 0.2, 'x')) v(n, s, d, e)",
+    }
+    tests = [
+        condition("n", "=", rightvalue="s"),
+        condition("s", "=", "7", "Integer", operator="AND"),
+        condition("d", "<", "0.15", operator="AND"),
+        condition("e", "IS NULL", operator="AND"),
+    ]
+    sums = [
+        {"field_name": f"c{index}", "calc_type": type, "field_a": a, "field_b": b}
+        for index, (type, a, b) in enumerate(
+            [("ADD", "s", "n"), ("ADD", "n", "s"), ("DIVIDE", "n", "c1"), ("ADD3", "d", "d")]
+        )
+    ]
+    sums[3]["field_c"] = "d"
+    steps = (
+        {"name": "F", "type": "FilterRows", "compare": {"condition": {"conditions": {"condition": tests}}}},
+        {"name": "C", "type": "Calculator", "calculation": sums},
+    )
+    assert cli.previewed(ktr(read, *steps), "C")[1:] == [("7", "7", "0.1", None, "77", "14", "0", "0.3")]
+
+
+def test_switch_case_and_dealing_rows_out(cli):
+    ends = [{"name": name, "type": "Dummy"} for name in ("one", "two", "rest")]
+    hops = [("in", "S"), *(("S", end["name"]) for end in ends)]
+    cases = {"case": [{"value": "7", "target_step": "one"}, {"value": "", "target_step": "two"}]}
+    switch = {
+        "name": "S",
+        "type": "SwitchCase",
+        "fieldname": "n",
+        "case_value_type": "Integer",
+        "default_target_step": "rest",
+        "cases": cases,
+    }
+    for step in (switch, {"name": "S", "type": "Dummy", "distribute": True}):
+        file = ktr(ROWS, step, *ends, hops=hops)
+        assert [[row[0] for row in cli.previewed(file, end["name"])[1:]] for end in ends] == [["b"], [None], ["A"]]
+
+
+def test_select_values(after):
+    tags = fields(
+        {"name": "X", "rename": "y"},
+        {"name": "x", "rename": "z"},
+        select_unspecified=True,
+        remove={"name": "z"},
+        meta={"name": "y", "rename": "whole", "type": "Integer"},
+    )
+    assert after("SelectValues", fields=tags) == ["whole n s", ("3", "7", "b"), (None, None, None), ("-2", "-3", "A")]
+
+
+@pytest.mark.parametrize(
+    ("column", "text", "meta", "result"),
+    [
+        ("v", "2765.95", {"type": "Number", "conversion_mask": "#.#"}, "2765.95"),
+        (
+            "v",
+            "1.234,5",
+            {"type": "BigNumber", "conversion_mask": "#,##0.00", "decimal_symbol": ",", "grouping_symbol": "."},
+            "1234.5",
+        ),
+        ("v", "($1,200.00)", {"type": "Number", "conversion_mask": "$#,##0.00;($#,##0.00)"}, "-1200"),
+        ("v", "12.7", {"type": "Integer"}, "12"),
+        ("v", "yes", {"type": "Boolean"}, "true"),
+        ("v", "2/4/2003 10:30", {"type": "Date", "conversion_mask": "MM/dd/yyyy"}, "2003-02-04 00:00:00"),
+        (
+            "v",
+            "20030231",
+            {"type": "Date", "conversion_mask": "yyyyMMdd", "date_format_lenient": "true"},
+            "2003-03-03 00:00:00",
+        ),
+        (
+            "v",
+            "4 Feb 99 12:05 am.7",
+            {"type": "Date", "conversion_mask": "d MMM yy hh:mm a.SSS"},
+            "1999-02-04 00:05:00.007",
+        ),
+        ("v:Number", "0.5", {"type": "String", "conversion_mask": "#.##"}, "0.5"),
+        ("v:Number", "0.5", {"type": "String", "conversion_mask": "#.00"}, ".50"),
+        ("v:Number", "0.125", {"type": "String", "conversion_mask": "0.00"}, "0.12"),
+        (
+            "v:Number",
+            "-1234567.5",
+            {"type": "String", "conversion_mask": "#,##0.00", "decimal_symbol": ",", "grouping_symbol": "."},
+            "-1.234.567,50",
+        ),
+        ("v:Number", "5", {"type": "String"}, "5.0"),
+        ("v:Integer", "42", {"type": "String", "length": 5}, " 00042"),
+        ("v:Integer", "42", {"type": "String", "conversion_mask": "000"}, "042"),
+        ("v:BigNumber", "-9.99", {"type": "Integer"}, "-9"),
+        ("v:Boolean", "Y", {"type": "String"}, "Y"),
+        ("v:Date:yyyy-MM-dd", "2027-01-03", {"type": "String"}, "2027-01-03"),
+        (
+            "v:Date:yyyy-MM-dd",
+            "2027-01-03",
+            {"type": "String", "conversion_mask": "EEE d MMM 'at' HH'h'"},
+            "Sun 3 Jan at 00h",
+        ),
+    ],
+)
+def test_conversions(after, column, text, meta, result):
+    assert after("SelectValues", grid(column, [text], [""]), "v", fields={"meta": {"name": "v", **meta}}) == [
+        result,
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "meta"),
+    [
+        ("1,234", {"type": "Integer"}),
+        ("12abc", {"type": "Number"}),
+        ("2003-02-31", {"type": "Date", "conversion_mask": "yyyy-MM-dd"}),
+    ],
+)
+def test_a_failed_conversion_fails_the_run_or_follows_an_error_hop(cli, run, text, meta):
+    source, tags = grid("v", [text]), {"fields": {"meta": {"name": "v", **meta}}}
+    assert "1 bad row" in run("SelectValues", source, **tags).error
+    errors = {
+        "error": {
+            "source_step": "S",
+            "target_step": "bad",
+            "is_enabled": True,
+            "nr_valuename": "count",
+            "fields_valuename": "field",
+        }
+    }
+    file = ktr(
+        source,
+        {"name": "S", "type": "SelectValues", **tags},
+        {"name": "bad", "type": "Dummy"},
+        step_error_handling=errors,
+    )
+    assert cli.previewed(file, "bad") == ["v count field", (text, "1", "v")]
+
+
+def test_value_mapper_and_number_range(after):
+    pairs = fields({"source_value": "b", "target_value": "first"}, {"source_value": "b", "target_value": "last"})
+    assert after("ValueMapper", only="s", field_to_use="s", fields=pairs) == ["last", None, "A"]
+    assert after("ValueMapper", only="t", field_to_use="s", target_field="t", fields=pairs) == ["last", None, None]
+    assert after("ValueMapper", only="s", field_to_use="s", non_match_default="?", fields=pairs) == ["last", None, "?"]
+    assert after(
+        "ValueMapper",
+        only="n",
+        field_to_use="n",
+        fields=fields({"source_value": "7", "target_value": "1"}, {"source_value": "", "target_value": "0"}),
+    ) == ["1", "0", "-3"]
+    rules = [
+        {"lower_bound": "-1.7976931348623157E308", "upper_bound": "2.5", "value": "low"},
+        {"lower_bound": "2.5", "upper_bound": "9", "value": "high"},
+    ]
+    ranges = {"inputField": "x", "outputField": "r", "fallBackValue": "none", "only": "r"}
+    assert after("NumberRange", rules={"rule": rules}, **ranges) == ["high", "none", "low"]
+    assert after(
+        "NumberRange", rules={"rule": [*rules, {"lower_bound": "0", "upper_bound": "3", "value": "too"}]}, **ranges
+    ) == ["high,too", "none", "low"]
+
+
+@pytest.mark.parametrize(
+    ("source", "type", "operands", "result"),
+    [
+        (ROWS, "DIVIDE", "n x", ["2", None, "1"]),
+        (ROWS, "DIVIDE", "x x", ["1", None, "1"]),
+        (ROWS, "MULTIPLY", "x n", ["17.5", None, "7.5"]),
+        (ROWS, "ADD", "s x", ["b2.5", None, "A-2.5"]),
+        (ROWS, "PERCENT_1", "x x", ["100", None, "100"]),
+        (ROWS, "ROUND_1", "x", ["3", None, "-2"]),
+        (ROWS, "ROUND_STD_1", "x", ["3", None, "-3"]),
+        (grid("x:Number n:Integer", [1.005, 2]), "ROUND_2", "x n", ["1.01"]),
+        (ROWS, "NVL", "s n", ["b", None, "A"]),
+        (ROWS, "UPPER_CASE", "s", ["B", None, "A"]),
+        (ROWS, "GET_ONLY_DIGITS", "s", [None, None, None]),
+        (grid("s", ["&lt;a&#x41;&#66;&amp;lt;&x"]), "UNESCAPE_XML", "s", ["<aAB&lt;&x"]),
+        (ROWS, "CONSTANT", "hi", ["hi"] * 3),
+        (DATES, "ADD_MONTHS", "d n", ["2027-02-28 00:00:00", None]),
+        (DATES, "DAY_OF_WEEK", "d", ["1", None]),
+        (DATES, "WEEK_OF_YEAR", "d", ["6", None]),
+        (DATES, "DATE_DIFF", "d d", ["0", None]),
+    ],
+)
+def test_calculator(after, source, type, operands, result):
+    calculation = {"field_name": "c", "calc_type": type, "value_type": "None"} | dict(
+        zip(("field_a", "field_b"), operands.split(), strict=False)
+    )
+    assert after("Calculator", source, "c", calculation=calculation) == result
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "type", "result"),
+    [
+        (ROWS, "[n] / 2 + -[x] * 2 ^ 2", "Number", ["-6.5", None, "8.5"]),
+        (ROWS, 'IF(AND([n] > 0; [s] = "b"); UPPER([s]) & "-" & [n] * 2; "")', "String", ["B-14", None, None]),
+        (ROWS, "ISBLANK([s])", "Boolean", ["false", "true", "false"]),
+        (DATES, "[d] + 1", "Date", ["2027-02-01 00:00:00", None]),
+        (DATES, "YEAR([d]) * 100 + MONTH([d])", "Integer", ["202701", None]),
+    ],
+)
+def test_formula(after, source, text, type, result):
+    assert (
+        after("Formula", source, "f", formula={"field_name": "f", "formula_string": text, "value_type": type}) == result
+    )
+
+
+def test_nulls_and_values(after):
+    assert after("IfNull", selectFields=True, fields=fields({"name": "n", "value": "0"}))[2] == (None, "0", None)
+    assert after("IfNull", replaceAllByValue="1")[2] == ("1", "1", "1")
+    assert after("NullIf", only="x", fields=fields({"name": "x", "value": "2.5"})) == [None, None, "-2.5"]
+    assert after("SetValueConstant", only="n", fields=fields({"name": "n", "value": "5"})) == ["5"] * 3
+    assert after("SetValueField", only="n", fields=fields({"name": "n", "replaceby": "n"})) == ["7", None, "-3"]
+
+
+def test_text(after):
+    source = grid("s", [" a.B 12 "], [""], ["  "])
+
+    def changed(type, **tags):
+        return after(type, source, "s", fields=fields({"in_stream_name": "s", **tags}))
+
+    assert changed(
+        "StringOperations", trim_type="both", lower_upper="upper", padding_type="left", pad_char="0", pad_len=7
+    ) == ["0A.B 12", None, None]
+    assert changed(
+        "ReplaceString", replace_string=".b", replace_by_string="-", use_regex="no", case_sensitive="no"
+    ) == [" a- 12 ", None, "  "]
+    assert (
+        changed("ReplaceString", replace_string=r"(\d)(\d)", replace_by_string="$2$1", use_regex="yes")[0] == " a.B 21 "
+    )
+    assert changed("StringCut", cut_from=1, cut_to=4) == ["a.B", None, " "]
+    assert changed("StringCut", cut_from=-1, cut_to=-3)[0] == "12"
+    joined = fields({"name": "s", "type": "String"}, {"name": "x", "type": "Number", "format": "0.00", "nullif": "?"})
+    assert after(
+        "ConcatFields",
+        separator="|",
+        fields=joined,
+        ConcatFields={"targetFieldName": "c", "removeSelectedFields": True},
+    ) == ["n c", ("7", "b|2.50"), (None, "|?"), ("-3", "A|-2.50")]
+
+
+def test_splitting(after):
+    source = grid("v z", ["a,,3,", 1], ["", 2])
+    parts = fields(
+        {"name": "p", "type": "String"},
+        {"name": "v", "type": "String", "ifnull": "-"},
+        {"name": "n", "type": "Integer"},
+    )
+    assert after("FieldSplitter", source, splitfield="v", delimiter=",", fields=parts) == [
+        "p v n z",
+        ("a", "-", "3", "1"),
+        (None, "-", None, "2"),
+    ]
+    assert after("SplitFieldToRows3", source, "p", splitfield="v", delimiter=",", newfield="p") == [
+        "a",
+        None,
+        "3",
+        None,
+    ]
+    groups = {
+        "script": r"A,,(\d),",
+        "matcher": "v",
+        "resultfieldname": "ok",
+        "allowcapturegroups": True,
+        "caseinsensitive": True,
+    }
+    assert after("RegexEval", source, fields=fields({"name": "n", "type": "Integer"}), **groups)[1:] == [
+        ("a,,3,", "1", "true", "3"),
+        (None, "2", "false", None),
+    ]
+
+
+REPEATS = grid("k v:Integer", ["a", 1], ["a", ""], ["", 3], ["", 4], ["a", 5])
+
+
+def test_order(after):
+    assert after("SortRows", only="s", fields=fields({"name": "s", "ascending": True, "case_sensitive": False})) == [
+        None,
+        "A",
+        "b",
+    ]
+    assert after("SortedMerge", only="n", fields=fields({"name": "n", "ascending": False})) == ["7", "-3", None]
+    assert after("Unique", REPEATS, "v", fields=fields({"name": "k"})) == ["1", "3", "5"]
+    assert after("UniqueRowsByHashSet", REPEATS, "v", fields=fields({"name": "k"})) == ["1", "3"]
+    assert after(
+        "Sequence", REPEATS, "i", valuename="i", use_counter=True, start_at=1, increment_by=2, max_value=5
+    ) == ["1", "3", "5", "1", "3"]
+    assert after(
+        "FieldsChangeSequence", REPEATS, "i", resultfieldName="i", start=1, increment=1, fields=fields({"name": "k"})
+    ) == ["1", "2", "1", "2", "1"]
+    assert after("BlockingStep", REPEATS, "v", pass_all_rows=False) == ["5"]
+
+
+def test_groups(after):
+    aggregates = fields(
+        *(
+            {"aggregate": type, "subject": "v", "type": type}
+            for type in ("SUM", "COUNT_ALL", "COUNT_ANY", "LAST", "LAST_INCL_NULL", "CONCAT_COMMA")
+        )
+    )
+    tags = {"group": fields({"name": "k"}), "fields": aggregates}
+    assert after("GroupBy", REPEATS, **tags)[1:] == [
+        ("a", "1", "1", "2", "1", None, "1"),
+        (None, "7", "2", "2", "4", "4", "3, 4"),
+        ("a", "5", "1", "1", "5", "5", "5"),
+    ]
+    assert after("MemoryGroupBy", REPEATS, "SUM", **tags) == ["6", "7"]
+    assert after("GroupBy", grid("v:Integer"), fields=aggregates)[1:] == []
+    assert after("GroupBy", grid("v:Integer"), "COUNT_ANY", fields=aggregates, give_back_row=True) == ["0"]
+
+
+def test_reshaping(after):
+    source = grid("id k v", [1, "x", 10], [1, "y", ""], [2, "y", 30])
+    targets = fields(
+        *({"field_name": "v", "key_value": key, "target_name": key, "target_type": "Integer"} for key in "xy")
+    )
+    assert after("Denormaliser", source, key_field="k", group=fields({"name": "id"}), fields=targets) == [
+        "id x y",
+        ("1", "10", None),
+        ("2", None, "30"),
+    ]
+    wide = fields({"name": "k", "value": "K", "norm": "value"}, {"name": "v", "value": "V", "norm": "value"})
+    assert after("Normaliser", source, typefield="kind", fields=wide)[:5] == [
+        "id kind value",
+        ("1", "K", "x"),
+        ("1", "V", "10"),
+        ("1", "K", "y"),
+        ("1", "V", None),
+    ]
+
+
+SIDE = grid("k:Integer s", [7, "first"], [7, "last"], ["", "null"], [9, "nine"], name="side")
+
+
+def test_streams_together(after):
+    lookup = {
+        "key": {"name": "n", "field": "k"},
+        "value": {"name": "s", "rename": "found", "default": "none", "type": "String"},
+    }
+    assert after("StreamLookup", only="found", side=SIDE, from_="side", lookup=lookup) == ["last", "null", "none"]
+    keys = {"step1": "in", "step2": "side", "keys_1": {"key": "n"}, "keys_2": {"key": "k"}, "side": SIDE}
+    assert after("MergeJoin", only="s_1", join_type="INNER", **keys) == ["first", "last", "null"]
+    assert after("MergeJoin", only="s_1", join_type="FULL OUTER", **keys) == ["null", None, "first", "last", "nine"]
+    assert after(
+        "JoinRows", only="s_1", side=SIDE, main="in", compare={"condition": condition("k", ">", rightvalue="n")}
+    ) == ["nine", "first", "last", "nine", "first", "last", "nine"]
+    assert after(
+        "Append", grid("a", ["tail"]), side=grid("b", [""], name="side"), head_name="side", tail_name="in"
+    ) == ["b", (None,), ("tail",)]
+
+
+DECLARED = fields(
+    {"name": "id", "type": "Integer", "format": "#"},
+    {"name": "name", "type": "String", "nullif": "-", "ifnull": "nobody"},
+    {"name": "note", "type": "String", "trim_type": "both"},
+)
+
+
+@pytest.mark.parametrize("type", ["TextFileInput", "OldTextFileInput", "CsvInput"])
+def test_text_files_are_read_by_position(after, type):
+    write("in/a.txt", 'X;Y;Z;extra\r\n1;"a;b"; c ;x\r\n2;-;"";x\r\n3\r\n')
+    source = (
+        {"filename": "in\\a.txt"}
+        if type == "CsvInput"
+        else {
+            "file": {
+                "name": f"file://{Path('in').absolute()}",
+                "filemask": r"a\.txt",
+                "file_required": False,
+                "type": "CSV",
+            }
+        }
+    )
+    assert after(type, None, separator=";", enclosure='"', header=True, fields=DECLARED, **source) == [
+        "id name note",
+        ("1", "a;b", "c"),
+        ("2", "nobody", None),
+        ("3", "nobody", None),
+    ]
+
+
+def test_excel_json_and_file_names(after):
+    book = openpyxl.Workbook()
+    for row in [["id", "name", "day"], [1, None, datetime.date(2027, 1, 3)], ["2", "b", "04/01/2027"]]:
+        book.active.append(row)
+    book.save("in.xlsx")
+    declared = fields(*DECLARED["field"][:2], {"name": "day", "type": "Date", "format": "dd/MM/yyyy"})
+    tags = {
+        "file": {"name": "in.xlsx"},
+        "sheets": {"sheet": {"name": "Sheet", "startrow": 0, "startcol": 0}},
+        "header": True,
+        "spreadsheet_type": "POI",
+    }
+    assert after("ExcelInput", None, fields=declared, **tags)[1:] == [
+        ("1", "nobody", "2027-01-03 00:00:00"),
+        ("2", "b", "2027-01-04 00:00:00"),
+    ]
+    text = json.dumps({"rows": [{"id": 1}, {"id": 2.0, "name": {"first": "b"}}]})
+    paths = fields(
+        {"name": "id", "path": "$.rows[*].id", "type": "Integer"},
+        {"name": "name", "path": "$.rows.*.['name'].first", "type": "String"},
+    )
+    assert after("JsonInput", None, file={"name": write("in.json", text)}, fields=paths) == [
+        "id name",
+        ("1", None),
+        ("2", "b"),
+    ]
+    assert after(
+        "JsonInput",
+        grid("j", [text]),
+        "id",
+        IsInFields=True,
+        valueField="j",
+        fields=fields({"name": "id", "path": "$..id", "type": "Number"}),
+    ) == ["1", "2"]
+    assert after(
+        "JsonOutput",
+        only="j",
+        operation_type="outputvalue",
+        outputValue="j",
+        jsonBloc="data",
+        nrRowsInBloc=1,
+        fields=fields({"name": "n", "element": "N"}),
+    )[:2] == ['{"data":[{"N":7}]}', '{"data":[{"N":null}]}']
+    assert after(
+        "GetFileNames",
+        None,
+        "short_filename",
+        file={"name": str(Path.cwd()), "filemask": r"in\..*", "exclude_filemask": ".*json"},
+    ) == ["in.xlsx"]
+
+
+@pytest.mark.parametrize("type", ["TextFileOutput", "TextFileOutputLegacy"])
+def test_text_file_output(run, type):
+    tags = {
+        "separator": ";",
+        "enclosure": '"',
+        "header": True,
+        "format": "UNIX",
+        "file": {"name": "out/o", "extention": "txt"},
+    }
+    assert run(type, grid("s x:Number b:Boolean", ["a;b", 5, "Y"], ["", "", ""]), **tags).code == 0
+    assert Path("out/o.txt").read_text() == 's;x;b\n"a;b";5.0;Y\n;;\n'
+    listed = fields(
+        {"name": "x", "type": "Number", "format": "0.00", "nullif": "NULL"},
+        {"name": "s", "type": "String", "length": 2},
+    )
+    assert run(type, **tags | {"format": "DOS", "enclosure_forced": True, "header": False}, fields=listed).code == 0
+    assert Path("out/o.txt").read_bytes() == b'2.50;"b "\r\nNULL;\r\n-2.50;"A "\r\n'
+
+
+@pytest.mark.parametrize("type", ["ExcelOutput", "TypeExitExcelWriterStep"])
+def test_excel_output(run, type):
+    assert run(type, header=True, file={"name": "o", "extention": "xlsx", "sheetname": "Data"}).code == 0
+    assert list(openpyxl.load_workbook("o.xlsx")["Data"].values) == [
+        ("s", "n", "x"),
+        ("b", 7, 2.5),
+        (None, None, None),
+        ("A", -3, -2.5),
+    ]
+
+
+def test_writing_tables(run, db):
+    db(
+        "CREATE TABLE t (s text, n int, x numeric); INSERT INTO t VALUES ('old'); CREATE TABLE u (k int, "
+        "v text, w text)"
+    )
+    assert run("TableOutput", connection="db", table="T", truncate=True, commit=1000).counts == {"inserted": 3}
+    assert db.rows() == [("A", -3, -2.5), ("b", 7, 2.5), (None, None, None)]
+    assert run(
+        "PGBulkLoader",
+        connection="db",
+        table="u",
+        load_action="INSERT",
+        mapping={"stream_name": "k", "field_name": "n"},
+    ).counts == {"inserted": 3}
+    keyed = {"table": "u", "key": {"name": "n", "field": "k", "condition": "="}}
+    values = [
+        {"name": "k", "rename": "n", "update": False},
+        {"name": "v", "rename": "s", "update": True},
+        {"name": "w", "rename": "s", "update": False},
+    ]
+    source = grid("n:Integer s", [7, "x"], [7, "last"], [1, "new"])
+    assert "1 row matched none" in run("Update", source, connection="db", lookup=keyed | {"value": values[1]}).error
+    assert run("InsertUpdate", source, connection="db", lookup=keyed | {"value": values}).code == 0
+    assert run("Delete", grid("n:Integer", [-3]), connection="db", lookup=keyed).counts == {"deleted": 1}
+    assert db.rows("u") == [(1, "new", "new"), (7, "last", None), (None, None, None)]
+    assert "1 bad row" in run("InsertUpdate", connection="db", lookup=keyed | {"value": values}).error
+
+
+def test_reading_tables_and_running_sql(after, run, db):
+    db(
+        "CREATE TABLE t (k int, v text, r int); INSERT INTO t VALUES (7, 'low', 1), (7, 'high', 2), (NULL, "
+        "'null', 1), (-3, '', 1)"
+    )
+    lookup = {
+        "table": "T",
+        "orderby": "r DESC",
+        "key": {"name": "n", "field": "K", "condition": "="},
+        "value": {"name": "V", "default": "none", "type": "String"},
+    }
+    assert after("DBLookup", only="V", connection="db", lookup=lookup) == ["high", "none", None]
+    query = {"connection": "db", "sql": "SELECT v FROM t WHERE k = ? AND v <> '?' ORDER BY r"}
+    assert after("DBJoin", only="v", outer_join=True, parameter=fields({"name": "n", "type": "Integer"}), **query) == [
+        "low",
+        "high",
+        None,
+        None,
+    ]
+    assert after("TableInput", grid("n:Integer", [7]), lookup="in", limit=1, **query) == ["v", ("low",)]
+    assert run("ExecSQL", None, connection="db", sql="DELETE FROM t").code == 0
+    each = {"execute_each_row": True, "arguments": {"argument": [{"name": "n"}, {"name": "s"}]}}
+    assert (
+        run(
+            "ExecSQL", grid("n:Integer s", ["", "o'x"]), connection="db", sql="INSERT INTO t VALUES (?, '?')", **each
+        ).code
+        == 0
+    )
+    assert db.rows() == [(None, "o'x", None)]
+
+
+def test_the_job_and_the_log(cli, run):
+    variables = fields(
+        {"field_name": "x", "variable_name": "X", "variable_type": "PARENT_JOB"},
+        {"field_name": "s", "variable_name": "S", "variable_type": "JVM", "default_value": "unused"},
+    )
+    ktr(
+        grid("s x:Number", ["", 5]),
+        {"name": "set", "type": "SetVariable", "fields": variables, "use_formatting": True},
+        {"name": "out", "type": "RowsToResult"},
+        file="a.ktr",
+    )
+    ktr(
+        {"name": "in", "type": "RowsFromResult"},
+        {"name": "log", "type": "WriteToLog", "logmessage": "X=${X} S=${S}.", "loglevel": "log_level_basic"},
+        file="b.ktr",
+    )
+    result = cli.run_file(
+        kjb(
+            *(
+                {"name": name, "type": "TRANS", "filename": f"${{Internal.Entry.Current.Directory}}/{name}.ktr"}
+                for name in "ab"
+            )
+        )
+    )
+    assert "X=5.0 S=." in result.err
+    assert "s = NULL, x = 5" in result.err
+    assert "3 rows came" in run("SetVariable", fields=variables).error
+    assert run("Abort", row_threshold=3).code == 0
+    assert "S: Too many 3 rows came" in run("Abort", row_threshold=2, message="Too many").error

@@ -1,0 +1,228 @@
+import io
+import os
+import signal
+import zipfile
+from pathlib import Path
+
+from tests.support.database import wait_until
+from tests.support.graphs import chain, hop, step, transformation, workflow
+from tests.support.pdi import database, grid, kjb, ktr
+from tests.support.service import Server
+
+
+def steps_of(run):
+    return {each["name"]: each["status"] for each in run["steps"] or ()}
+
+
+def logged(user, run):
+    return [(line["step"], line["text"]) for line in user.get(f"/runs/{run['id']}/log")]
+
+
+def test_a_workflow_calls_saved_jobs_with_its_owners_connections(ann, target):
+    target.make("id int"), target.make("total int", "u")
+    ann.post("/jobs", document=target.job(ann.upload("a.csv", b"id\n1\n2\n"), name="Load"))
+    total = step("Sum", "table_input", query=f"SELECT sum(id) * ${{BY}} AS total FROM {target.table}")
+    ann.post(
+        "/jobs",
+        document=transformation(
+            total, step("Out", "table_output", table=f"{target.db.schema}.u"), name="Sum", database="${DB}"
+        ),
+    )
+    steps = (
+        step("A", "load", job="Load"),
+        step("B", "transformation", job="jobs/Sum.yaml"),
+        step("C", "move", path="upload://a.csv", to="upload://done.csv"),
+    )
+    job = ann.post("/jobs", document=workflow(*steps, name="Nightly", parameters={"BY": "1", "DB": "warehouse"}))
+    run = ann.ended(ann.post(f"/jobs/{job['id']}/runs", parameters={"BY": "10"}))
+    assert (run["status"], run["kind"], run["counts"]["inserted"], target.db.rows("u")) == (
+        "succeeded",
+        "workflow",
+        3,
+        [(30,)],
+    ), run["error"]
+    assert [(each["name"], each["rows_out"]) for each in run["steps"] if each["rows_out"]] == [
+        ("B > Sum", 1),
+        ("B > Out", 1),
+    ]
+    assert ("A", f"{target.table}: 2 read = 2 inserted") in logged(ann, run)
+    assert [upload["name"] for upload in ann.get("/uploads")] == ["done.csv"]
+    assert [each["name"] for each in ann.get("/jobs", kind="workflow")["jobs"]] == ["Nightly"]
+    assert "cannot be removed while jobs use it" in ann.refusal(
+        "DELETE", f"/connections/{ann.get('/connections')[0]['id']}"
+    )
+
+
+def test_a_failed_run_resumes_with_its_variables_on_the_mended_job(ann, target):
+    target.make("v text")
+    insert = step("Insert", "sql", sql=f"INSERT INTO {target.table} VALUES ('${{V}}')")
+    steps = [
+        step("Set", "set_variables", variables={"V": "${SECRET}"}),
+        insert,
+        step("Broken", "sql", sql="SELECT nonsense"),
+        insert | {"name": "Again"},
+    ]
+    job = ann.post("/jobs", document=workflow(*steps, name="W", database="warehouse", parameters={"SECRET": None}))
+    failed = ann.ended(ann.post(f"/jobs/{job['id']}/runs", parameters={"SECRET": "hunter2"}))
+    assert (failed["status"], failed["may_resume"]) == ("failed", True)
+    steps[2]["sql"] = "SELECT 1"
+    ann.post("/jobs", document=workflow(*steps, name="W", database="warehouse", parameters={"SECRET": None}))
+    resumed = ann.ended(ann.post(f"/runs/{failed['id']}/resume"))
+    assert (resumed["version"], steps_of(resumed)) == (2, {"Broken": "succeeded", "Again": "succeeded"})
+    assert target.db.rows() == [("hunter2",)] * 2
+    assert "has run since" in ann.refusal("POST", f"/runs/{failed['id']}/resume")
+    assert "hunter2" not in "".join(ann.replies)
+
+
+def test_stop_ends_the_step_that_is_going(ann, target):
+    with target.gate() as wait:
+        job = ann.post(
+            "/jobs", document=workflow(step("Wait", "sql", sql=wait), name="W", database="warehouse"), start=True
+        )
+        wait_until(lambda: target.db.is_running(wait))
+        wait_until(lambda: steps_of(ann.get(f"/runs/{job['latest_run']['id']}")).get("Wait") == "running")
+        ann.post(f"/runs/{job['latest_run']['id']}/stop")
+        run = ann.ended(job["latest_run"])
+    assert (run["status"], steps_of(run)["Wait"]) == ("stopped", "stopped")
+    assert ann.ended(ann.post(f"/runs/{run['id']}/resume"))["status"] == "succeeded"
+
+
+def test_a_takeover_goes_on_from_the_step_and_repeats_nothing_unsafe(home, s3_endpoint, target):
+    target.make("id int")
+    first = step("First", "sql", sql=f"INSERT INTO {target.table} VALUES (1)")
+    with Server(home, s3_endpoint) as server:
+        user = server.set_up().user()
+        user.connect(target)
+        with target.gate() as wait:
+            documents = [
+                workflow(
+                    first, step("Slow", "sql", sql=f"{wait} AS a", safe_to_repeat=True), name="a", database="warehouse"
+                ),
+                workflow(first, step("Slow", "sql", sql=f"{wait} AS b"), name="b", database="warehouse"),
+                transformation(step("Slow", "script", sql=f"{wait} AS c"), name="c", database="warehouse"),
+            ]
+            jobs = [user.post("/jobs", document=document, start=True) for document in documents]
+            wait_until(lambda: all(target.db.is_running(f"{wait} AS {name}") for name in "abc"))
+            server.process.kill()
+            wait_until(lambda: not target.db.is_running(f"{wait}%"))
+    with server:
+        safe, unsafe, rows = (user.ended(job["latest_run"]) for job in jobs)
+        assert (safe["status"], rows["error"]) == (
+            "succeeded",
+            "The run was cut off. Its tables' receipts show whether it committed.",
+        )
+        assert unsafe["error"].startswith("Slow: It was cut off, and is not marked safe to repeat.")
+        assert user.ended(user.post(f"/runs/{unsafe['id']}/resume"))["status"] == "succeeded"
+    assert target.db.count() == 2
+
+
+def test_a_clean_shutdown_leaves_a_transformation_to_run_again(home, s3_endpoint, target):
+    with target.gate() as wait, Server(home, s3_endpoint) as server:
+        user = server.set_up().user()
+        user.connect(target)
+        job = user.post(
+            "/jobs",
+            document=transformation(step("Slow", "script", sql=wait), name="t", database="warehouse"),
+            start=True,
+        )
+        wait_until(lambda: target.db.is_running(wait))
+        os.kill(server.process.pid, signal.SIGTERM)
+        assert server.process.wait() == 0
+    with server:
+        assert user.ended(job["latest_run"])["status"] == "succeeded"
+
+
+def test_a_users_job_has_only_its_owners_rights(service, ann, target, tmp_path):
+    (tmp_path / "open/sub").mkdir(parents=True), (tmp_path / "closed").mkdir()
+    (tmp_path / "closed/secret.csv").write_text("id\n1\n")
+    (tmp_path / "open/link").symlink_to(tmp_path / "closed")
+    service.admin.post("/folders", path=str(tmp_path / "open"), user=ann.name)
+    shell = workflow(step("Sh", "shell", command="true"), name="W")
+    assert ann.refusal("POST", "/jobs", document=shell, allow_commands=True) == "Only an Admin's job may run a command."
+    assert "Allow that if you trust it" in service.user(is_admin=True).refusal("POST", "/jobs", document=shell)
+    assert "by a connection" in ann.refusal(
+        "POST", "/jobs", document=workflow(step("S", "sql", sql="SELECT 1", database="host=x"), name="W")
+    )
+    attempts = {
+        "outside the folders": [
+            step("1", "copy", path=f"{tmp_path}/open/link/secret.csv", to="upload://x.csv"),
+            step("2", "copy", path=ann.upload("a.csv", b"a"), to=f"{tmp_path}/open/link/"),
+            step("3", "delete", path=f"{tmp_path}/open/../closed/*"),
+            step("4", "delete_folder", path=f"{tmp_path}/open"),
+            step("5", "set_variables", file=f"{service.home}/key"),
+        ],
+        "by a connection": [
+            step("6", "sql", sql="SELECT 1", database="${URL}"),
+            step("7", "table_exists", table="t", database="${NONE}"),
+        ],
+        "its whole path": [step("8", "move", path="upload://a.csv", to="done/")],
+    }
+    steps = [each | {"allowed_to_fail": True} for group in attempts.values() for each in group]
+    hops = [hop("Start", each["name"]) for each in steps]
+    run = ann.run(workflow(*steps, hops=hops, name="W", parameters={"URL": "host=127.0.0.1 port=9", "NONE": ""}))
+    errors = {each["name"]: each["error"] or "" for each in run["steps"] or ()}
+    assert [
+        each["name"] for words, group in attempts.items() for each in group if words not in errors[each["name"]]
+    ] == []
+    assert [path.name for path in (tmp_path / "closed").iterdir()] == ["secret.csv"]
+
+
+def test_saving_over_someone_elses_change_is_a_conflict(service, ann):
+    document = workflow(step("End", "success"), name="W")
+    job = ann.post("/jobs", document=document, based_on=0)
+    assert "already" in ann.refusal("POST", "/jobs", document=document, based_on=0)
+    service.admin.post("/jobs", document=document | {"description": "Theirs"}, edits=job["id"], based_on=1)
+    assert (
+        ann.refusal("POST", "/jobs", document=document, edits=job["id"], based_on=1)
+        == "root has saved version 2 of W since you opened it."
+    )
+    assert "has a workflow named W" in ann.refusal(
+        "POST", "/jobs", document=transformation(step("A", "append"), name="W")
+    )
+    renamed = ann.post("/jobs", document=document | {"name": "X"}, edits=job["id"], based_on=2)
+    assert (renamed["version"], renamed["id"] != job["id"], ann.get("/jobs")["total"]) == (3, True, 1)
+
+
+def test_the_editor_is_told_of_problems_such_as_a_mail_after_abort(ann):
+    ann.post("/jobs", document=workflow(step("Log", "log", message="${X}"), name="Inner"))
+    steps = (
+        step("Call", "workflow", job="Inner"),
+        step("Find", "find_files", path="C:/in"),
+        step("Abort", "abort"),
+        step("Mail", "mail"),
+    )
+    problems = ann.post(
+        "/graphs/checks", document=workflow(*steps, hops=chain("Start", "Call", "Find", "Abort", "Mail"))
+    )["problems"]
+    assert {each["step"]: each["message"] for each in problems} == {
+        "Mail": "It can never run: Abort ends the run before it. Draw a hop to it, or disable it.",
+        "Call": "Inner: Log: The variable X has no value. Make it a parameter, or set it in an earlier step.",
+        "Find": "On the server, C:/in needs its whole path, starting with /.",
+    }
+
+
+def test_an_uploaded_project_becomes_jobs_that_call_each_other(ann, target):
+    target.make("n int")
+    address = target.address
+    login = database(
+        "Own DB", port=address["port"], database=address["database"], username=address["user"], password=target.password
+    )
+    output = {"name": "out", "type": "TableOutput", "connection": "Own DB", "schema": target.db.schema, "table": "T"}
+    ktr(grid("n:Integer", [1]), output, file="p/t/Fill.ktr", connection=login)
+    ktr(grid("n"), {"name": "js", "type": "ScriptValueMod"}, file="p/t/Script.ktr")
+    kjb({"name": "fill", "type": "TRANS", "filename": "C:\\etl\\t\\Fill.ktr"}, file="p/Main.kjb")
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for path in Path("p").rglob("*.k*"):
+            archive.write(path)
+    ann.upload("p.zip", content.getvalue())
+    main, fill, script = ann.post("/project-imports", upload="p.zip")
+    assert [(each["name"], each["is_runnable"]) for each in (main, fill, script)] == [
+        ("Main", True),
+        ("Fill", True),
+        ("Script", False),
+    ]
+    assert ann.ended(ann.post(f"/jobs/{main['id']}/runs"))["status"] == "succeeded"
+    assert target.db.rows() == [(1,)]
+    assert "ScriptValueMod" in ann.ended(ann.post(f"/jobs/{script['id']}/runs"))["error"]
+    assert [each["name"] for each in ann.post("/project-imports", upload="p.zip")] == ["Main_2", "Fill_2", "Script_2"]
+    assert target.password not in ann.get(f"/jobs/{fill['id']}/yaml") + "".join(ann.replies)
