@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.service import PASSWORD
+from tests.support.console import sign_in
 
 expect.set_options(timeout=30_000)
 
@@ -31,9 +31,4 @@ def blank_page(browser):
 
 @pytest.fixture
 def page(blank_page, service, ann):
-    blank_page.goto(service.url)
-    blank_page.get_by_label("Name").fill(ann.name)
-    blank_page.get_by_role("textbox", name="Password").fill(PASSWORD)
-    blank_page.keyboard.press("Enter")
-    expect(blank_page.get_by_role("heading", name="Jobs", exact=True)).to_be_visible()
-    return blank_page
+    return sign_in(blank_page, service, ann)

@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support.service import PASSWORD
+
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
@@ -28,3 +30,12 @@ def see(page, text):
 
 def follow(page, name):
     page.get_by_role("link", name=name).first.click()
+
+
+def sign_in(page, service, user):
+    page.goto(service.url)
+    page.get_by_label("Name").fill(user.name)
+    page.get_by_role("textbox", name="Password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Jobs", exact=True)).to_be_visible()
+    return page

@@ -18,9 +18,9 @@ import { SIZE } from "./layout";
 import { type Marks, MarksContext } from "./marks";
 import { NoteNode } from "./NoteNode";
 import { StepNode } from "./StepNode";
+import { FIT, useFitted } from "./useFitted";
 
 export const DRAGGED_TYPE = "application/x-loadstone-step";
-export const FIT = { maxZoom: 1.1, padding: 0.25 };
 
 const NODE_TYPES = { step: StepNode, note: NoteNode };
 const EDGE_TYPES = { hop: HopEdge };
@@ -52,6 +52,7 @@ export function Canvas({ graph, marks, chosen, onChoose, editing }: Props) {
   useEffect(() => setNodes((earlier) => nodesOf(graph, chosen, earlier)), [graph, chosen]);
   const edges = useMemo(() => edgesOf(graph, chosen), [graph, chosen]);
   const [fitsAtFirst] = useState(nodes.length > 0);
+  useFitted();
   const isDrawingHop = useConnection((connection) => connection.inProgress);
 
   function choose(changes: { id: string; selected: boolean }[]) {

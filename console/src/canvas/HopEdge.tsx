@@ -10,9 +10,16 @@ export type HopEdgeType = Edge<{ hop: Hop; lane: number }, "hop">;
 
 const TONES: Record<string, string> = { success: "good", true: "good", failure: "bad", false: "bad", error: "bad" };
 const GAP = 6;
+const NAME_HEIGHT = 20;
 
 export function wayOf(hop: Hop, kind: Kind): string {
   return hop.when ?? (kind === "workflow" ? "success" : "");
+}
+
+/** From a step's middle to just outside its picture, or its name below that. */
+function reach(cos: number, sin: number): number {
+  if (sin > 0.6) return (SIZE / 2 + NAME_HEIGHT) / sin + GAP;
+  return SIZE / 2 / Math.max(Math.abs(cos), Math.abs(sin)) + GAP;
 }
 
 /** A straight line from edge to edge of the two pictures, as Spoon draws it. */
@@ -23,13 +30,13 @@ export const HopEdge = memo(function HopEdge({ source, target, data }: EdgeProps
   const { hop, lane } = data;
   const angle = Math.atan2(to.y - from.y, to.x - from.x);
   const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-  const reach = SIZE / 2 / Math.max(Math.abs(cos), Math.abs(sin)) + GAP;
+  const [start, end] = [reach(cos, sin), reach(-cos, -sin)];
   const [x, y] = [SIZE / 2 - sin * lane * 12, SIZE / 2 + cos * lane * 12];
   const [x1, y1, x2, y2] = [
-    from.x + x + cos * reach,
-    from.y + y + sin * reach,
-    to.x + x - cos * reach,
-    to.y + y - sin * reach,
+    from.x + x + cos * start,
+    from.y + y + sin * start,
+    to.x + x - cos * end,
+    to.y + y - sin * end,
   ];
   const way = wayOf(hop, kind);
   const rows = states.get(hop.from)?.sent?.[hop.to];

@@ -30,7 +30,14 @@ export function SaveDialog({ graph, change, onSave, onClose }: Props) {
       {...{ change, onClose }}
     >
       {isOvertaken && <Text>Save yours under another name, or as the next version. Theirs stays in the history.</Text>}
-      <TextInput label="Name" required data-autofocus value={name} onChange={(event) => setName(event.target.value)} />
+      <TextInput
+        label="Name"
+        required
+        withAsterisk={false}
+        data-autofocus
+        value={name}
+        onChange={(event) => setName(event.target.value)}
+      />
     </Dialog>
   );
 }

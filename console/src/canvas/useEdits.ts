@@ -1,6 +1,5 @@
 import { useReactFlow } from "@xyflow/react";
 import { type Dispatch, type SetStateAction, useCallback } from "react";
-import { FIT } from "./Canvas";
 import {
   freeName,
   type Graph,
@@ -15,6 +14,7 @@ import {
 } from "./graph";
 import { arranged, freePlace, STRIDE } from "./layout";
 import type { StepType } from "./stepTypes";
+import { FIT } from "./useFitted";
 
 type Given = {
   graph: Graph;

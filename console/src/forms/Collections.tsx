@@ -11,6 +11,12 @@ import { useChoices } from "./useChoices";
 
 // A list's items get a form each, and not a row, if they have more settings than this.
 const WIDEST_ROW = 9;
+const MAP_HEADINGS: Record<string, [string, string]> = {
+  columns: ["Name", "Type"],
+  column: ["Column", "Value"],
+  replacements: ["From", "To"],
+  cases: ["Case", "Condition"],
+};
 const TEXT: Schema = { type: "string" };
 
 export function TagsField({ label, schema, value, onChange, isRequired }: FieldProps) {
@@ -127,7 +133,7 @@ export function MapField(props: FieldProps) {
   }
 
   const isTypes = schema.pick === "columns";
-  const [keyTitle, valueTitle] = isTypes ? ["Name", "Type"] : ["Name", "Value"];
+  const [keyTitle, valueTitle] = MAP_HEADINGS[schema.pick ?? ""] ?? ["Name", "Value"];
   const keys = { ...TEXT, enum: schema.propertyNames?.enum, pick: isTypes ? undefined : schema.pick };
   const row = (index: number) => {
     const [key, own] = pairs[index] ?? ["", null];
@@ -135,7 +141,7 @@ export function MapField(props: FieldProps) {
       <Scalar
         key="name"
         isCell
-        label={`${label} ${index + 1} name`}
+        label={`${label} ${index + 1} ${keyTitle.toLowerCase()}`}
         schema={keys}
         value={key}
         onChange={(changed) => set(pairs.with(index, [asText(changed), own]))}

@@ -1,37 +1,36 @@
-import { Alert, Button, Textarea } from "@mantine/core";
-import { useState } from "react";
+import { Text, Textarea } from "@mantine/core";
 import { api, body, queries, useChange } from "../api/client";
-import { Problem } from "../parts/Problem";
+import { Dialog } from "../parts/Dialog";
 
-type Props = { sql: string; database: string; edits?: string };
+type Props = { sql: string; database: string; edits?: string; onClose: () => void };
 
-/** The CREATE or ALTER that an output's table needs. It may be changed before it is run. */
-export function NeededSql({ sql: offered, database, edits }: Props) {
-  const [sql, setSql] = useState(offered);
-  const run = useChange(() => body(api.POST("/api/statements", { body: { database, sql, edits } })), {
+/** The CREATE or ALTER that an output's table needs. */
+export function NeededSql({ sql: offered, database, edits, onClose }: Props) {
+  const run = useChange((sql: string) => body(api.POST("/api/statements", { body: { database, sql, edits } })), {
     inForm: true,
-    onSuccess: () => queries.invalidateQueries({ queryKey: ["preview", "columns"] }),
+    onSuccess() {
+      void queries.invalidateQueries({ queryKey: ["preview", "columns"] });
+      onClose();
+    },
   });
   return (
-    <Alert color="yellow" title="The table needs this SQL" p="sm">
+    <Dialog
+      title="The table needs this SQL"
+      verb="Run this SQL"
+      size="lg"
+      change={run}
+      onSubmit={(form) => run.mutate(String(form.get("sql")))}
+      onClose={onClose}
+    >
+      <Text c="dimmed">It runs in {database}. You may change it first.</Text>
       <Textarea
-        aria-label="SQL that the table needs"
+        aria-label="SQL"
+        name="sql"
         autosize
-        maxRows={9}
+        maxRows={18}
         classNames={{ input: "mono" }}
-        value={sql}
-        onChange={(event) => setSql(event.target.value)}
+        defaultValue={offered}
       />
-      <Problem of={run.error} />
-      <Button
-        size="xs"
-        mt="xs"
-        variant="default"
-        loading={run.isPending || run.isSuccess}
-        onClick={() => run.mutate(undefined)}
-      >
-        Run this SQL
-      </Button>
-    </Alert>
+    </Dialog>
   );
 }

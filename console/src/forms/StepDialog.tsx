@@ -1,11 +1,10 @@
-import { Button, Checkbox, Code, Group, Paper, Text, TextInput } from "@mantine/core";
+import { Button, Checkbox, Code, Group, Modal, Paper, Text, TextInput } from "@mantine/core";
 import { useMemo, useState } from "react";
 import { api, body, useChange } from "../api/client";
 import { logicOf, type Step, sent, withChangedStep } from "../canvas/graph";
 import type { StepType } from "../canvas/stepTypes";
 import { usePlan } from "../canvas/useFindings";
 import { Dialog } from "../parts/Dialog";
-import { Problem } from "../parts/Problem";
 import { RowPreview } from "../results/RowPreview";
 import { Fields } from "./Fields";
 import { NeededSql } from "./NeededSql";
@@ -16,7 +15,7 @@ type Props = { step: Step; type?: StepType; around: Surroundings; onSave: (step:
 
 export function StepDialog({ step: given, type, around, onSave, onClose }: Props) {
   const [step, setStep] = useState(given);
-  const [showsRows, setShowsRows] = useState(false);
+  const [shown, setShown] = useState<"rows" | "sql">();
   const schema = useMemo(() => resolved(type?.settings ?? {}), [type]);
   const { edits } = around;
   // Under its old name, so that typing a new one asks the server nothing.
@@ -25,6 +24,8 @@ export function StepDialog({ step: given, type, around, onSave, onClose }: Props
   const planned = usePlan(graph, edits);
   const plan = planned.data?.[given.name];
   const isTaken = around.graph.steps?.some((other) => other !== given && other.name === step.name.trim());
+  const neededSql = step.create ? null : plan?.needed_sql;
+  const isBegun = Object.keys(step).some((key) => key !== "name" && key !== "type");
   const isOfRows = graph.kind === "transformation";
 
   const getFields = useChange(
@@ -55,8 +56,13 @@ export function StepDialog({ step: given, type, around, onSave, onClose }: Props
         </Button>
       )}
       {isOfRows && type && (
-        <Button variant="default" onClick={() => setShowsRows(!showsRows)}>
-          {showsRows ? "Hide the preview" : "Preview"}
+        <Button variant="default" onClick={() => setShown("rows")}>
+          Preview
+        </Button>
+      )}
+      {neededSql && (
+        <Button variant="light" color="orange" onClick={() => setShown("sql")}>
+          The table needs SQL
         </Button>
       )}
     </>
@@ -66,7 +72,8 @@ export function StepDialog({ step: given, type, around, onSave, onClose }: Props
       title={type?.title ?? "A step that is not supported"}
       verb="OK"
       size={760}
-      isKept={step !== given}
+      isKept={step !== given || Boolean(shown)}
+      warning={isBegun && !plan?.error?.includes("is missing") ? plan?.error : null}
       change={{ isPending: false, error: getFields.error }}
       onSubmit={() => isTaken || onSave({ ...step, name: step.name === given.name ? step.name : step.name.trim() })}
       {...{ beside, onClose }}
@@ -100,24 +107,21 @@ export function StepDialog({ step: given, type, around, onSave, onClose }: Props
         <Fields schema={schema} value={step} onChange={(changed) => setStep(changed as Step)} />
       </FormContext>
       {!type && <Code>{asText(step.original ?? step.type)}</Code>}
-      {!planned.isBusy && !plan?.error?.includes("is missing") && <Problem mild of={plan?.error} />}
-      {plan?.needed_sql && !step.create && (
+      {shown === "sql" && neededSql && (
         <NeededSql
-          key={plan.needed_sql}
-          sql={plan.needed_sql}
+          sql={neededSql}
           database={asText(step.database) || (graph.database ?? "")}
           edits={edits}
+          onClose={() => setShown(undefined)}
         />
       )}
-      {showsRows && (
-        <Paper mah={280} style={{ overflow: "auto" }} ref={reveal}>
-          <RowPreview {...{ graph, edits }} step={given.name} />
-        </Paper>
+      {shown === "rows" && (
+        <Modal opened size="min(1200px, 92vw)" title={`Preview of ${step.name}`} onClose={() => setShown(undefined)}>
+          <Paper h="60vh" style={{ overflow: "auto" }}>
+            <RowPreview {...{ graph, edits }} step={given.name} title="It" />
+          </Paper>
+        </Modal>
       )}
     </Dialog>
   );
-}
-
-function reveal(element: HTMLElement | null) {
-  element?.scrollIntoView({ block: "center" });
 }

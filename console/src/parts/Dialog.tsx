@@ -12,12 +12,14 @@ type Props = {
   change?: { isPending: boolean; error: Error | null };
   onSubmit: (form: FormData) => void;
   onClose: () => void;
+  warning?: string | null;
   beside?: ReactNode;
   children: ReactNode;
 };
 
 /** A form in a modal. It is open for as long as it is rendered. */
-export function Dialog({ title, verb, dangerous, size, isKept, change, onSubmit, onClose, beside, children }: Props) {
+export function Dialog(props: Props) {
+  const { title, verb, dangerous, size, isKept, change, warning, onSubmit, onClose, beside, children } = props;
   return (
     <Modal
       opened
@@ -36,16 +38,18 @@ export function Dialog({ title, verb, dangerous, size, isKept, change, onSubmit,
       >
         <Stack>
           {children}
-          <Problem of={change?.error} />
-          <Group gap="xs" className="dialog-buttons">
-            {beside}
-            <Button variant="default" onClick={onClose} ml="auto">
-              Cancel
-            </Button>
-            <Button type="submit" color={dangerous ? "red" : undefined} loading={change?.isPending}>
-              {verb}
-            </Button>
-          </Group>
+          <Stack gap="xs" className="dialog-foot">
+            <Problem of={change?.error ?? warning} mild={!change?.error} />
+            <Group gap="xs">
+              {beside}
+              <Button variant="default" onClick={onClose} ml="auto">
+                Cancel
+              </Button>
+              <Button type="submit" color={dangerous ? "red" : undefined} loading={change?.isPending}>
+                {verb}
+              </Button>
+            </Group>
+          </Stack>
         </Stack>
       </form>
     </Modal>

@@ -7,8 +7,10 @@ import { Pending, Problem } from "../parts/Problem";
 import { Rows } from "../parts/Rows";
 import { Value } from "../parts/Value";
 
+type Props = { graph: Graph; step?: string; title?: string; edits?: string };
+
 /** The first rows that would leave a step of the job as it is drawn. */
-export function RowPreview({ graph, step, edits }: { graph: Graph; step?: string; edits?: string }) {
+export function RowPreview({ graph, step, title = step, edits }: Props) {
   const given = step ? { document: sent(logicOf(graph)), step, edits } : null;
   const { data, error, isBusy } = usePreview("rows", given, (wanted) =>
     body(api.POST("/api/previews/rows", { body: wanted })),
@@ -42,7 +44,7 @@ export function RowPreview({ graph, step, edits }: { graph: Graph; step?: string
     <>
       <Box px="md" pt={6} pos="sticky" left={0}>
         <Text c="dimmed">
-          {step} gives {counted(data.count, "row")}
+          {title} gives {counted(data.count, "row")}
           {data.is_partial && " from the head of its input"}.
           {data.count > data.rows.length && ` These are the first ${data.rows.length}.`}
         </Text>

@@ -97,7 +97,9 @@ def _schema_of(model: type[StepType]) -> dict[str, Any]:
 
     def rank(key: str) -> int:
         owners = (index for index, base in enumerate(model.__mro__) if key in vars(base).get("__annotations__", {}))
-        return 1 + next(owners) if schema["properties"][key].get("rare") else 0
+        # A file's columns make a long list, which would hide what came after it.
+        is_long = key == "columns" and "path" in schema["properties"]
+        return 2 + next(owners) if schema["properties"][key].get("rare") else int(is_long)
 
     schema = model.model_json_schema()
     return schema | {"properties": {key: schema["properties"][key] for key in sorted(schema["properties"], key=rank)}}

@@ -15,7 +15,7 @@ from loadstone.importers.pdi.project import SUFFIXES, Project
 from loadstone.importers.pdi.reading import job_name
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.names import made_unique
-from loadstone.service import job_import, jobs, uploads
+from loadstone.service import graph_jobs, job_import, jobs, uploads
 from loadstone.service.documents import Job, job_from
 from loadstone.service.errors import NotFoundError, TooLargeError
 from loadstone.service.installation import Installation
@@ -74,13 +74,19 @@ def import_project(installation: Installation, user: User, given: ProjectUpload)
                         db, installation.vault, user, job_import.Imported(document=job, notes=notes)
                     )
                     draft = jobs.Draft(document=imported.document, based_on=0)
-                    id, notes = jobs.submit(installation, db, user, draft, given.allow_commands)["id"], imported.notes
+                    id = jobs.submit(installation, db, user, draft, given.allow_commands)["id"]
+                    notes = [*imported.notes, *_paths_to_repoint(member.file.job)]
         except LoadstoneError as error:
             lost.insert(0, str(error))
         results.append(
             ImportedJob(file=relative, id=id, name=names[path], is_runnable=not lost, lost=lost, notes=notes)
         )
     return results
+
+
+def _paths_to_repoint(job: Graph) -> list[str]:
+    fixed = [(step, path) for step, path in graph_jobs.disk_paths(job) if not path.startswith("${")]
+    return [f"{step} uses {path}. Point the step at where that is on the server." for step, path in fixed]
 
 
 def _rooted(job: Graph, below: str, folder: str | None) -> Job:

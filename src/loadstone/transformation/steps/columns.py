@@ -122,7 +122,7 @@ class MapValues(Computing):
     type, title, icon = "map_values", "Map values", "swap"
 
     column: str = setting("The column to look at.", pick="column")
-    values: dict[str, str | None] = setting("Each value, with what it becomes.", {})
+    values: dict[str, str | None] = setting("Each value, with what it becomes.", {}, "replacements")
     into: str | None = setting(IN_PLACE, None)
     otherwise: str | None = setting("For a value that is not listed. Default: itself, or NULL in a new column.", None)
     if_null: str | None = setting("For NULL.", None, rare=True)

@@ -79,11 +79,11 @@ class Lookup(FromDatabase):
     type, title, folder, icon = "lookup", "Lookup", "Rows", "search"
     side_key = "step"
 
-    step: str | None = setting("The step whose rows are looked in. Draw a hop from it.", None, "step")
+    step: str | None = setting("Or the step whose rows are looked in. Draw a hop from it.", None, "step")
     database: str | None = setting(
         "For a table or a query. Default: the transformation's.", None, "database", rare=True
     )
-    table: str | None = setting("Or a table, whose columns that are named here are read whole.", None, "table")
+    table: str | None = setting("The table to look in. The columns that are named here are read whole.", None, "table")
     query: str | None = setting("Or a query.", None, "code", rare=True)
     keys: list[Key] = setting("The columns that must agree.", [])
     take: list[Wanted] = setting("The columns to add.", [])

@@ -50,7 +50,9 @@ class Switch(_Routing):
 
     type, title, icon = "switch", "Switch", "switch"
 
-    cases: dict[str, str] = setting("Each case's name, which its hops say, with its condition in SQL.", min_length=1)
+    cases: dict[str, str] = setting(
+        "Each case's name, which its hops say, with its condition in SQL.", pick="cases", min_length=1
+    )
 
     @classmethod
     def outlets(cls, settings: dict[str, Any]) -> list[str]:

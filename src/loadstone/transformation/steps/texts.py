@@ -28,7 +28,7 @@ class StringOperations(Computing):
 
     columns: Texts = setting("The columns to change.", pick="column", min_length=1)
     trim: Literal["both", "left", "right"] | None = setting("Where to drop white space.", None)
-    replace: dict[str, str | None] = setting("Each text, with what it becomes.", {})
+    replace: dict[str, str | None] = setting("Each text, with what it becomes.", {}, "replacements")
     regex: bool = setting("Those are regular expressions, and \\1 is a group.", False, rare=True)
     keep: Literal["digits", "all but digits"] | None = setting("Drop the other characters.", None, rare=True)
     cut: str | None = setting(

@@ -1,0 +1,190 @@
+"""Editing on the canvas."""
+
+import re
+
+import pytest
+import yaml
+from playwright.sync_api import expect
+
+from tests.support.canvas import (
+    click_hop,
+    drag,
+    drag_in,
+    draw_hops,
+    new,
+    open_saved,
+    place_of,
+    properties,
+    save,
+    save_as,
+    step,
+    stored,
+    type_in,
+)
+from tests.support.console import field, follow, press, see, sign_in
+from tests.support.step_samples import SAMPLES
+
+SMALL = {
+    "kind": "workflow",
+    "name": "Small",
+    "steps": [{"name": "Start", "type": "start"}, {"name": "Say", "type": "log", "message": "hello"}],
+    "hops": ["Start -> Say"],
+    "layout": {"Start": [0, 0], "Say": [200, 0]},
+}
+
+
+def names(page):
+    return page.locator(".step-name")
+
+
+def test_undo_and_redo(page):
+    new(page, "Workflow")
+    drag_in(page, "Start", 100, 100)
+    drag_in(page, "Dummy", 300, 100)
+    draw_hops(page, "Start", "Dummy")
+    first = place_of(page, "Dummy")
+    drag(page, first, (first[0] + 100, first[1] + 100), moves=10)
+    with properties(page, "Dummy", "Rest"):
+        pass
+    moved = place_of(page, "Rest")
+    page.keyboard.press("Delete")
+    expect(names(page)).to_have_text(["Start"])
+
+    page.keyboard.press("Control+z")
+    expect(names(page)).to_have_text(["Start", "Rest"])
+    expect(page.locator(".hop")).to_have_count(1)
+    press(page, "Undo")
+    expect(names(page)).to_have_text(["Start", "Dummy"])
+    assert place_of(page, "Dummy") == moved != first
+    press(page, "Undo")
+    assert place_of(page, "Dummy") == first
+    press(page, "Undo")
+    expect(page.locator(".hop")).to_have_count(0)
+    for _ in range(3):
+        page.keyboard.press("Control+y")
+    expect(names(page)).to_have_text(["Start", "Rest"])
+    assert place_of(page, "Rest") == moved
+    drag_in(page, "Success", 500, 100)
+    expect(page.get_by_role("button", name="Redo")).to_be_disabled()
+
+
+def test_the_yaml_view_edits_the_same_document_and_a_move_changes_only_the_layout(page, service, ann):
+    job = open_saved(page, service, ann, SMALL)
+    press(page, "Show the YAML")
+    text = field(page, "YAML")
+    expect(text).to_have_value(before := ann.get(f"/jobs/{job['id']}/yaml"))
+    x, y = place_of(page, "Say")
+    drag(page, (x, y), (x, y + 120))
+    expect(text).not_to_have_value(before)
+    assert text.input_value().partition("layout:")[0] == before.partition("layout:")[0]
+
+    text.fill("steps: [")
+    see(page, "line 1")
+    expect(page.get_by_role("button", name="Save")).to_be_disabled()
+    expect(names(page)).to_have_text(["Start", "Say"])
+    text.fill(before.replace("hops:", "  - {name: Done, type: success}\nhops:\n  - Say -> Done"))
+    expect(names(page)).to_have_text(["Start", "Say", "Done"])
+    expect(page.locator(".hop")).to_have_count(2)
+    with properties(page, "Say"):
+        type_in(page, "Message", "goodbye")
+    expect(text).to_have_value(re.compile("message: goodbye"))
+    save(page)
+    assert stored(ann, job) == yaml.safe_load(text.input_value())
+
+
+def test_hops_notes_pasting_and_arranging(page, service, ann):
+    job = open_saved(page, service, ann, SMALL)
+    click_hop(page, "Start", "Say", "Always")
+    page.keyboard.press("Control+a")
+    page.keyboard.press("Control+c")
+    page.keyboard.press("Control+v")
+    expect(names(page)).to_have_text(["Start", "Say", "Start 2", "Say 2"])
+    click_hop(page, "Start", "Say", "Disable")
+    press(page, "Add a note")
+    page.keyboard.type("<b>Mind</b> the gap")
+    press(page, "OK")
+    see(page, "<b>Mind</b> the gap")
+    press(page, "Arrange the steps")
+    page.get_by_role("tab", name="Problems").click()
+    see(page, "one Start")
+    save(page)
+    document = stored(ann, job)
+    assert document["hops"] == [
+        {"from": "Start", "to": "Say", "when": "always", "enabled": False},
+        {"from": "Start 2", "to": "Say 2", "when": "always"},
+    ]
+    assert document["notes"][0]["text"] == "<b>Mind</b> the gap"
+    assert document["layout"]["Start 2"][0] == document["layout"]["Start"][0]
+
+
+def test_a_workflow_by_the_keyboard_alone(page, ann):
+    new(page, "Workflow")
+    for title in ["start", "delay", "success"]:
+        field(page, "Find a step").fill(title)
+        page.keyboard.press("Enter")
+    expect(page.locator(".hop")).to_have_count(2)
+    expect(step(page, "Delay").get_by_role("img", name="problem")).to_be_visible()
+    page.locator(".react-flow__node").nth(1).focus()
+    page.keyboard.press("Enter")
+    field(page, "Wait").fill("5s")
+    field(page, "Step name").press("Enter")
+    expect(page.get_by_role("img", name="problem")).to_have_count(0)
+    page.keyboard.press("Control+s")
+    field(page, "Name").fill("By keys")
+    page.keyboard.press("Enter")
+    see(page, "Schedule")
+    assert stored(ann, ann.get("/jobs")["jobs"][0])["hops"] == ["Start -> Delay", "Delay -> Success"]
+
+
+def test_unsaved_work_and_a_colleagues_save_are_not_lost(page, service, ann):
+    job = open_saved(page, service, ann, SMALL)
+    with properties(page, "Say", "Mine"):
+        pass
+    follow(page, "Connections")
+    see(page, "Leave without saving?")
+    press(page, "Cancel")
+    theirs = SMALL | {"description": "Theirs"}
+    ann.post("/jobs", document=theirs, edits=job["id"])
+    press(page, "Save")
+    see(page, "Someone else saved first")
+    type_in(page, "Name", "Small (mine)")
+    press(page, "Save as a copy")
+    expect(page.get_by_role("heading", name="Small (mine)")).to_be_visible()
+    assert stored(ann, job)["description"] == "Theirs"
+    follow(page, "Jobs")
+    expect(page.get_by_role("link", name="Small")).to_have_count(2)
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_every_steps_dialog_leaves_the_document_as_it_was(blank_page, service, kind):
+    admin = service.user(is_admin=True)
+    page = sign_in(blank_page, service, admin)
+    assert set(SAMPLES[kind]) == {each["type"] for each in admin.get(f"/step-types/{kind}")}
+    steps = [{"name": type, "type": type, **settings} for type, settings in SAMPLES[kind].items()]
+    layout = {type: [index % 8 * 130, index // 8 * 110] for index, type in enumerate(SAMPLES[kind])}
+    job = admin.post(
+        "/jobs", document={"kind": kind, "name": "All", "steps": steps, "layout": layout}, allow_commands=True
+    )
+    page.goto(f"{service.url}/canvas/{job['id']}")
+    before = stored(admin, job)
+    for type in SAMPLES[kind]:
+        with properties(page, type):
+            for more in page.get_by_role("dialog").get_by_role("button", name="More settings").all():
+                more.click()
+    expect(page.get_by_text("Not saved")).to_have_count(0)
+    press(page, "Show the YAML")
+    expect(field(page, "YAML")).not_to_be_empty()
+    assert yaml.safe_load(field(page, "YAML").input_value()) == before
+    assert before["steps"] == steps
+
+
+def test_a_new_job_may_not_take_a_name_that_is_in_use(page, ann):
+    ann.post("/jobs", document=SMALL)
+    new(page, "Workflow")
+    drag_in(page, "Start", 100, 100)
+    press(page, "Save")
+    type_in(page, "Name", "Small")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Small")
+    press(page, "Cancel")
+    save_as(page, "Other")

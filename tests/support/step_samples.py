@@ -1,0 +1,73 @@
+"""Settings for each type of step, in the short and loose spellings that YAML allows as well as the full ones."""
+
+import yaml
+
+SAMPLES = yaml.safe_load("""
+workflow:
+  start: {parallel: true}
+  load: {source: in/*.csv, target: {table: t, mode: merge, match: id}, error_limit: 1%}
+  transformation: {job: Other, parameters: {DAY: "${TODAY}"}}
+  workflow: {job: Other, for_each_row: true}
+  set_variables: {variables: {A: 1, B: ""}}
+  join: {}
+  success: {}
+  dummy: {enabled: false}
+  file_exists: {path: [a.csv, b.csv]}
+  wait_for_file: {path: a.csv, give_up_after: 2h, steady_for: 30}
+  folder_is_empty: {path: in/, subfolders: true}
+  table_exists: {table: t}
+  check_row_count: {table: t, test: ">", count: "${LEAST}"}
+  check_connections: {connections: warehouse}
+  compare: {variable: A, test: "=", to: 1}
+  delay: {wait: 1.5}
+  sql: {sql: "SELECT 1;\\nSELECT 2\\n", retries: 2}
+  truncate: {tables: [t, u]}
+  copy: {path: a.csv, to: out/, if_exists: replace}
+  move: {to: out/, allowed_to_fail: "${LAX}"}
+  get: {path: a.csv, connection: drop, to: in/}
+  put: {path: a.csv, to: out/, to_connection: drop}
+  delete: {path: "*.tmp", allow_nothing: true}
+  find_files: {path: in/, matching: '.*[.]csv'}
+  create_folder: {path: out/}
+  delete_folder: {path: out/}
+  zip: {path: in/, to: all.zip}
+  unzip: {path: all.zip, to: in/}
+  mail: {connection: relay, to: a@example.com, subject: Done, summary: false}
+  log: {message: " spaces "}
+  abort: {}
+  http: {url: "http://127.0.0.1:1/", method: POST, headers: {Accept: text/plain}}
+  shell: {command: "true", time_limit: 5m}
+transformation:
+  file_input: {path: a.csv, columns: [a, b], date_format: "%d.%m.%Y", skip: 0}
+  table_input: {query: SELECT 1}
+  fixed_rows: {columns: {a: integer, b: null}, rows: [[1, null], [2, x]]}
+  file_names: {path: in/}
+  values: {columns: [{name: a, value: "1", type: integer}]}
+  workflow_rows: {columns: {a: text}}
+  filter: {condition: a > 1 OR lower(b) = 'x'}
+  switch: {cases: {small: a < 1, large: a > 9}}
+  select: {keep: [a, {column: b, name: c}], drop: d}
+  compute: {columns: [{name: c, expression: a + 1, before: a}]}
+  map_values: {column: a, values: {"1": one, "": null}}
+  number_range: {column: a, into: size, ranges: [{below: 3.5, value: small}]}
+  strings: {columns: [a, b], trim: both, replace: {x: y}}
+  split: {column: a, separator: " ", into: [b, c]}
+  concatenate: {columns: [a, b], into: c, separator: ""}
+  fill_nulls: {columns: {a: 0}}
+  sequence: {column: n, start: 0}
+  sort: {by: [a, {column: b, descending: true}]}
+  unique: {columns: a}
+  group: {by: a, aggregates: [{name: n, function: count rows}]}
+  lookup: {table: t, keys: a, take: [b]}
+  join: {step: sort, keys: [{column: a, other: b}], kind: left}
+  append: {}
+  sql: {query: FROM sort}
+  table_output: {table: t, mode: replace, mapping: {a: b}}
+  delete: {table: t, keys: {a: b}}
+  script: {sql: ANALYZE}
+  file_output: {path: out.csv, delimiter: "\\t"}
+  to_workflow: {}
+  set_variables: {variables: [{name: A, column: a}]}
+  log: {limit: 5}
+  abort: {message: No rows may come here.}
+""")
