@@ -17,6 +17,7 @@ _COMMANDS = {
     "load": "load.load",
     "inspect": "inspect.inspect",
     "run": "jobs.run",
+    "steps": "steps.steps",
     "convert": "convert.convert",
     **{name: f"kitchen.{name}" for name in ("kitchen", "pan")},
     "receipts": "books.receipts",
