@@ -22,7 +22,7 @@ endif
 	$(BIN)/pytest -q -n 2 $(TESTS)
 
 # An installed package has its bytecode, so the timed one must have it too.
-bench: postgres
+bench: postgres .venv/peers/installed
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench.run $(ARGS)
 
@@ -42,6 +42,12 @@ chromium:
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# DuckDB's postgres extension is built for one version of DuckDB, which need not be ours.
+.venv/peers/installed: bench/peers/requirements.txt
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --requirement $<
 	touch $@
 
 $(NODE_MODULES): console/package-lock.json

@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--file", type=Path, help="a file of that many orders, to save making one")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as scratch, served(Path(home)) as api:
-        file = given.file or orders.write(Path(scratch) / "orders.csv", given.rows)
+        file = given.file or orders.Orders(given.rows).write(Path(scratch) / "orders.csv")
         with open_installation(Home(Path(home)), None) as installation:
             address, password = playground.reset_database(installation)
             with installation.store.transaction() as db:
@@ -100,7 +100,7 @@ def main() -> None:
         document = {"name": "large", "source": str(file.resolve()), "database": "play", "target": "orders"}
         api.post("/jobs", json={"document": document}).raise_for_status()
         with psycopg.connect(address.url({"password": password}), autocommit=True) as target:
-            target.execute(orders.TABLE)
+            target.execute(f"CREATE TABLE orders ({orders.DEFINITION})")
             stops = [1000 * seconds_to_stop(api, "large", given.rows * share // 100) for share in (5, 40, 80)]
             if target.execute("SELECT 1 FROM orders LIMIT 1").fetchone():
                 sys.exit("A stopped run left rows.")

@@ -21,6 +21,13 @@ class PostgreSQL:
     keeps_row_order = True
     # Keeps other writers out, and lets readers in.
     merge_lock = "SHARE ROW EXCLUSIVE"
+    # A subquery for each row is only a step through an index.
+    looks_up_keys = True
+
+    @property
+    def has_merge(self) -> bool:
+        """The first releases of 15 had faults in MERGE, with generated columns and partitions."""
+        return self.looks_up_keys and self.version >= 150004
 
     @property
     def moves_between_partitions(self) -> bool:
@@ -86,6 +93,7 @@ class Greenplum(PostgreSQL):
     keeps_row_order = False
     # UPDATE and DELETE take this anyway, and to strengthen a lock invites a deadlock.
     merge_lock = "EXCLUSIVE"
+    looks_up_keys = False
 
     @property
     def settings(self) -> dict[str, str]:

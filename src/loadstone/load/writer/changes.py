@@ -15,6 +15,35 @@ from loadstone.runtime.errors import LoadstoneError
 
 # Holds the name of the count that a row will go to.
 ACTION = Identifier("_loadstone_action")
+# Types whose values are equal only if their bytes are.
+_EXACT_TYPES = ("int2", "int4", "int8", "bool", "date", "timestamp", "timestamptz", "uuid")
+_EXACT_IN_C = ("text", "varchar")
+
+
+def is_same(plan: WritePlan) -> Composable:
+    """Whether an update would store the very bytes that are there."""
+    tests, others = [], []
+    for name in plan.updates:
+        builtin = plan.table.by_name[name].type.builtin
+        if builtin in _EXACT_TYPES + _EXACT_IN_C:
+            collation = SQL('COLLATE "C"' if builtin in _EXACT_IN_C else "")
+            new, old = Identifier("ext", name), Identifier("into_table", name)
+            tests.append(q("{} {} IS NOT DISTINCT FROM {}", new, collation, old))
+        else:
+            others.append(name)
+    if others:
+        # This is slower, but = calls 1.0 and 1.00 the same, and does not exist for json.
+        tests.append(q("record_image_eq(ROW({}), ROW({}))", names(others, "ext"), names(others, "into_table")))
+    return q("({})", joined(tests or [SQL("true")], " AND "))
+
+
+def assignments(plan: WritePlan) -> Composable:
+    return joined(q("{} = {}", Identifier(name), Identifier("ext", name)) for name in plan.updates)
+
+
+def overriding(plan: WritePlan) -> Composable:
+    """COPY gives an identity column the file's value, and so must an INSERT."""
+    return SQL("OVERRIDING SYSTEM VALUE" if any(column.identity == "a" for column in plan.loaded) else "")
 
 
 class Inserts:
@@ -44,14 +73,12 @@ class Inserts:
     def _insert(self, rows: range) -> int:
         plan = self._plan
         columns = names(column.name for column in plan.loaded)
-        # COPY gives an identity column the file's value, and so must this.
-        override = SQL("OVERRIDING SYSTEM VALUE" if any(column.identity == "a" for column in plan.loaded) else "")
         # Of two rows with one unique key the first must win, and a sequence should number rows as they were read.
         is_in_order = self.table is self._stage.table or not self._session.server.keeps_row_order
         order = SQL("") if is_in_order else q("ORDER BY {}", ROW)
         query = "INSERT INTO {} ({}) {} SELECT {} FROM {} ext WHERE {} = 'inserted' AND {} {}"
-        parts = (plan.table.identifier, columns, override, columns, self.pending, ACTION, among(rows, "ext"), order)
-        return self._session.run(q(query, *parts)).rowcount
+        source = (columns, self.pending, ACTION, among(rows, "ext"), order)
+        return self._session.run(q(query, plan.table.identifier, columns, overriding(plan), *source)).rowcount
 
 
 class Merges(Inserts):
@@ -67,12 +94,25 @@ class Merges(Inserts):
         self._superseded = 0
         self._is_analysed = False
 
+    def reject_null_keys(self) -> None:
+        stage = self._stage
+        if not self._is_analysed:
+            if not stage.has_distinct_keys:
+                stage.reject(stage.faults_from(self._null_keys()))
+            self._session.run(q("ANALYZE {} ({})", stage.table, names(self._plan.match)))
+            self._is_analysed = True
+
+    def drop_superseded(self) -> int:
+        """Do it in a savepoint: should a winner turn out bad, they are needed again."""
+        if count := self._find_losers():
+            self._session.run(
+                q("DELETE FROM {0} WHERE {1} IN (SELECT {1} FROM {2})", self._stage.table, ROW, self._losers)
+            )
+        return count
+
     def classify(self, keep_superseded: bool = False) -> None:
         session, stage, plan = self._session, self._stage, self._plan
-        if not self._is_analysed:
-            stage.reject(stage.faults_from(self._null_keys()))
-            session.run(q("ANALYZE {} ({})", stage.table, names(plan.match)))
-            self._is_analysed = True
+        self.reject_null_keys()
         while True:
             session.run(q("TRUNCATE {}, {}", self.table, self._losers))
             self._superseded = 0 if keep_superseded else self._find_losers()
@@ -110,6 +150,8 @@ class Merges(Inserts):
         return q("SELECT {}, CASE {} END, {}::text FROM {} WHERE {}", ROW, column, reason, self._stage.table, is_null)
 
     def _find_losers(self) -> int:
+        if self._stage.has_distinct_keys:
+            return 0
         order = [q("{} DESC NULLS LAST", Identifier(name)) for name in [*self._plan.order, ROW_NAME]]
         query = """INSERT INTO {losers} SELECT {row} FROM (
             SELECT {row}, row_number() OVER (PARTITION BY {match} ORDER BY {order}) AS place FROM {stage}
@@ -140,8 +182,6 @@ class Merges(Inserts):
         plan = self._plan
         deletes = plan.delete_when.value if plan.delete_when else SQL("false")
         is_new = q("NOT {}", deletes) if plan.target.mode == "merge" else SQL("false")
-        # Bytes are compared, since = calls 1.0 and 1.00 the same, and does not exist for json.
-        is_same = q("record_image_eq(ROW({}), ROW({}))", names(plan.updates, "ext"), names(plan.updates, "into_table"))
         return q(
             """CASE WHEN {stored_key} IS NULL THEN CASE WHEN {is_new} THEN 'inserted' ELSE 'unmatched' END
                     WHEN {is_older} THEN 'superseded' WHEN {deletes} THEN 'deleted'
@@ -150,14 +190,14 @@ class Merges(Inserts):
             is_new=is_new,
             is_older=self._is_older(),
             deletes=deletes,
-            is_same=is_same if plan.updates else SQL("true"),
+            is_same=is_same(plan),
             allowed=plan.update_when.value if plan.update_when else SQL("true"),
         )
 
     def _is_older(self) -> Composable:
         plan = self._plan
         is_older: Composable = SQL("false")
-        if plan.target.compare_with_stored and all(map(plan.is_loaded, plan.order)):
+        if plan.compares_order_with_stored:
             template = """({new} < {old} OR ({new} IS NULL AND {old} IS NOT NULL)
                            OR ({new} IS NOT DISTINCT FROM {old} AND {rest}))"""
             for name in reversed(plan.order):
@@ -181,8 +221,7 @@ class Merges(Inserts):
 
     def _update(self, rows: range) -> int:
         plan = self._plan
-        values = joined(q("{} = {}", Identifier(name), Identifier("ext", name)) for name in plan.updates)
         query = "UPDATE {} into_table SET {} FROM {} ext WHERE {}"
         return self._session.run(
-            q(query, plan.table.identifier, values, self.table, self._meets(rows, "updated"))
+            q(query, plan.table.identifier, assignments(plan), self.table, self._meets(rows, "updated"))
         ).rowcount

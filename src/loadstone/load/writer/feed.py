@@ -16,7 +16,7 @@ from loadstone.database.copy_rows import CopyRows, binary_rows, framed, text_row
 from loadstone.database.judge import Judge
 from loadstone.database.session import Session
 from loadstone.formats.batch import Batch, Reject
-from loadstone.load.writer.halving import ROW_NAME, halve
+from loadstone.load.writer.halving import ROW_NAME, Fault, halve
 from loadstone.runtime.arrays import Mask, Positions, lengths_of, nulled, present
 from loadstone.runtime.errors import LoadstoneError
 
@@ -30,6 +30,13 @@ class Input:
     column: Column
     # What a reject calls the column, if its own name is a made-up one.
     label: str | None = None
+
+    def text_in(self, batch: Batch) -> pa.Array:
+        type = self.column.type
+        text = batch.respelled.get((self.source, type.kind), batch.columns[self.source])
+        if type.is_text or np.count_nonzero(lengths := lengths_of(text)) == len(text) - text.null_count:
+            return text
+        return nulled(text, lengths == 0)
 
 
 @dataclass
@@ -82,7 +89,7 @@ class Feed:
 
     def encode(self, parcel: Parcel) -> Encoded:
         """Touches no connection, so it can run ahead on a thread."""
-        texts = [self._text(parcel.batch, each) for each in self._inputs]
+        texts = [each.text_in(parcel.batch) for each in self._inputs]
         if not self._can_be_binary:
             return Encoded(texts, self._as_text(texts, parcel), self._doubts(texts) if self._is_wary else None)
         casts = [caster(text) for caster, text in zip(self._casters, texts, strict=True) if caster]
@@ -102,8 +109,10 @@ class Feed:
         """Write them all in one COPY, which starts before the last has come, or write none and return False."""
         return not self._try_copy((_piece(parcel, encoded) for parcel, encoded in trusted), format)
 
-    def offer(self, parcel: Parcel, encoded: Encoded) -> psycopg.Error | None:
-        """Write all the rows whose values fit their types, or none and return the error."""
+    def offer(
+        self, parcel: Parcel, encoded: Encoded, clashes: Callable[[Parcel], list[Fault]] = lambda parcel: []
+    ) -> psycopg.Error | None:
+        """Write all the rows whose values fit their types, less the clashes, or none and return the error."""
         has_asked_all = self._is_wary
         if has_asked_all:
             self._is_wary = self._reject_misfits(parcel, encoded, ask_all=True)
@@ -114,10 +123,10 @@ class Feed:
         ):
             # An unusual spelling that the server takes: it must read that itself.
             encoded.rows = self._as_text(encoded.texts, parcel)
-        error = self._try_copy([_piece(parcel, encoded)], encoded.rows.format)
+        error = self._try_without(parcel, encoded, clashes(parcel))
         if error and not has_asked_all and self._reject_misfits(parcel, encoded, ask_all=True):
             self._is_wary = True
-            error = self._try_copy([_piece(parcel, encoded)], encoded.rows.format)
+            error = self._try_without(parcel, encoded, clashes(parcel))
         if error and not faults.is_row_fault(error):
             raise error
         return error
@@ -133,13 +142,6 @@ class Feed:
         if self.offer(parcel, encoded):
             for fault in halve(self._session, range(len(parcel.kept)), copy):
                 parcel.reject(*fault)
-
-    def _text(self, batch: Batch, input: Input) -> pa.Array:
-        type = input.column.type
-        text = batch.respelled.get((input.source, type.kind), batch.columns[input.source])
-        if type.is_text or np.count_nonzero(lengths := lengths_of(text)) == len(text) - text.null_count:
-            return text
-        return nulled(text, lengths == 0)
 
     def _as_text(self, texts: list[pa.Array], parcel: Parcel) -> CopyRows:
         if self._numbered:
@@ -162,6 +164,16 @@ class Feed:
                 for at, reason in self._judges[number].objections(values).items():
                     parcel.reject(indexes[at], input.label or input.column.name, reason)
         return len(parcel) < before
+
+    def _try_without(self, parcel: Parcel, encoded: Encoded, clashes: list[Fault]) -> psycopg.Error | None:
+        if not clashes:
+            return self._try_copy([_piece(parcel, encoded)], encoded.rows.format)
+        kept = parcel.kept.copy()
+        kept[[index for index, _, _ in clashes]] = False
+        error = self._try_copy([(encoded.rows.body(kept), len(parcel) - len(clashes))], encoded.rows.format)
+        for fault in () if error else clashes:
+            parcel.reject(*fault)
+        return error
 
     def _try_copy(self, pieces: Iterable[tuple[memoryview, int]], format: str) -> psycopg.Error | None:
         try:

@@ -84,6 +84,10 @@ class WritePlan:
         return any(not key.predicate and set(key.parts) <= match for key in self.constraints.unique)
 
     @property
+    def compares_order_with_stored(self) -> bool:
+        return bool(self.order) and self.target.compare_with_stored and all(map(self.is_loaded, self.order))
+
+    @property
     def updated_unique_keys(self) -> list[UniqueKey]:
         """With these, whether a row's update is allowed can hang on which rows were updated before it."""
         return [key for key in self.constraints.unique if self.is_updated(*key.parts)]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from psycopg.errors import UniqueViolation
+
 from loadstone.database.compose import q
 from loadstone.database.session import Session
 from loadstone.formats.batch import Batch, Reject
@@ -12,7 +14,9 @@ from loadstone.load.writer.evaluation import RowFilter
 from loadstone.load.writer.feed import Encoded, Feed, Parcel
 from loadstone.load.writer.plan import WritePlan
 from loadstone.load.writer.preview import SampleChange, sample_changes
+from loadstone.load.writer.rising_key import RisingKey
 from loadstone.load.writer.settlement import Settlement
+from loadstone.load.writer.sieve import Sieve
 from loadstone.load.writer.stage import Stage
 
 # Each COPY costs round trips and a subtransaction, but its batches stay in memory until it has ended.
@@ -53,6 +57,9 @@ class Route:
             self._direct.counts_truly = table.counts_truly
         # Set while batches keep breaking constraints: a COPY that is going to fail is then not worth trying.
         self._expects_faults = False
+        # Set while batches keep repeating a unique key, and break nothing else.
+        self._is_sifting = False
+        self._rising_key = RisingKey(plan)
         self._numbered = 0
         # A COPY grows only after one has succeeded, since a failed one has to be done again.
         self._stream_bytes = 0
@@ -65,6 +72,10 @@ class Route:
     def _settlement(self) -> Settlement:
         return Settlement(self._session, self._plan, self._stage)
 
+    @cached_property
+    def _sieve(self) -> Sieve | None:
+        return Sieve.where_possible(self._session, self._plan)
+
     def prepare(self, batch: Batch) -> Prepared:
         """Touches no connection, so it can run ahead on a thread."""
         numbers = range(self._numbered, self._numbered + len(batch))
@@ -72,6 +83,7 @@ class Route:
         parcel = Parcel(batch, numbers, self._reject)
         if not numbers:
             return Prepared(parcel)
+        self._rising_key.see(batch)
         feed = self._stage_feed if self._expects_faults or not self._direct else self._direct
         assert feed
         return Prepared(
@@ -95,6 +107,7 @@ class Route:
         if plan.match and not plan.dry_run and plan.table.is_stored:
             # What each row will do is decided first and done after, so nobody else may write in between.
             self._session.run(q(f"LOCK {{}} IN {self._session.server.merge_lock} MODE", plan.table.identifier))
+        self._stage.has_distinct_keys = self._rising_key.holds
         self._add(self._settlement.settle())
         if plan.dry_run:
             self.samples = sample_changes(self._session, plan, self._settlement.changes.pending)
@@ -113,7 +126,7 @@ class Route:
 
     def _format_if_trusted(self, prepared: Prepared) -> str | None:
         rows = prepared.rows
-        if not rows or not self._direct or self._filter or prepared.is_for_stage:
+        if not rows or not self._direct or self._filter or self._is_sifting or prepared.is_for_stage:
             return None
         return rows.rows.format if self._direct.is_trusted(rows) else None
 
@@ -151,7 +164,7 @@ class Route:
         if self._filter and prepared.for_filter:
             self._add(Counts(filtered=self._filter.apply(parcel, prepared.for_filter)))
         if self._direct and not prepared.is_for_stage:
-            if not self._direct.offer(parcel, rows):
+            if self._went_straight_in(self._direct, parcel, rows):
                 self._add(Counts(inserted=len(parcel)))
                 return
             self._stage_feed = self._stage.feed
@@ -163,6 +176,15 @@ class Route:
             self._expects_faults = settled.inserted < len(parcel)
             self._add(settled)
             self._stage.clear()
+
+    def _went_straight_in(self, direct: Feed, parcel: Parcel, rows: Encoded) -> bool:
+        if not self._is_sifting and not isinstance(error := direct.offer(parcel, rows), UniqueViolation):
+            return not error
+        if not self._sieve:
+            return False
+        error = direct.offer(parcel, rows, self._sieve.clashes)
+        self._is_sifting = not error and not self._sieve.is_idle
+        return not error
 
     def _add(self, counts: Counts) -> None:
         self.counts += counts

@@ -11,8 +11,10 @@ from psycopg.sql import SQL, Composable, Identifier
 from loadstone.database import faults
 from loadstone.database.compose import equal, joined, names, q
 from loadstone.database.constraints import ForeignKey, UniqueKey
+from loadstone.database.lookups import is_by_lookups
 from loadstone.database.session import Session
 from loadstone.load.writer.changes import ACTION
+from loadstone.load.writer.duplicates import IN_EARLIER_ROW, IN_TABLE, duplicate_reason, key_aliases, with_values
 from loadstone.load.writer.halving import ROW
 from loadstone.load.writer.outcome import Outcome
 from loadstone.load.writer.plan import WritePlan
@@ -163,7 +165,9 @@ class Screen:
 
     def _claims(self, key: UniqueKey, rows: Composable, *also: Composable) -> Composable:
         """The rows that the index would hold, with its parts as _key_0 and so on."""
-        parts = [q("{} AS {}", SQL(part), Identifier(name)) for part, name in zip(key.parts, _parts(key), strict=True)]
+        parts = [
+            q("{} AS {}", SQL(part), Identifier(name)) for part, name in zip(key.parts, key_aliases(key), strict=True)
+        ]
         tests = [q("({}) IS NOT NULL", SQL(part)) for part in key.parts] + [q("({})", SQL(key.predicate or "true"))]
         columns = joined([*also, *map(Identifier, self._plan.match), *parts])
         return q("(SELECT {} FROM {} claimant WHERE {})", columns, rows, joined(tests, " AND "))
@@ -172,13 +176,13 @@ class Screen:
         match, outcome = self._plan.match, self._outcome
         for key in keys:
             claims = self._claims(key, outcome.kept, ROW)
-            tests = [equal("claim", "holder", _parts(key))]
+            tests = [equal("claim", "holder", key_aliases(key))]
             if match:
                 # A stored row that the load changes holds its key only if it still claims it afterwards.
                 is_changed = q(
                     "EXISTS (SELECT 1 FROM {} changed WHERE {})", outcome.rows, equal("changed", "holder", match)
                 )
-                still = q("SELECT 1 FROM {} still WHERE {}", claims, equal("still", "holder", match + _parts(key)))
+                still = q("SELECT 1 FROM {} still WHERE {}", claims, equal("still", "holder", match + key_aliases(key)))
                 holders = (
                     "(SELECT * FROM {0} holder WHERE NOT {1} UNION ALL SELECT * FROM {0} holder WHERE EXISTS ({2}))"
                 )
@@ -186,10 +190,13 @@ class Screen:
                 tests.append(q("({}) IS NOT TRUE", equal("claim", "holder", match)))
             else:
                 held = self._claims(key, self._stored)
-            query = q(
-                "SELECT {}, {}::text, {} FROM {} claim WHERE EXISTS (SELECT 1 FROM {} holder WHERE {})",
-                *(ROW, self._column_of(key), _duplicate(key, "already exists"), claims, held, joined(tests, " AND ")),
-            )
+            template = "SELECT {}, {}::text, {} FROM {} claim WHERE EXISTS (SELECT 1 FROM {} holder WHERE {} {})"
+            parts = (ROW, self._column_of(key), duplicate_reason(key, IN_TABLE), claims, held, joined(tests, " AND "))
+            # A join would read the whole table again for every batch. OFFSET keeps the planner from making one.
+            query = q(template, *parts, SQL("OFFSET 0"))
+            is_batch = not match and not self._plan.dry_run and self._session.server.looks_up_keys
+            if not (is_batch and is_by_lookups(self._session, query, "stored")):
+                query = q(template, *parts, SQL(""))
             yield f"the unique key {key.name}", query if self._is_checkable(key) else None
 
     def _repeats(self, keys: list[UniqueKey]) -> Composable:
@@ -202,8 +209,8 @@ class Screen:
                 template,
                 row=ROW,
                 column=self._column_of(key),
-                reason=_duplicate(key, "is in an earlier row"),
-                parts=names(_parts(key)),
+                reason=duplicate_reason(key, IN_EARLIER_ROW),
+                parts=names(key_aliases(key)),
                 claims=self._claims(key, self._outcome.kept, ROW),
             )
             for key in keys
@@ -221,10 +228,6 @@ def _only(columns: list[str]) -> str | None:
     return columns[0] if len(columns) == 1 else None
 
 
-def _parts(key: UniqueKey) -> list[str]:
-    return [f"_key_{number}" for number in range(len(key.parts))]
-
-
 def _refers(key: ForeignKey) -> Composable:
     pairs = zip(key.columns, key.parent_columns, strict=True)
     return joined(
@@ -232,15 +235,6 @@ def _refers(key: ForeignKey) -> Composable:
     )
 
 
-def _with_values(start: str, values: Composable, end: str) -> Composable:
-    return q("{}::text || concat_ws(', ', {}) || {}::text", start, values, end)
-
-
 def _no_parent(key: ForeignKey) -> Composable:
     start = f'the row violates foreign key constraint "{key.name}": Key ({", ".join(key.columns)})=('
-    return _with_values(start, names(key.columns), f') is not present in table "{key.parent[1]}"')
-
-
-def _duplicate(key: UniqueKey, how: str) -> Composable:
-    start = f'duplicate key value violates unique constraint "{key.name}": Key ({", ".join(key.parts)})=('
-    return _with_values(start, names(_parts(key), "claim"), f") {how}")
+    return with_values(start, names(key.columns), f') is not present in table "{key.parent[1]}"')

@@ -12,6 +12,7 @@ from loadstone.load.writer.halving import ROW, Fault, halve
 from loadstone.load.writer.outcome import Outcome
 from loadstone.load.writer.plan import WritePlan
 from loadstone.load.writer.screen import Screen
+from loadstone.load.writer.single_merge import SingleMerge
 from loadstone.load.writer.stage import Stage
 
 # From this round on, a key's other rows are all screened at once, or each bad one would cost a round.
@@ -33,6 +34,13 @@ class Settlement:
 
     def settle(self, expect_faults: bool = False) -> Counts:
         changes = self.changes
+        if (
+            isinstance(changes, Merges)
+            and (merge := SingleMerge(self._session, self._plan, self._stage.table)).is_possible()
+        ):
+            if counts := self._merged_at_once(changes, merge):
+                return counts
+            expect_faults = True
         for round in itertools.count():
             changes.classify()
             planned = changes.counts()
@@ -49,6 +57,13 @@ class Settlement:
                 continue
             return changes.counts()
         raise AssertionError
+
+    def _merged_at_once(self, changes: Merges, merge: SingleMerge) -> Counts | None:
+        """None if some row is refused, and then nothing has been done."""
+        changes.reject_null_keys()
+        done: list[Counts] = []
+        self._session.attempt(lambda: done.append(Counts(superseded=changes.drop_superseded()) + merge.apply()))
+        return done[0] if done else None
 
     def _screened(self, round: int) -> bool:
         """Whether any row was rejected."""

@@ -54,6 +54,8 @@ class Stage:
         # Other tables that hold staged rows, and must lose a row when the stage does.
         self.copies: list[Identifier] = []
         self.numbers = range(0)
+        # Set if it is known that no key is empty or repeated.
+        self.has_distinct_keys = False
         self._origins = _Origins()
         self._as_they_are = plan.direct + plan.carried
         self._evaluation = self._mapping() if plan.expressions or plan.expression_inputs else None
