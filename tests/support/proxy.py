@@ -36,7 +36,10 @@ def proxy(address, upward=_pass_on, downward=_pass_on):
         with suppress(OSError):
             while client := listener.accept()[0]:
                 server = socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET)
-                server.connect(address)
+                if server.connect_ex(address):
+                    client.close()
+                    server.close()
+                    continue
                 link = Link(client, server)
                 for ends in ((client, server, upward), (server, client, downward)):
                     threading.Thread(target=pump, args=(link, *ends), daemon=True).start()

@@ -48,7 +48,8 @@ def binary_rows(casts: list[Cast]) -> CopyRows:
     pieces: list[pa.Array] = []
     fixed: list[NDArray[np.generic]] = [np.full(count, len(casts), ">i2")]
     for cast in casts:
-        values, is_full = cast.values, cast.sure.all()
+        is_full = cast.sure.all()
+        values = _fixed_if_even(cast.values) if is_full and isinstance(cast.values, pa.Array) else cast.values
         size = values.itemsize if isinstance(values, np.ndarray) else lengths_of(values)
         fixed.append((np.broadcast_to(size, count) if is_full else np.where(cast.sure, size, -1)).astype(">i4"))
         if isinstance(values, np.ndarray) and is_full:
@@ -77,6 +78,13 @@ def text_rows(columns: list[pa.Array]) -> CopyRows:
     out = pa.allocate_buffer(sum(len(bytes_of(column)) + len(column) for column in escaped))
     csv.write_csv(pa.record_batch(escaped, names=[""] * len(escaped)), pa.FixedSizeBufferWriter(out), options)
     return CopyRows(np.frombuffer(out, np.uint8), "text")
+
+
+def _fixed_if_even(text: pa.Array) -> "NDArray[np.generic] | pa.Array":
+    """Codes of one length can be packed with their neighbours."""
+    data = bytes_of(text)
+    size, rest = divmod(len(data), len(text) or 1)
+    return data.view(f"V{size}") if size and not rest and lengths_of(text).max() == size else text
 
 
 def _packed(parts: list[NDArray[np.generic]]) -> pa.Array:

@@ -61,6 +61,10 @@ class Content:
             yield chunk
         self._settle(Fingerprint(length, digest.hexdigest()))
 
+    @property
+    def is_in_memory(self) -> bool:
+        return self._head is not None and self._fingerprint is not None and self._fingerprint.length == len(self._head)
+
     def seekable(self) -> AbstractContextManager[BinaryIO]:
         return self.file.seekable()
 

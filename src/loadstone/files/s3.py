@@ -136,6 +136,8 @@ class Bucket(Store):
 
 
 class S3Object(SourceFile):
+    is_worth_prefetching = True
+
     def __init__(self, bucket: Bucket, key: str, size: int, etag: str) -> None:
         super().__init__(f"s3://{bucket.name}/{key}", size, etag)
         self._bucket, self._key, self._size = bucket, key, size

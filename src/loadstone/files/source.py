@@ -13,6 +13,9 @@ CHUNK_BYTES = 1 << 20
 
 
 class SourceFile(ABC):
+    # Whether the first bytes are slow to come, and several files can be asked for at once.
+    is_worth_prefetching = False
+
     def __init__(self, path: str, size: int | None = None, version: str | None = None) -> None:
         # The whole address, with no secret in it. Receipts are kept under it.
         self.path = path

@@ -59,7 +59,7 @@ class DelimitedReader:
                 data, self._skipped_lines = data[stated.end() :], self._skipped_lines + 1
             head = Head(data[:size], is_whole_file, self._skipped_lines + 1)
             trial = sniff(head, options, hints, self._source.path)
-            if is_whole_file or len(trial.all_rows) > 1 or (trial.all_rows and size > 1 << 20):
+            if is_whole_file or trial.has_several_rows or (trial.first_rows and size > 1 << 20):
                 return trial
             if size > records.MOST_RECORD_BYTES:
                 raise records.RecordTooLargeError(self._source.path, trial.block.next_line)

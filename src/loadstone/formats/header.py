@@ -45,6 +45,9 @@ class Row:
     def matches(self, known: set[str]) -> int:
         return len(known.intersection(loose(cell) for cell in self.cells if len(cell) < 200)) if known else 0
 
+    def is_mostly(self, known: set[str]) -> bool:
+        return self.matches(known) * 2 > len(self.cells) > 1
+
 
 def usual_width(rows: list[Row]) -> int:
     widths = Counter(len(row.cells) for row in rows)
@@ -61,7 +64,7 @@ class Header:
 def find_header(rows: list[Row], known: set[str]) -> Header:
     """Rows above it are passed over only if names prove it, or if they can be nothing but titles."""
     first = rows[0]
-    if first.matches(known) * 2 > max(len(first.cells), 1) > 1:
+    if first.is_mostly(known):
         return Header(first)
     by_name = _most_known(rows, known)
     index = _likeliest(rows) if by_name is None else by_name

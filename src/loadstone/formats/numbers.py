@@ -1,15 +1,19 @@
 """Numbers with a decimal comma, or with marks between their thousands."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from loadstone.formats.evidence import Evidence, Respelled
-from loadstone.runtime.arrays import bytes_of, holds_any, matches, with_bytes
+from loadstone.runtime.arrays import bytes_of, held_among, holds_any, matches, with_bytes
 
 POINT, COMMA = ".", ","
 DESCRIPTIONS = {POINT: "a decimal point", COMMA: "a decimal comma"}
 
+_FIRST_FEW = 8
+_ONLY_WITH_POINT = re.compile(r"-?\d+\.(\d\d?|\d{4,})", re.ASCII)
 _MINUS = "\N{MINUS SIGN}"
 _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 # The first byte of each of those, in UTF-8.
@@ -26,8 +30,14 @@ PATTERNS = {
 
 
 def evidence(values: pa.Array) -> Evidence:
-    if not holds_any(values, b".,"):
+    marks = held_among(values, b".,")
+    if not marks:
         return Evidence()
+    # With no comma and no second point anywhere, nothing can speak for commas, so one value may settle it.
+    if marks == b"." and any(_ONLY_WITH_POINT.fullmatch(text or "") for text in values[:_FIRST_FEW].to_pylist()):
+        points = np.count_nonzero(bytes_of(values) == ord("."))
+        if points == pc.match_substring(values, ".").true_count:
+            return Evidence({POINT: 1})
     return Evidence.of({mark: matches(values, pattern) for mark, pattern in PATTERNS.items()}, matches(values, "[.,]"))
 
 

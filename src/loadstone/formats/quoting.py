@@ -56,7 +56,7 @@ def find_spans(data: bytes, end: int, dialect: Dialect, is_last: bool, width: in
         return _escaped_bytes(view, ord(dialect.escape)) if has_escapes else Spans()
     if dialect.quote.encode() not in data:
         return Spans()
-    if not has_escapes and not dialect.newline and (spans := _paired_quotes(view, dialect, is_last)):
+    if not has_escapes and not dialect.newline and (spans := _paired_quotes(data, view, dialect, is_last)):
         return spans
     return _QuoteWalk(data, end, dialect, width).spans(is_last)
 
@@ -70,14 +70,14 @@ def _escaped_bytes(view: Bytes, escape: int) -> Spans:
     return Spans(active, active + 1, plain=False)
 
 
-def _paired_quotes(view: Bytes, dialect: Dialect, is_last: bool) -> Spans | None:
+def _paired_quotes(data: bytes, view: Bytes, dialect: Dialect, is_last: bool) -> Spans | None:
     """Quotes taken two by two, which is right only if each then stands at the edge of a field.
 
     It works on one bit for each byte, so that its time does not grow with the number of quotes.
     """
     if len(dialect.delimiter.encode()) > 1:
         return None
-    quotes, edges = _bits(view, dialect.quote), _bits(view, f"{dialect.delimiter}\r\n")
+    quotes, edges = _bits(view, dialect.quote), _bits(view, dialect.delimiter + "\n" + "\r" * (b"\r" in data))
     edges |= quotes
     inside = quotes.copy()
     for shift in (1, 2, 4, 8, 16, 32):

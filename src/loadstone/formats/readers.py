@@ -13,7 +13,7 @@ _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 def open_reader(source: Source, options: ReadOptions, hints: Hints) -> Reader:
     # Imported as needed, since each library costs start-up time.
-    match options.format or _format_of(source, options):
+    match format_of(source, options):
         case "jsonl":
             from loadstone.formats.jsonl import JsonLinesReader
 
@@ -36,10 +36,10 @@ def open_reader(source: Source, options: ReadOptions, hints: Hints) -> Reader:
             return DelimitedReader(source, options, hints)
 
 
-def _format_of(source: Source, options: ReadOptions) -> Format:
+def format_of(source: Source, options: ReadOptions) -> Format:
     suffix = re.sub(r"\.(gz|bz2|zst)$", "", source.path.lower()).rpartition(".")[2]
-    if not options.sniff:
-        return "csv"
+    if options.format or not options.sniff:
+        return options.format or "csv"
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
     head = next(source.chunks(), b"")

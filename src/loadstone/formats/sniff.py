@@ -4,8 +4,10 @@ Each candidate is tried with the reader that will load the file, and judged by t
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from loadstone.formats.batch import Hints
 from loadstone.formats.dialect import Dialect
@@ -34,20 +36,40 @@ class Trial:
         self._given = head, options, hints
         self.block: Block = cut_block(head.data, dialect, 0, head.line, head.is_whole_file)
         self._known = hints.loose_names
-        rows = _rows(self.block, dialect)
+        self._fields = Fields(self.block, dialect)
         self.header: Row | None = None
         self.rival: Row | None = None
-        if rows and (options.sniff if options.header is None else options.header):
-            found = find_header(rows, self._known) if options.sniff and options.skip is None else Header(rows[0])
+        # The other rows are looked at only if a question needs them, which matters when files are many and small.
+        self.first_rows = list(islice(self._sample(), 2))
+        if self.first_rows and (options.sniff if options.header is None else options.header):
+            is_first = not options.sniff or options.skip is not None or self.first_rows[0].is_mostly(self._known)
+            found = Header(self.first_rows[0]) if is_first else find_header(self._sampled, self._known)
             self.header, self.rival = found.row, found.rival
-            rows = [row for row in rows if row.line > found.row.line]
-        self.rows = rows
-        self.width = len(self.header.cells) if self.header else usual_width(rows)
+        self.width = len(self.header.cells) if self.header else usual_width(self.rows)
         self._expected_widths = [len(options.columns)] if options.columns else [len(names) for names in hints.positions]
 
     def but(self, **changes: object) -> "Trial":
         head, options, hints = self._given
         return Trial(head, replace(self.dialect, **changes), options, hints)  # type: ignore[arg-type]
+
+    def _sample(self) -> Iterator[Row]:
+        after_blank = False
+        for index in range(len(self.block)):
+            row = Row(int(self.block.lines[index]), self._fields.row(index), after_blank)
+            if not (after_blank := not row.filled):
+                yield row
+
+    @cached_property
+    def _sampled(self) -> list[Row]:
+        return list(islice(self._sample(), SAMPLE_ROWS))
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [row for row in self._sampled if not self.header or row.line > self.header.line]
+
+    @property
+    def has_wider_rows(self) -> bool:
+        return bool((self._fields.counts > self.width).any())
 
     @cached_property
     def agreement(self) -> float:
@@ -70,6 +92,14 @@ class Trial:
     @property
     def all_rows(self) -> list[Row]:
         return [self.header, *self.rows] if self.header else self.rows
+
+    @property
+    def first_row(self) -> Row:
+        return self.header or self.first_rows[0]
+
+    @property
+    def has_several_rows(self) -> bool:
+        return len(self.first_rows if self.first_rows[:1] == [self.header] else self.all_rows) > 1
 
     @property
     def commas_are_decimal(self) -> bool:
@@ -97,17 +127,6 @@ def sniff(head: Head, options: ReadOptions, hints: Hints, path: str) -> Trial:
     return _with_trailing_delimiter(trial)
 
 
-def _rows(block: Block, dialect: Dialect) -> list[Row]:
-    fields, rows, after_blank = Fields(block, dialect), [], False
-    for index in range(len(block)):
-        row = Row(int(block.lines[index]), fields.row(index), after_blank)
-        if not (after_blank := not row.filled):
-            rows.append(row)
-        if len(rows) == SAMPLE_ROWS:
-            break
-    return rows
-
-
 def _with_quoting(trial: Trial, head: Head, options: ReadOptions) -> Trial:
     if options.trim is None and trial.width > 1 and _is_spaced(trial):
         trial = trial.but(trim=True)
@@ -126,16 +145,19 @@ def _with_quoting(trial: Trial, head: Head, options: ReadOptions) -> Trial:
 
 def _is_spaced(trial: Trial) -> bool:
     """Whether a space follows every delimiter of the first row, and most of the others'."""
-    first = trial.all_rows[0]
+    first = trial.first_row
+    if first.cells[1:2] == [""] or not all(cell.startswith(" ") for cell in first.cells[1:] if cell):
+        return False
     cells = [cell for row in trial.all_rows for cell in row.cells[1:] if cell]
     start = int(trial.block.offsets[trial.block.lines.searchsorted(first.line)])
     # In the cells, a space inside quotes looks like one outside them.
     is_outside = trial.block.data.count(f"{trial.dialect.delimiter} ".encode(), start) >= len(cells) * 0.8
-    is_first_spaced = first.cells[1:2] != [""] and all(cell.startswith(" ") for cell in first.cells[1:] if cell)
-    return is_first_spaced and is_outside and sum(cell.startswith(" ") for cell in cells) >= len(cells) * 0.8
+    return is_outside and sum(cell.startswith(" ") for cell in cells) >= len(cells) * 0.8
 
 
 def _best_delimiter(trials: list[Trial], options: ReadOptions, path: str) -> Trial:
+    if len(trials) == 1 and trials[0].width > 1:
+        return trials[0]
     merit = max(trial.merit for trial in trials)
     best = [trial for trial in trials if trial.merit == merit]
     if best[0].width <= 1 and not best[0].rival:
@@ -164,7 +186,8 @@ def _with_trailing_delimiter(trial: Trial) -> Trial:
         trial.header = replace(trial.header, cells=trial.header.cells[:-1])
         trial.width -= 1
     elif trial.header:
-        if sum(has_empty_last(row, width + 1) for row in trial.rows) <= len(trial.rows) * 0.8:
+        rows = trial.rows if trial.has_wider_rows else []
+        if sum(has_empty_last(row, width + 1) for row in rows) <= len(rows) * 0.8:
             return trial
     elif trial.is_one_too_wide and all(has_empty_last(row, width) for row in trial.rows if len(row.cells) == width):
         trial.width -= 1

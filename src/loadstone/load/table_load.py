@@ -9,6 +9,7 @@ from loadstone.database.catalog import Table
 from loadstone.database.compose import q
 from loadstone.files.content import Content
 from loadstone.formats.batch import Batch, Hints, Reader
+from loadstone.formats.joining import joined_across_files
 from loadstone.formats.readers import open_reader
 from loadstone.load import creation
 from loadstone.load.books import reload
@@ -17,6 +18,7 @@ from loadstone.load.books.reload import Decision
 from loadstone.load.destination import Destination, job_for_receipt
 from loadstone.load.document import Source, Target
 from loadstone.load.hints import hints_for
+from loadstone.load.prefetch import open_in_order
 from loadstone.load.reading import Reading
 from loadstone.load.reject_log import RejectLog
 from loadstone.load.report import FileReport, TableReport
@@ -114,7 +116,9 @@ class TableLoad:
                 for reading in chain([first], group)
                 for batch in reading.batches(needs, memory, partial(self._batches_after, reading, hints))
             )
-            writer.write(plan, ahead(batches), self._after_batch)
+            writer.write(
+                plan, ahead(joined_across_files(batches) if len(self._wanted) > 1 else batches), self._after_batch
+            )
         self._bound_finished()
         self.log.end_of_input()
         writer.finish()
@@ -183,8 +187,10 @@ class TableLoad:
         return _readers([decision.content for decision in self._wanted[start:]], self._job.source, hints)
 
     def _opened(self, hints: Hints) -> Iterator[Reading]:
-        for decision in self._wanted:
-            reading = Reading(decision, open_reader(decision.content, self._job.source, hints), self._job.source)
+        wanted, source = self._wanted, self._job.source
+        readers = open_in_order([decision.content for decision in wanted], source, hints)
+        for decision, reader in zip(wanted, readers, strict=True):
+            reading = Reading(decision, reader, source)
             self._readings.append(reading)
             if not reading.layout.columns:
                 reading.finish()

@@ -11,6 +11,9 @@ Bytes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.signedinteger[Any]]
 
+# Below this, a call into numpy costs more than it saves, since it also hands the interpreter to another thread.
+_FEW_BYTES = 64 << 10
+
 NOWHERE: Positions = np.empty(0, np.int64)
 
 
@@ -72,6 +75,8 @@ def all_shaped(strings: pa.Array, shape: str) -> bool:
 def held_among(strings: pa.Array, wanted: bytes) -> bytes:
     """Those of the bytes that occur in any value."""
     data = bytes_of(strings)
+    if len(data) < _FEW_BYTES:
+        return bytes(filter(data.tobytes().__contains__, wanted))
     lowest, highest = int(data.min(initial=255)), int(data.max(initial=0))
     return bytes(byte for byte in wanted if lowest <= byte <= highest and (data == byte).any())
 
