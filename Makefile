@@ -3,7 +3,7 @@ BIN := .venv/bin
 CONSOLE := src/loadstone/web/static/index.html
 NODE_MODULES := console/node_modules/.package-lock.json
 
-.PHONY: demo test bench console pins postgres chromium
+.PHONY: demo test bench drill console pins postgres chromium
 
 demo: postgres console
 	$(BIN)/loadstone demo
@@ -25,6 +25,9 @@ endif
 bench: postgres .venv/peers/installed
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench.run $(ARGS)
+
+drill: postgres console
+	$(BIN)/python -m drills.run $(ARGS)
 
 console: $(CONSOLE)
 

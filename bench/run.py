@@ -11,8 +11,15 @@ import psycopg
 from bench import chart
 from bench.race import SCHEMA
 from bench.races import RACES
-from bench.track import Track
+from bench.track import Track, free_port
 from loadstone.database.private import throwaway_server
+
+
+def _private_server(resources: ExitStack) -> str:
+    """Reached by TCP, as most servers are. A Unix socket's small buffer would nearly double DuckDB's time."""
+    address = {"host": "127.0.0.1", "port": str(free_port())}
+    url = resources.enter_context(throwaway_server(listen_addresses=address["host"], port=address["port"]))
+    return psycopg.conninfo.make_conninfo(url, **address)
 
 
 def main() -> None:
@@ -27,7 +34,7 @@ def main() -> None:
     if unknown := set(given.races) - set(RACES):
         parser.error(f"there is no race {unknown.pop()}")
     with ExitStack() as resources:
-        url = given.db or resources.enter_context(throwaway_server())
+        url = given.db or _private_server(resources)
         url = psycopg.conninfo.make_conninfo(url, options=f"-c search_path={SCHEMA}")
         folder = given.files or Path(resources.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(parents=True, exist_ok=True)

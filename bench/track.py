@@ -22,6 +22,11 @@ from loadstone.database.private import programs
 BUCKET = "bench"
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 @dataclass
 class Track:
     url: str
@@ -55,8 +60,7 @@ class Track:
     @cached_property
     def s3(self) -> Any:
         """A client of moto's server, which runs on loopback in a process of its own."""
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            address = free.getsockname()
+        address = "127.0.0.1", free_port()
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             del os.environ[name]
         os.environ.update(

@@ -28,7 +28,7 @@ def test_of_rows_with_one_key_the_first_good_one_wins(postgres, cli, small_block
     postgres(f"CREATE TABLE t (id int PRIMARY KEY, code text {second_key}, n int CHECK (n > 0), place serial)")
     chance, sifted = random.Random(seed), spied(monkeypatch, Sieve, "clashes")
     rows = [
-        (f"{chance.randrange(4000):0{chance.randint(1, 5)}}", f"c{chance.randrange(40_000)}", n)
+        (f"{chance.randrange(4000):0{chance.randint(1, 5)}}", f"c{chance.randrange(150_000)}", n)
         for n in chance.choices([1, "x"], [50, 1], k=700) + chance.choices([1, "x", 0], [500, 10, 1], k=800)
     ]
     kept, codes, bad_lines = {}, set(), []

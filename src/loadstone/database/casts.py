@@ -51,6 +51,8 @@ _TRUE = ["t", "true", "1", "y", "yes", "on", "T", "TRUE", "True", "Y", "YES", "Y
 _FALSE = ["f", "false", "0", "n", "no", "off", "F", "FALSE", "False", "N", "NO", "No"]
 # Before and after the point together, so that the digits fit 64 bits.
 _NUMERIC_DIGITS = 18
+# So few come back exactly from a float, which Arrow reads in half the time of a decimal.
+_EXACT_FLOAT_DIGITS = 14
 _LENGTH_HEADER = 4
 
 
@@ -129,8 +131,13 @@ def _base_10000(text: pa.Array, limit: tuple[int, int] | None, sure: Mask) -> Ca
     lengths, points = lengths_of(text), pc.find_substring(text, ".").fill_null(-1).to_numpy()
     scales = np.where(sure & (points >= 0), lengths - points - 1, 0)
     scale = int(scales.max(initial=0))
-    sure = sure & (np.where(points >= 0, points, lengths) + scale <= _NUMERIC_DIGITS)
-    scaled = _converted(text, sure, pa.decimal128(_NUMERIC_DIGITS, scale), "i8")[::2] * sure
+    digits = np.where(points >= 0, points, lengths) + scale
+    sure = sure & (digits <= _NUMERIC_DIGITS)
+    if digits.max(initial=0) <= _EXACT_FLOAT_DIGITS:
+        floats = np.where(sure, _converted(text, sure, pa.float64(), "f8"), 0)
+        scaled = np.rint(floats * 10**scale).astype(np.int64)
+    else:
+        scaled = _converted(text, sure, pa.decimal128(_NUMERIC_DIGITS, scale), "i8")[::2] * sure
     wholes, fractions = np.divmod(np.abs(scaled), 10**scale)
     if limit:
         # Rounding may carry 9.999 out of numeric(3, 2).

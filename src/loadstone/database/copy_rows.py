@@ -51,7 +51,7 @@ def binary_rows(casts: list[Cast]) -> CopyRows:
         is_full = cast.sure.all()
         values = _fixed_if_even(cast.values) if is_full and isinstance(cast.values, pa.Array) else cast.values
         size = values.itemsize if isinstance(values, np.ndarray) else lengths_of(values)
-        fixed.append((np.broadcast_to(size, count) if is_full else np.where(cast.sure, size, -1)).astype(">i4"))
+        fixed.append(np.broadcast_to(np.asarray(size if is_full else np.where(cast.sure, size, -1), ">i4"), count))
         if isinstance(values, np.ndarray) and is_full:
             fixed.append(values)
             continue

@@ -69,8 +69,8 @@ class PrivateServer:
         (self._data / "postgresql.auto.conf").write_text("".join(lines))
         self._run("pg_ctl", "start", "--wait", "--pgdata", self._data, "--log", self._folder / "log")
 
-    def stop(self) -> None:
-        self._run("pg_ctl", "stop", "--wait", "--pgdata", self._data, "--mode", "fast")
+    def stop(self, mode: str = "fast") -> None:
+        self._run("pg_ctl", "stop", "--wait", "--pgdata", self._data, "--mode", mode)
 
     def _initialise(self) -> None:
         self._password.touch(0o600)

@@ -1,0 +1,77 @@
+"""When a fault strikes. A moment is a place in the talk with the database, so a seed finds it again on any machine."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tests.support.proxy import Link
+
+ANY_STATEMENT, MID_COPY = "a statement", "mid-COPY"
+BEFORE_COMMIT, DURING_COMMIT, AFTER_COMMIT = "just before COMMIT", "during COMMIT", "just after COMMIT"
+AT_COMMIT = (BEFORE_COMMIT, DURING_COMMIT, AFTER_COMMIT)
+ALL = (ANY_STATEMENT, ANY_STATEMENT, MID_COPY, *AT_COMMIT)
+
+# A round's load sends at least this much.
+_STATEMENTS, _COPY_BYTES = 70, 4_500_000
+
+
+@dataclass
+class Moment:
+    """A pair of rules for the proxy, which strike once."""
+
+    kind: str
+    # From 0 to 1: how far into the statements, the bytes or the commit.
+    share: float
+    strike: Callable[[Link], object]
+    # Whether the load waits until the fault has played out.
+    holds_load: bool = True
+    has_come: bool = False
+    has_passed: threading.Event = field(default_factory=threading.Event)
+    _statements: int = 0
+    _bytes: int = 0
+    _writing: set[Link] = field(default_factory=set)
+
+    @classmethod
+    def random(cls, chance: random.Random, kinds: tuple[str, ...], strike: Callable[[Link], object]) -> "Moment":
+        return cls(chance.choice(kinds), chance.random(), strike)
+
+    def upward(self, link: Link, piece: bytes) -> bytes | None:
+        self._bytes += len(piece)
+        self._statements += piece[:1] in b"QP"
+        if b"COPY " in piece:
+            self._writing.add(link)
+        if self.kind == DURING_COMMIT and self._is_committing(link) and not self.has_come:
+            link.server.sendall(piece)
+            time.sleep(self.share / 500)
+            self._come(link)
+            return None
+        is_due = {
+            ANY_STATEMENT: self._statements > self.share * _STATEMENTS,
+            MID_COPY: link in self._writing and self._bytes > self.share * _COPY_BYTES,
+            BEFORE_COMMIT: self._is_committing(link),
+        }
+        if is_due.get(self.kind):
+            self._come(link)
+        return piece
+
+    def downward(self, link: Link, piece: bytes) -> bytes:
+        if self.kind == AFTER_COMMIT and self._is_committing(link):
+            self._come(link)
+        return piece
+
+    def _is_committing(self, link: Link) -> bool:
+        return link in self._writing and link.request.endswith(b"COMMIT\0")
+
+    def _come(self, link: Link) -> None:
+        if not self.has_come:
+            self.has_come = True
+            threading.Thread(target=self._play_out, args=(link,), daemon=True).start()
+            self.has_passed.wait(None if self.holds_load else self.share / 20)
+
+    def _play_out(self, link: Link) -> None:
+        try:
+            self.strike(link)
+        finally:
+            self.has_passed.set()
