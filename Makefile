@@ -32,11 +32,11 @@ drill: postgres console
 console: $(CONSOLE)
 
 pins:
-	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		--output-file constraints.txt pyproject.toml
 
 postgres: .venv/installed
-	@$(BIN)/python -c 'from loadstone.database.private import programs; programs()' 2>/dev/null \
+	@$(BIN)/python -c 'from loadstone.database.programs import programs; programs()' 2>/dev/null \
 		|| sh scripts/install.sh postgresql postgresql@17
 
 chromium:

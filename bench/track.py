@@ -17,7 +17,7 @@ import psycopg
 
 from bench.orders import Orders
 from loadstone.database import servers
-from loadstone.database.private import programs
+from loadstone.database.programs import programs
 
 BUCKET = "bench"
 

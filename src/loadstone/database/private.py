@@ -1,40 +1,24 @@
-"""A PostgreSQL server of Loadstone's own, run from the machine's programs: with a password, and off the network."""
+"""A PostgreSQL server of Loadstone's own: with a password, and off the network."""
 
 import os
 import pwd
-import re
 import secrets
-import shutil
 import socket
 import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from loadstone.database.programs import copy_from_extra, is_from_extra, programs
 from loadstone.runtime.errors import LoadstoneError
 
-_USUAL_PLACES = (
-    "usr/lib/postgresql/*/bin",
-    "usr/pgsql-*/bin",
-    "opt/homebrew/opt/postgresql*/bin",
-    "usr/local/opt/postgresql*/bin",
-)
 _USER = "loadstone"
 _LONGEST_SOCKET_PATH = 104
-
-
-def programs() -> Path:
-    """The folder of the programs on PATH, else of the newest that a package manager has installed."""
-    if initdb := shutil.which("initdb"):
-        return Path(initdb).resolve().parent
-    found = [path.parent for place in _USUAL_PLACES for path in Path("/").glob(f"{place}/initdb")]
-    if not found:
-        raise LoadstoneError("PostgreSQL's server programs were not found. Install them, and put initdb on PATH.")
-    return max(found, key=lambda path: [int(number) for number in re.findall(r"\d+", str(path))])
 
 
 class PrivateServer:
@@ -59,6 +43,15 @@ class PrivateServer:
     def _socket(self) -> Path:
         return self._folder / ".s.PGSQL.5432"
 
+    @cached_property
+    def _programs(self) -> Path:
+        version = self._data / "PG_VERSION"
+        folder = programs(version.read_text().strip() if version.exists() else None)
+        # What root has installed with pip often lies where no other account may go.
+        if self._account and is_from_extra(folder) and _closed_folders(folder / "initdb"):
+            return copy_from_extra(folder, self._folder / "programs")
+        return folder
+
     def start(self, **settings: str) -> None:
         if len(os.fsencode(self._socket)) >= _LONGEST_SOCKET_PATH:
             raise LoadstoneError(f"The path {self._folder} is too long for a socket. Use a shorter one.")
@@ -78,8 +71,7 @@ class PrivateServer:
         if self._account:
             for path in (self._folder, self._password):
                 os.chown(path, self._account.pw_uid, self._account.pw_gid)
-            closed = [each for each in self._folder.parents if not each.stat().st_mode & stat.S_IXOTH]
-            if closed:
+            if closed := _closed_folders(self._folder):
                 raise LoadstoneError(
                     f"As root, PostgreSQL is run as {self._account.pw_name}, who may not enter {closed[0]}. "
                     "Choose a home outside that folder, or use a server of your own with --store."
@@ -94,7 +86,7 @@ class PrivateServer:
         )
         # Settings meant for the user's own databases must not steer this one.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
-        command = [programs() / program, *arguments]
+        command = [self._programs / program, *arguments]
         done = subprocess.run(
             command, cwd="/", env=environment, capture_output=True, text=True, check=False, **identity
         )
@@ -114,6 +106,10 @@ def throwaway_server(**settings: str) -> Iterator[str]:
             yield server.url
         finally:
             server.stop()
+
+
+def _closed_folders(path: Path) -> list[Path]:
+    return [each for each in path.parents if not each.stat().st_mode & stat.S_IXOTH]
 
 
 def _unprivileged_account() -> pwd.struct_passwd:

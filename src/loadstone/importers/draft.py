@@ -54,7 +54,7 @@ def read_database(section: Section, draft: Draft, is_replaced: bool) -> None:
 
 def read_error_limit(section: Section, draft: Draft) -> None:
     text = (section.text("error_limit") or "0").replace(" ", "")
-    if text.isdigit():
+    if re.fullmatch(r"[0-9]{1,18}", text):
         # Greenplum fails on reaching its limit, where Loadstone fails on passing it.
         draft.settings["error_limit"] = max(int(text) - 1, 0) or None
         if int(text):

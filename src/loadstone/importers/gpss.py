@@ -108,7 +108,8 @@ def _read_options(section: Section, draft: Draft) -> None:
     schedule = section.section("schedule")
     retries, wait = schedule.text("max_retries") or "0", schedule.text("retry_interval") or "5m"
     if retries != "0":
-        count = _AS_GOOD_AS_FOR_EVER if retries.startswith("-") else int(retries) if retries.isdigit() else retries
+        is_count = retries.isdecimal() and len(retries) < 19
+        count = _AS_GOOD_AS_FOR_EVER if retries.startswith("-") else int(retries) if is_count else retries
         draft.settings |= {"retries": count, "retry_wait": wait}
         schedule.differ("max_retries", "covers faults that may pass, such as a lost connection, and not bad rows.")
     for key in ("running_duration", "auto_stop_restart_interval", "max_restart_times", "quit_at_eof_after"):

@@ -142,7 +142,7 @@ def _without_parameters(data: dict[str, Any]) -> dict[str, Any]:
     """What cannot be checked until it has a value is left out, where it may be."""
 
     def known(values: dict[str, Any], needed: tuple[str, ...]) -> dict[str, Any]:
-        return {key: value for key, value in values.items() if key in needed or "${" not in str(value)}
+        return {key: each for key, each in values.items() if key in needed or "${" not in str(each).replace("$${", "")}
 
     return known(data, ("target",)) | {"source": known(data["source"], ("path", "command", "columns"))}
 

@@ -87,6 +87,8 @@ class _Builder:
             return self._anchors[event.anchor][0]
         if kind == "Scalar" and not (event.tag or "tag:yaml.org").startswith("tag:yaml.org"):
             raise self._error(line, "YAML takes this for a tag. Quote a value that starts with !")
+        if kind == "Scalar" and any("\ud800" <= character <= "\udfff" for character in event.value):
+            raise self._error(line, "an escape here is half of a character. Write the character itself")
         if kind == "Scalar":
             is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
             node = Node(None if is_null else event.value, line, plain=not event.style)
