@@ -75,7 +75,10 @@ class Orders:
         earlier = np.where(ids % (2 * BAD_EVERY), ids - 1, ids // 2 + 1)
         keys = np.where(is_bad & self.has_repeats, earlier, ids)
         if self.is_shuffled:
-            keys = (keys - self.first_id) * _LARGE_PRIME % self.rows + self.first_id
+            # By whole steps of BAD_EVERY, so that an id still tells whether its row is a bad one.
+            steps, offsets = np.divmod(keys - self.first_id, BAD_EVERY)
+            steps = (steps + offsets * offsets) * _LARGE_PRIME % -(-self.rows // BAD_EVERY)
+            keys = steps * BAD_EVERY + offsets + self.first_id
         values = (
             _text(keys),
             customers,

@@ -1,5 +1,6 @@
 """Timing whole processes in turn, and checking that each has left the same rows."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -7,19 +8,23 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import psycopg
 
 from bench import orders
 
 SCHEMA = "loadstone_bench"
+_PROCESSOR_TIMES = Path("/proc/stat")
+_TRIES, _QUIET_LOOKS, _LOOK_SECONDS = 3, 40, 0.4
 # Of the rows that are good in every file.
 _CHECKSUM = f"""SELECT count(*), sum(CASE WHEN id % {orders.BAD_EVERY} <> 0 THEN hashtext(o::text)::bigint END)
                 FROM orders o"""
 # A child starts out with its parent's peak memory, so a small process stands between the two.
-_MEASURE = """import os, sys
+_MEASURE = """import os, sys, time
+start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
-open(sys.argv[1], "w").write(str(usage.ru_maxrss))
+open(sys.argv[1], "w").write(f"{time.perf_counter() - start} {usage.ru_maxrss}")
 sys.exit(bool(status))"""
 
 
@@ -35,14 +40,14 @@ class Contender:
     peak_megabytes: float = 0
 
     def run(self) -> None:
-        with tempfile.NamedTemporaryFile() as peak:
-            start = time.perf_counter()
-            command = [sys.executable, "-I", "-S", "-c", _MEASURE, peak.name, *self.command]
+        with tempfile.NamedTemporaryFile() as figures:
+            command = [sys.executable, "-I", "-S", "-c", _MEASURE, figures.name, *self.command]
             done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-            self.seconds.append(time.perf_counter() - start)
             if done.returncode:
                 sys.exit(f"{self.label} failed: {done.stdout[-4000:]}")
-            megabytes = int(peak.read()) / (1e6 if sys.platform == "darwin" else 976.5625)
+            seconds, peak = map(float, figures.read().split())
+        self.seconds.append(seconds)
+        megabytes = peak / (1e6 if sys.platform == "darwin" else 976.5625)
         self.peak_megabytes = max(self.peak_megabytes, megabytes)
 
     @property
@@ -60,17 +65,29 @@ class Race:
     # Puts into the new table what it holds before each run.
     fill: Callable[[], object] = lambda: None
     absent: list[str] = field(default_factory=list)
+    disturbed: int = 0
 
     def run(self, url: str, rounds: int) -> None:
         checksums = set()
         for round in range(rounds):
             for contender in self.contenders:
-                self.lay_table(url)
-                contender.run()
+                self._time(url, contender)
                 if round == 0 and contender.rows is not None:
                     checksums.add(_checksum(url, contender))
         if len(checksums) > 1:
             sys.exit(f"{self.title}: they did not all load the same values.")
+
+    def _time(self, url: str, contender: Contender) -> None:
+        """Again, a few times, if something else turns out to be using the machine."""
+        for tries_left in reversed(range(_TRIES)):
+            self.lay_table(url)
+            was_quiet = any(_is_quiet() for _ in range(_QUIET_LOOKS))
+            contender.run()
+            if was_quiet and _is_quiet():
+                return
+            if tries_left:
+                contender.seconds.pop()
+        self.disturbed += 1
 
     def lay_table(self, url: str) -> None:
         with psycopg.connect(url, autocommit=True) as connection:
@@ -100,7 +117,23 @@ class Race:
                 f"{each.peak_megabytes:.0f}",
             ]
             lines.append(f"| {' | '.join(cells)} |")
+        if self.disturbed:
+            lines.append(f"\nThe machine was busy with other work during {self.disturbed} of these runs.")
         return "\n".join([*lines, *(f"\nNot timed: {why}" for why in self.absent), ""])
+
+
+def _is_quiet() -> bool:
+    """Whether under half a core is in use, or it cannot be told."""
+
+    def busy_seconds() -> float:
+        user, nice, system = map(int, _PROCESSOR_TIMES.read_text().split()[1:4])
+        return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+    if not _PROCESSOR_TIMES.exists():
+        return True
+    before = busy_seconds()
+    time.sleep(_LOOK_SECONDS)
+    return busy_seconds() - before < _LOOK_SECONDS / 2
 
 
 def _with_range(values: list[float]) -> str:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -49,7 +50,7 @@ def plain(track: Track) -> Race:
 
 
 def pgloader(track: Track) -> Race:
-    race = plain(Track(track.url, track.folder, min(track.rows, _PGLOADER_ROWS), track.resources))
+    race = plain(replace(track, rows=min(track.rows, _PGLOADER_ROWS)))
     rows = race.contenders[0].rows
     if not shutil.which("pgloader"):
         race.absent.append("pgloader, which is not on PATH. Debian's package is called pgloader.")
@@ -90,12 +91,14 @@ def merge_changed(track: Track) -> Race:
 
 
 def s3_gzip(track: Track) -> Race:
+    clean = track.csv(Orders(track.rows))
+
     def pack(path: Path) -> None:
         with path.open("wb") as packed:
-            subprocess.run(["gzip", "-c", track.csv(Orders(track.rows))], stdout=packed, check=True)
+            subprocess.run(["gzip", "-c", clean], stdout=packed, check=True)
 
     where = {"Bucket": BUCKET, "Key": "orders.csv.gz"}
-    track.s3.put_object(**where, Body=track.file(f"{track.rows}.csv.gz", pack).read_bytes())
+    track.s3.put_object(**where, Body=track.file(f"{clean.name}.gz", pack).read_bytes())
     download = ["curl", "--silent", "--fail", track.s3.generate_presigned_url("get_object", where, 86_400)]
     pipe = f"{shlex.join(download)} | gunzip | " + shlex.join(track.psql("\\copy orders FROM pstdin CSV HEADER"))
     contenders = [
@@ -142,7 +145,8 @@ def _binary_copy(track: Track) -> list[str]:
         subprocess.run(_copy(track, track.rows).command, check=True)
         subprocess.run(track.psql(f"\\copy orders TO '{path}' BINARY"), check=True)
 
-    return track.psql(f"\\copy orders FROM '{track.file(f'{track.rows}.binary', convert)}' BINARY")
+    path = track.file(f"{track.csv(Orders(track.rows)).stem}.binary", convert)
+    return track.psql(f"\\copy orders FROM '{path}' BINARY")
 
 
 def _merge(track: Track, what: str, incoming: Orders, target: float) -> Race:

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -33,8 +33,10 @@ class Track:
     folder: Path
     rows: int
     resources: ExitStack
+    is_shuffled: bool = False
 
     def csv(self, orders: Orders) -> Path:
+        orders = replace(orders, is_shuffled=self.is_shuffled)
         return self.file("-".join(f"{value:d}" for value in astuple(orders)) + ".csv", orders.write)
 
     def file(self, name: str, write: Callable[[Path], object]) -> Path:

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import threading
 
 from drills import moments
 from drills.cargo import BrokenPromiseError
@@ -55,7 +56,13 @@ def fill_scratch_disk(round: Round) -> None:
 
 
 def _signal(round: Round, number: int) -> None:
-    round.judge(round.load(Moment.random(round.chance, moments.ALL, lambda _: round.process.send_signal(number))))
+    # Some come a little late, and so meet the load between two statements, or after its last.
+    signaller = threading.Timer(round.chance.choice([0, 0.005]) * round.chance.random(), _send, [round, number])
+    round.judge(round.load(Moment.random(round.chance, moments.ALL, lambda _: signaller.start())))
+
+
+def _send(round: Round, number: int) -> None:
+    round.process.send_signal(number)
 
 
 def _with_retries_or_not(round: Round, moment: Moment) -> None:

@@ -13,8 +13,8 @@ BEFORE_COMMIT, DURING_COMMIT, AFTER_COMMIT = "just before COMMIT", "during COMMI
 AT_COMMIT = (BEFORE_COMMIT, DURING_COMMIT, AFTER_COMMIT)
 ALL = (ANY_STATEMENT, ANY_STATEMENT, MID_COPY, *AT_COMMIT)
 
-# A round's load sends at least this much.
-_STATEMENTS, _COPY_BYTES = 55, 4_500_000
+# About as much as a round's load sends. One that sends less meets its fault at the commit.
+_STATEMENTS, _COPY_BYTES = 70, 4_500_000
 
 
 @dataclass
@@ -50,9 +50,8 @@ class Moment:
         is_due = {
             ANY_STATEMENT: self._statements > self.share * _STATEMENTS,
             MID_COPY: link in self._writing and self._bytes > self.share * _COPY_BYTES,
-            BEFORE_COMMIT: self._is_committing(link),
         }
-        if is_due.get(self.kind):
+        if is_due.get(self.kind) or (self.kind != AFTER_COMMIT and self._is_committing(link)):
             self._come(link)
         return piece
 

@@ -20,7 +20,6 @@ from tests.support.proxy import proxy
 
 # Longer than this is a hang.
 PATIENCE_SECONDS = 120
-_UNKNOWN = "may or may not have happened"
 
 
 class Round:
@@ -95,10 +94,9 @@ class Round:
         status = report["status"] if report else "killed"
         if report and report["error"]:
             self.story.append(report["error"].splitlines()[-1][:160])
-            status = "unknown" if _UNKNOWN in report["error"] else status
         landed = self.landed()
         self.outcome = f"{status}, {landed} loaded"
-        if (status == "succeeded") != (landed == "all") and status not in ("killed", "unknown"):
+        if (status == "succeeded") != (landed == "all") and status != "killed":
             raise BrokenPromiseError(f"the status is untrue: {self.outcome}")
         again = self.load()
         if not again or again["error"] or self.landed() != "all":

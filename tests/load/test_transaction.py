@@ -1,5 +1,7 @@
 import json
 import signal
+import subprocess
+import sys
 
 import psycopg
 import pytest
@@ -100,6 +102,37 @@ def test_the_status_is_true_when_the_link_is_cut_at_the_commit(db, cli, commit_a
     with proxy(db.address, **{"downward" if commit_arrives else "upward": rule}) as port:
         result = cli.load("id\n1\n", "--db", url_at(db, port))
     assert (result.code, db.count()) == ((0, 1) if commit_arrives else (1, 0))
+
+
+def test_the_status_waits_for_a_database_that_went_away_at_the_commit(db, cli):
+    db("CREATE TABLE t (id int)")
+    writing, cuts = set(), []
+
+    def rule(link, piece):
+        if b"COPY" in link.request:
+            writing.add(link)
+        if (link in writing and b"COMMIT" in link.request) or 0 < len(cuts) < 3:
+            cuts.append(link)
+            return link.cut()
+        return piece
+
+    with proxy(db.address, downward=rule) as port:
+        result = cli.load("id\n1\n", "--db", url_at(db, port))
+    assert (result.counts, db.count(), len(cuts)) == ({"inserted": 1}, 1, 3)
+
+
+def test_an_interrupt_after_the_commit_does_not_fail_the_load(db):
+    db("CREATE TABLE t (id int)")
+    interrupted_at_the_report = """
+import signal
+from loadstone.cli.main import main
+from loadstone.load.table_load import TableLoad
+report = TableLoad.report
+TableLoad.report = lambda *given: signal.raise_signal(signal.SIGTERM) or report(*given)
+main()"""
+    arguments = ["load", write("in.csv", "id\n1\n"), "--db", db.url, "--table", "t", "--json"]
+    out = subprocess.check_output([sys.executable, "-c", interrupted_at_the_report, *arguments])
+    assert (json.loads(out)["rows"]["inserted"], db.count()) == (1, 1)
 
 
 def test_a_lost_connection_is_retried_if_the_job_says_so(db, cli):

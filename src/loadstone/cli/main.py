@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import signal
 import sys
 from importlib import import_module
 
@@ -11,6 +10,7 @@ import typer
 
 from loadstone.cli.failure import fail
 from loadstone.runtime.errors import LoadstoneError, StoppedError
+from loadstone.runtime.interrupts import handle_interrupts
 
 # Each command's module and function, in the order of the help.
 _COMMANDS = {
@@ -87,7 +87,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     # Freeing one large block teaches glibc to keep such blocks, where it would have the kernel clear each anew.
     bytes(30 << 20)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handle_interrupts()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = invoke(sys.argv[1:])

@@ -198,7 +198,11 @@ def _connect(url: str) -> psycopg.Connection[Any]:
     except psycopg.Error as error:
         cause = str(error).splitlines()[0].removeprefix("connection failed: ").replace("FATAL:  ", "")
         if "FATAL" in str(error) or "password" in cause:
-            kind = PassingError if re.search("starting up|shutting down|too many", cause) else LoadstoneError
+            kind = (
+                PassingError
+                if re.search("starting up|shutting down|recovery mode|not yet accepting|too many", cause)
+                else LoadstoneError
+            )
             raise kind(f"The database refused the login: {cause}. Check the user, password and database.") from None
         raise PassingError(f"Cannot reach the database: {cause}. Check the host and port, and that it runs.") from None
 

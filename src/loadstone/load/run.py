@@ -20,8 +20,12 @@ from loadstone.load.report import LoadReport, TableReport
 from loadstone.load.writer.counts import Counts
 from loadstone.load.writer.writer import TableWriter
 from loadstone.runtime.context import RunContext
-from loadstone.runtime.errors import LoadstoneError, StoppedError
+from loadstone.runtime.errors import LoadstoneError, PassingError, StoppedError
 from loadstone.runtime.events import Phase
+from loadstone.runtime.interrupts import soften_next_interrupt
+
+# How long to wait for a database that went away during the commit, to learn whether it committed.
+_RESTART_SECONDS = 30
 
 
 @dataclass
@@ -65,6 +69,7 @@ class Run:
                 if not self.session.connection.broken or not self._has_receipts(target, paths):
                     raise faults.explained(error, "The commit failed") from None
             self.report.has_committed = True
+            soften_next_interrupt(self.context.stop)
 
     def table_report(
         self, destination: Destination, mode: str, writer: TableWriter | None, is_complete: bool
@@ -85,19 +90,21 @@ class Run:
         unknown = "The connection was lost during the commit, so the load may or may not have happened."
         if not self.job.receipts:
             raise UnknownOutcomeError(f"{unknown} Look at the table before you run it again.")
-        try:
-            with open_session(
-                self.context.database_url(self.job.database), self.context, self.job.lock_timeout
-            ) as session:
-                destination = Destination(session, target.table, self.job.work_schema)
-                session.begin()
-                # The turn is free only when the old transaction has ended, one way or the other.
-                destination.take_turn()
-                return destination.books.exist() and bool(destination.ledger.of_run(self.report.run, paths))
-        except LoadstoneError:
-            raise UnknownOutcomeError(
-                f"{unknown} `loadstone receipts` will show run {self.report.run} if it has."
-            ) from None
+        url, deadline = self.context.database_url(self.job.database), time.monotonic() + _RESTART_SECONDS
+        while True:
+            try:
+                with open_session(url, self.context, self.job.lock_timeout) as session:
+                    destination = Destination(session, target.table, self.job.work_schema)
+                    session.begin()
+                    # The turn is free only when the old transaction has ended, one way or the other.
+                    destination.take_turn()
+                    return destination.books.exist() and bool(destination.ledger.of_run(self.report.run, paths))
+            except LoadstoneError as error:
+                if not isinstance(error, PassingError) or time.monotonic() > deadline:
+                    raise UnknownOutcomeError(
+                        f"{unknown} `loadstone receipts` will show run {self.report.run} if it has."
+                    ) from None
+                time.sleep(0.5)
 
 
 class UnknownOutcomeError(LoadstoneError):

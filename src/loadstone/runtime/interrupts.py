@@ -1,0 +1,25 @@
+"""What Ctrl-C and SIGTERM do to a command."""
+
+import signal
+import threading
+
+_stop_to_ask: threading.Event | None = None
+
+
+def handle_interrupts() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # A shell starts a background job with Ctrl-C ignored, and so it should stay.
+        if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+
+
+def soften_next_interrupt(stop: threading.Event) -> None:
+    """After a commit, one must only ask the run to stop: breaking in could report as failed a load that is done."""
+    global _stop_to_ask
+    _stop_to_ask = stop
+
+
+def _interrupt(number: int, frame: object) -> None:
+    if not _stop_to_ask or _stop_to_ask.is_set():
+        raise KeyboardInterrupt
+    _stop_to_ask.set()
