@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 
 import psycopg
 import pytest
@@ -133,6 +134,24 @@ main()"""
     arguments = ["load", write("in.csv", "id\n1\n"), "--db", db.url, "--table", "t", "--json"]
     out = subprocess.check_output([sys.executable, "-c", interrupted_at_the_report, *arguments])
     assert (json.loads(out)["rows"]["inserted"], db.count()) == (1, 1)
+
+
+def test_a_link_that_hangs_up_with_its_buffers_full_fails_the_load(db, cli):
+    db("CREATE TABLE t (s text)")
+    cuts = []
+
+    def stop_reading_and_hang_up(link, piece):
+        if b"xxxx" in piece and not cuts:
+            # Held, so that the socket is not closed, which would reset the connection.
+            cuts.append(link)
+            time.sleep(1)
+            link.cut()
+        return piece
+
+    with proxy(db.address, upward=stop_reading_and_hang_up) as port:
+        result = cli.load("s\n" + "x" * 30_000_000 + "\n", "--db", url_at(db, port))
+    assert "The connection to the database was lost" in result.error
+    assert db.count() == 0
 
 
 def test_a_lost_connection_is_retried_if_the_job_says_so(db, cli):

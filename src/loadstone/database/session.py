@@ -62,9 +62,13 @@ class Session:
     def copy(self, statement: Composable, pieces: Iterable[bytes | memoryview]) -> int:
         cursor = self.connection.cursor()
         with cursor.copy(statement) as copy:  # type: ignore[arg-type]
+            # Without a write, psycopg would end a binary COPY with a header and trailer of its own.
+            copy.write(b"")
             for piece in pieces:
                 for start in range(0, len(piece), _SEND_BYTES):
-                    copy.write(piece[start : start + _SEND_BYTES])
+                    # Not psycopg's write, which waits only for room and so never sees the other end hang up.
+                    while not self.connection.pgconn.put_copy_data(piece[start : start + _SEND_BYTES]):
+                        self._flush()
                     self._flush()
         return cursor.rowcount
 
