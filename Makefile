@@ -3,7 +3,7 @@ BIN := .venv/bin
 CONSOLE := src/loadstone/web/static/index.html
 NODE_MODULES := console/node_modules/.package-lock.json
 
-.PHONY: demo test bench console pins postgres chromium
+.PHONY: demo test bench drill console pins postgres chromium
 
 demo: postgres console
 	$(BIN)/loadstone demo
@@ -22,18 +22,21 @@ endif
 	$(BIN)/pytest -q -n 2 $(TESTS)
 
 # An installed package has its bytecode, so the timed one must have it too.
-bench: postgres
+bench: postgres .venv/peers/installed
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench.run $(ARGS)
+
+drill: postgres console
+	$(BIN)/python -m drills.run $(ARGS)
 
 console: $(CONSOLE)
 
 pins:
-	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		--output-file constraints.txt pyproject.toml
 
 postgres: .venv/installed
-	@$(BIN)/python -c 'from loadstone.database.private import programs; programs()' 2>/dev/null \
+	@$(BIN)/python -c 'from loadstone.database.programs import programs; programs()' 2>/dev/null \
 		|| sh scripts/install.sh postgresql postgresql@17
 
 chromium:
@@ -42,6 +45,12 @@ chromium:
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# DuckDB's postgres extension is built for one version of DuckDB, which need not be ours.
+.venv/peers/installed: bench/peers/requirements.txt
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --requirement $<
 	touch $@
 
 $(NODE_MODULES): console/package-lock.json

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import psycopg
 
-from loadstone.database.private import programs, throwaway_server
+from loadstone.database.private import throwaway_server
+from loadstone.database.programs import programs
 
 TUTORIAL = Path(__file__).resolve().parents[2] / "shared/data/pdi-tutorial"
 KTR = "Getting Started Transformation.ktr"

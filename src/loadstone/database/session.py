@@ -62,9 +62,13 @@ class Session:
     def copy(self, statement: Composable, pieces: Iterable[bytes | memoryview]) -> int:
         cursor = self.connection.cursor()
         with cursor.copy(statement) as copy:  # type: ignore[arg-type]
+            # Without a write, psycopg would end a binary COPY with a header and trailer of its own.
+            copy.write(b"")
             for piece in pieces:
                 for start in range(0, len(piece), _SEND_BYTES):
-                    copy.write(piece[start : start + _SEND_BYTES])
+                    # Not psycopg's write, which waits only for room and so never sees the other end hang up.
+                    while not self.connection.pgconn.put_copy_data(piece[start : start + _SEND_BYTES]):
+                        self._flush()
                     self._flush()
         return cursor.rowcount
 
@@ -198,7 +202,11 @@ def _connect(url: str) -> psycopg.Connection[Any]:
     except psycopg.Error as error:
         cause = str(error).splitlines()[0].removeprefix("connection failed: ").replace("FATAL:  ", "")
         if "FATAL" in str(error) or "password" in cause:
-            kind = PassingError if re.search("starting up|shutting down|too many", cause) else LoadstoneError
+            kind = (
+                PassingError
+                if re.search("starting up|shutting down|recovery mode|not yet accepting|too many", cause)
+                else LoadstoneError
+            )
             raise kind(f"The database refused the login: {cause}. Check the user, password and database.") from None
         raise PassingError(f"Cannot reach the database: {cause}. Check the host and port, and that it runs.") from None
 
