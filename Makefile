@@ -28,6 +28,9 @@ bench: postgres .venv/peers/installed
 
 drill: postgres console
 	$(BIN)/python -m drills.run $(ARGS)
+ifndef ARGS
+	$(BIN)/python -m drills.machines
+endif
 
 console: $(CONSOLE)
 

@@ -3,7 +3,6 @@
 import logging
 import os
 import subprocess
-import sys
 import tempfile
 from contextlib import ExitStack
 from functools import cached_property
@@ -15,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from loadstone.database.private import PrivateServer
 from tests.support.s3 import Bucket
-from tests.support.service import Server, new_home
+from tests.support.service import Server, children_of, new_home, worker_of
 
 
 class Database:
@@ -37,12 +36,11 @@ class Service:
 
     def __init__(self, ground: "Ground", has_worker: bool) -> None:
         resources, self.store = ground.resources, ground.database()
-        self._home = resources.enter_context(new_home())
+        self._resources, home = resources, resources.enter_context(new_home())
         options = ["--store", self.store.server.url, *["--concurrency", "0"] * has_worker]
-        self.server = resources.enter_context(Server(self._home, ground.bucket.endpoint, *options))
+        self.server = resources.enter_context(Server(home, ground.bucket.endpoint, *options))
         self.admin = self.server.set_up().admin
         self.worker = self._start_worker() if has_worker else None
-        resources.callback(self._end_worker)
 
     def kill_server(self) -> None:
         self.server.process.kill()
@@ -56,18 +54,10 @@ class Service:
         self.worker = self._start_worker()
 
     def run_processes(self) -> list[int]:
-        parent = (self.worker or self.server.process).pid
-        listed = subprocess.run(["pgrep", "-P", str(parent)], capture_output=True, text=True, check=False)
-        return [int(number) for number in listed.stdout.split()]
+        return children_of(self.worker or self.server.process)
 
     def _start_worker(self) -> subprocess.Popen:
-        command = [sys.executable, "-m", "loadstone", "worker", "--home", self._home, "--store", self.store.server.url]
-        return subprocess.Popen(command, env=self.server.environment, stderr=subprocess.DEVNULL)
-
-    def _end_worker(self) -> None:
-        if self.worker:
-            self.worker.terminate()
-            self.worker.wait()
+        return self._resources.enter_context(worker_of(self.server, "--store", self.store.server.url))
 
 
 class Ground:

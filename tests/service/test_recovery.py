@@ -8,7 +8,7 @@ import pytest
 from loadstone.database.private import PrivateServer
 from tests.support.database import wait_until
 from tests.support.loadstone import start
-from tests.support.service import Caller, Server, new_home
+from tests.support.service import Caller, Server, children_of, new_home, worker_of
 
 
 def test_a_killed_server_loses_no_job_and_leaves_no_run_started(home, s3_endpoint, target):
@@ -52,13 +52,31 @@ def test_a_killed_child_is_replaced(service, target, ann):
     with target.gate() as wait:
         job = ann.post("/jobs", document=target.job(ann.upload("a.csv", b"id\n1\n"), after=wait), start=True)
         wait_until(lambda: target.db.is_running(wait))
-        (child,) = [
-            pid
-            for each in Path(f"/proc/{service.process.pid}/task").glob("*/children")
-            for pid in each.read_text().split()
-        ]
-        os.kill(int(child), signal.SIGKILL)
+        (child,) = children_of(service.process)
+        os.kill(child, signal.SIGKILL)
     assert (ann.ended(job["latest_run"])["status"], target.db.count()) == ("succeeded", 1)
+
+
+def test_a_frozen_attempt_loses_its_session_to_the_next(home, s3_endpoint, target):
+    target.make("id int")
+    with Server(home, s3_endpoint, "--concurrency", "0") as server, worker_of(server) as frozen:
+        user = server.set_up().user()
+        user.connect(target)
+        with target.gate() as wait:
+            job = user.post("/jobs", document=target.job(user.upload("a.csv", b"id\n1\n"), after=wait), start=True)
+            wait_until(lambda: target.db.is_running(wait))
+            processes = [frozen.pid, *children_of(frozen)]
+            for each in processes:
+                os.kill(each, signal.SIGSTOP)
+        try:
+            with worker_of(server):
+                run = user.ended(job["latest_run"])
+        finally:
+            for each in processes:
+                os.kill(each, signal.SIGCONT)
+        wait_until(lambda: not children_of(frozen))
+        assert user.get(f"/runs/{run['id']}") == run
+    assert (run["status"], run["counts"]["inserted"], target.db.count()) == ("succeeded", 1, 1)
 
 
 def test_a_store_of_ones_own_with_a_separate_worker_and_a_restart_of_the_store(home, s3_endpoint, target):
@@ -75,15 +93,11 @@ def test_a_store_of_ones_own_with_a_separate_worker_and_a_restart_of_the_store(h
                 )
                 user.post("/job-actions", action="stop", jobs=[job["id"]])
                 assert user.get(f"/jobs/{job['id']}")["status"] == "stopped"
-                worker = start("worker", "--home", home, "--store", store.url)
-                try:
+                with worker_of(server, "--store", store.url):
                     assert user.ended(user.post(f"/jobs/{job['id']}/runs"))["status"] == "succeeded"
                     store.stop()
                     store.start()
                     assert user.ended(user.post(f"/jobs/{job['id']}/runs"))["status"] == "succeeded"
-                finally:
-                    worker.terminate()
-                    worker.communicate()
         finally:
             store.stop()
     assert (target.db.count(), (home / "postgres").exists()) == (2, False)

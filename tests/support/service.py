@@ -101,6 +101,23 @@ class Server:
             yield connection
 
 
+@contextmanager
+def worker_of(server, *options, home=None):
+    """With a home of its own, it shares only the key."""
+    command = [sys.executable, "-m", "loadstone", "worker", "--home", home or server.home, *options]
+    key = {"LOADSTONE_KEY": (server.home / "key").read_text().strip()} if home else {}
+    with subprocess.Popen(command, env=server.environment | key, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def children_of(process):
+    listed = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True, check=False)
+    return [int(number) for number in listed.stdout.split()]
+
+
 class Caller:
     """A browser, without the page. Each verb asserts success, and gives the body."""
 

@@ -7,11 +7,14 @@ import selectors
 import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import psycopg
 from psycopg import errors
+from psycopg.abc import Buffer
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.copy import LibpqWriter
 from psycopg.sql import SQL, Composable, Identifier
 
 from loadstone.database import faults, servers
@@ -65,12 +68,22 @@ class Session:
             # Without a write, psycopg would end a binary COPY with a header and trailer of its own.
             copy.write(b"")
             for piece in pieces:
-                for start in range(0, len(piece), _SEND_BYTES):
-                    # Not psycopg's write, which waits only for room and so never sees the other end hang up.
-                    while not self.connection.pgconn.put_copy_data(piece[start : start + _SEND_BYTES]):
-                        self._flush()
-                    self._flush()
+                self._send(piece)
         return cursor.rowcount
+
+    def copy_rows(self, statement: Composable, rows: Iterable[Sequence[Any]]) -> None:
+        writer = LibpqWriter(cursor := self.connection.cursor())
+        writer.write = self._send  # type: ignore[method-assign]
+        with cursor.copy(statement, writer=writer) as copy:  # type: ignore[arg-type]
+            for row in rows:
+                copy.write_row(row)
+
+    def _send(self, data: Buffer) -> None:
+        """Not psycopg's write, which waits only for room and so never sees the other end hang up."""
+        for start in range(0, len(data), _SEND_BYTES):
+            while not self.connection.pgconn.put_copy_data(data[start : start + _SEND_BYTES]):
+                self._flush()
+            self._flush()
 
     def _flush(self) -> None:
         """Left to pile up, libpq's buffer is moved whole each time that the socket takes a little of it."""
@@ -165,8 +178,9 @@ class Session:
 @contextmanager
 def open_session(url: str, context: RunContext, lock_seconds: float, time_zone: str | None = None) -> Iterator[Session]:
     """Whatever has not been committed when the block ends is undone. Database errors leave it as messages."""
-    connection = _connect(url)
-    watch = Watch(connection, lambda: _connect(url), context)
+    connect = partial(_connect, url, context.session_name)
+    connection = connect()
+    watch = Watch(connection, connect, context)
     try:
         session = Session(connection, watch)
         with session.errors_explained():
@@ -182,7 +196,7 @@ def open_session(url: str, context: RunContext, lock_seconds: float, time_zone: 
         connection.close()
 
 
-def _connect(url: str) -> psycopg.Connection[Any]:
+def _connect(url: str, name: str) -> psycopg.Connection[Any]:
     try:
         given = conninfo_to_dict(url)
     except psycopg.Error:
@@ -193,7 +207,7 @@ def _connect(url: str) -> psycopg.Connection[Any]:
         ) from None
     if "@" in str(given.get("host", ""))[1:] or not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
         raise UsageError("The database address has a wrong host or port. Write @ / in a password as %40 %2F.")
-    defaults: dict[str, Any] = {"fallback_application_name": "loadstone", "keepalives_idle": 60}
+    defaults: dict[str, Any] = {"fallback_application_name": name, "keepalives_idle": 60}
     if "PGCONNECT_TIMEOUT" not in os.environ:
         defaults["connect_timeout"] = _CONNECT_SECONDS
     try:

@@ -1,4 +1,4 @@
-"""A thread beside a session, which cancels its statement on a stop and says whose lock it waits for."""
+"""A thread beside a session, which cancels its statement on a stop and looks at whose lock it waits for."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -73,14 +73,19 @@ class Watch:
                 is_still, seen = seen == self.pulse, self.pulse
                 if is_still and self._is_busy():
                     side = side or self._connect()
-                    self._announce(side.execute(_HOLDER, [self._backend]).fetchone())
+                    if found := side.execute(_HOLDER, [self._backend]).fetchone():
+                        self._announce(*found)
+                        self._end_if_abandoned(side, found[0], found[2])
         if side:
             side.close()
 
-    def _announce(self, found: tuple[int, str, str, str] | None) -> None:
-        if not found:
-            return
-        process, user, program, query = found
+    def _end_if_abandoned(self, side: psycopg.Connection[Any], process: int, program: str | None) -> None:
+        """A run on a frozen machine would hold its locks for as long as that lasts."""
+        if program and self.context.is_abandoned(program):
+            with suppress(psycopg.errors.InsufficientPrivilege):
+                side.execute("SELECT pg_terminate_backend(%s)", [process])
+
+    def _announce(self, process: int, user: str, program: str | None, query: str | None) -> None:
         holder = f"process {process} (user {user}, {program or 'no program name'})"
         if holder != self.holder:
             self.holder = holder

@@ -17,6 +17,9 @@ class UnknownOutcomeError(LoadstoneError):
     """The commit may or may not have happened."""
 
 
+COMMITTED_EARLIER = "an earlier attempt of this run has committed"
+
+
 @dataclass
 class FileReport:
     path: str

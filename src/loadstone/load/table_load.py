@@ -21,7 +21,7 @@ from loadstone.load.hints import hints_for
 from loadstone.load.prefetch import open_in_order
 from loadstone.load.reading import Reading
 from loadstone.load.reject_log import RejectLog
-from loadstone.load.report import FileReport, TableReport
+from loadstone.load.report import COMMITTED_EARLIER, FileReport, TableReport
 from loadstone.load.run import Run
 from loadstone.load.spellings import Memory
 from loadstone.load.writer.pairing import pair
@@ -90,7 +90,7 @@ class TableLoad:
         for content in self._contents:
             self._run.context.raise_if_stopped()
             if has_committed:
-                self._decisions.append(Decision(content, None, True, "an earlier attempt of this run has committed"))
+                self._decisions.append(Decision(content, None, True, COMMITTED_EARLIER))
                 continue
             self._decisions.append(reload.decide(content, earlier.get(content.path), self._job.reload, self.target))
             content.release()

@@ -62,6 +62,10 @@ class RunContext:
     access: Access = field(default_factory=Access)
     # Given when a run may be repeated after a crash, so that it knows its own receipts.
     run_id: uuid.UUID | None = None
+    # In a database's list of sessions.
+    session_name: str = "loadstone"
+    # Whether the session of that name belongs to an attempt that has been given up, and so may be ended.
+    is_abandoned: Callable[[str], bool] = lambda session_name: False
     # Set it, from any thread, to stop the run.
     stop: threading.Event = field(default_factory=threading.Event)
 

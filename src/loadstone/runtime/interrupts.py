@@ -16,7 +16,9 @@ def handle_interrupts() -> None:
 def soften_next_interrupt(stop: threading.Event) -> None:
     """After a commit, one must only ask the run to stop: breaking in could report as failed a load that is done."""
     global _stop_to_ask
-    _stop_to_ask = stop
+    # A workflow's steps have threads of their own, and its walker takes an interrupt gently.
+    if threading.current_thread() is threading.main_thread():
+        _stop_to_ask = stop
 
 
 def _interrupt(number: int, frame: object) -> None:

@@ -31,6 +31,8 @@ _TABLES = (
     "schedules",
     "notices",
 )
+# Uploads are copied while the transaction is open.
+_NO_HURRY = "SET LOCAL idle_in_transaction_session_timeout = 0"
 _IDENTITIES = """SELECT table_name, column_name FROM information_schema.columns
     WHERE table_schema = current_schema() AND is_identity = 'YES' AND table_name = ANY(%s)"""
 
@@ -41,7 +43,7 @@ def back_up(source: Store, home: Home, path: Path) -> int:
     try:
         unfinished.touch(0o600)
         with source.transaction() as db, zipfile.ZipFile(unfinished, "w", zipfile.ZIP_DEFLATED) as archive:
-            db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            db.execute(f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_NO_HURRY}")
             manifest = {
                 "format": _FORMAT,
                 "migration": store.version(db),
@@ -70,6 +72,7 @@ def restore(target: Store, home: Home, path: Path, key: str) -> int:
     """All or nothing, and only into a store that is empty. Returns how many jobs it holds."""
     try:
         with zipfile.ZipFile(path) as archive, target.transaction() as db:
+            db.execute(_NO_HURRY)
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] > _FORMAT or manifest["migration"] > len(store.migrations()):
                 raise LoadstoneError(f"{path} is from a later Loadstone. Upgrade this one.")

@@ -44,7 +44,9 @@ class Store:
             raise LoadstoneError(
                 "The store's address is not valid. Write postgresql://USER:PASSWORD@HOST/NAME."
             ) from None
-        self.url = psycopg.conninfo.make_conninfo(url, options=f"{options} -c search_path={STORE_SCHEMA} -c jit=off")
+        # A machine that freezes in a transaction must not keep its locks.
+        own = f"-c search_path={STORE_SCHEMA} -c jit=off -c idle_in_transaction_session_timeout=30s"
+        self.url = psycopg.conninfo.make_conninfo(url, options=f"{options} {own}")
         try:
             with psycopg.connect(self.url, connect_timeout=10) as first:
                 if first.info.server_version < _OLDEST_SERVER:

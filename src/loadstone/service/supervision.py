@@ -9,9 +9,10 @@ from typing import Any
 import psycopg
 from psycopg.types.json import Json
 
+from loadstone.load.report import COMMITTED_EARLIER
 from loadstone.runtime.errors import LoadstoneError, StoppedError
 from loadstone.runtime.wording import shortened
-from loadstone.service import notices, run_orders, supplies, users
+from loadstone.service import abandonment, notices, run_orders, supplies, users
 from loadstone.service.children import Child
 from loadstone.service.grants import grant_for_job
 from loadstone.service.installation import Installation
@@ -63,6 +64,7 @@ class _Attempt:
             self._log.add(
                 "warning", f"Attempt {row['attempt']}: the last was cut off. Nothing that it committed loads again."
             )
+        request["session_name"] = abandonment.session_name(row)
         with Child(grant, work, request, row["id"], self._answer) as child:
             report = self._follow(child)
         was_cut_off = report is None or (report["error"] == str(StoppedError()) and not self._is_stop_asked)
@@ -111,6 +113,9 @@ class _Attempt:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             with suppress(psycopg.OperationalError):
+                if "is_abandoned" in question:
+                    with self._installation.store.transaction() as db:
+                        return abandonment.is_abandoned(db, question["is_abandoned"])
                 if "checkpoint" not in question:
                     return supplies.answer(self._installation, self._owner, question)
                 sealed = run_orders.sealed_checkpoint(self._installation.vault, self._row, question["checkpoint"])
@@ -148,7 +153,7 @@ class _Attempt:
             for name, part in [("counts", report.get("rows")), ("report", report)]
         }
         has_loaded = self._row["kind"] != "replay" and any(
-            file["status"] == "loaded" for file in report.get("files", ())
+            file["status"] == "loaded" or file["reason"] == COMMITTED_EARLIER for file in report.get("files", ())
         )
         given = {"status": status, "error": storable(error) if status == "failed" else None, "has_loaded": has_loaded}
         self._update(changes, given | whole, is_end=True)

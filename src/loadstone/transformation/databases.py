@@ -12,6 +12,7 @@ from loadstone.graph.scope import Scope
 from loadstone.graph.users_sql import LOCK_SECONDS
 from loadstone.load.report import LoadReport, UnknownOutcomeError
 from loadstone.load.run import interrupts_ignored
+from loadstone.runtime.interrupts import soften_next_interrupt
 
 
 class Databases:
@@ -58,4 +59,5 @@ class Databases:
                             f"`loadstone receipts` shows run {report.run} for each that has."
                         ) from None
                     raise faults.explained(error, "The commit failed") from None
-        report.has_committed = bool(self._sessions)
+            report.has_committed = bool(self._sessions)
+            soften_next_interrupt(self._scope.context.stop)

@@ -189,6 +189,4 @@ class Ledger:
 
     def _copy(self, table: Composable, columns: list[str], rows: Iterable[list[Any]]) -> None:
         statement = q("COPY {} (table_schema, table_name, {}) FROM STDIN", table, names(columns))
-        with self._session.connection.cursor().copy(statement) as copy:  # type: ignore[arg-type]
-            for row in rows:
-                copy.write_row([*self._key, *row])
+        self._session.copy_rows(statement, ([*self._key, *row] for row in rows))

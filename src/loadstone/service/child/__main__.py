@@ -26,6 +26,9 @@ def main() -> None:
         run_id=order["run"] and uuid.UUID(order["run"]),
         stop=line.stop,
     )
+    if order["run"]:
+        context.session_name = order["request"]["session_name"]
+        context.is_abandoned = lambda name: line.ask(is_abandoned=name)
     try:
         grant.confine()
         line.send("result", WORKS[order["work"]](order["request"], context))
