@@ -2,17 +2,15 @@
 
 import argparse
 import json
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import psycopg
 
+from bench.race import Contender
 from loadstone.database.private import throwaway_server
 from loadstone.database.programs import programs
 
@@ -22,12 +20,9 @@ KTR = "Getting Started Transformation.ktr"
 
 def timed(*command):
     """Its seconds and its peak memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    said = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, said.decode()
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    once = Contender(str(command[0]), list(map(str, command)), None)
+    once.run()
+    return once.median, once.peak_megabytes
 
 
 def run(job, url, *options):

@@ -16,6 +16,7 @@ from loadstone.formats.sniff import Head, Trial, sniff
 from loadstone.runtime.arrays import Mask, matches
 from loadstone.runtime.errors import LoadstoneError, did_you_mean
 from loadstone.runtime.names import NameIndex
+from loadstone.runtime.threads import ahead
 
 _SAMPLE_BYTES = 64 << 10
 _EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([^\r\n])"?[ ,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
@@ -36,7 +37,9 @@ class DelimitedReader:
         self.layout = Layout(options.format or "csv", names, trial.dialect, trial.header.line if trial.header else None)
 
     def batches(self) -> Iterator[Batch]:
-        return (to_batch(block, self.layout, self._options, self._source.path) for block in self.blocks())
+        # Decoding takes about as long as splitting, so it gets a thread.
+        blocks = self.blocks() if self._options.encoding == "utf-8" else ahead(self.blocks())
+        return (to_batch(block, self.layout, self._options, self._source.path) for block in blocks)
 
     def blocks(self) -> Iterator[Block]:
         assert self.layout.dialect

@@ -20,6 +20,7 @@ from loadstone.transformation.sql_types import EXACT, MOST_DIGITS
 # A hidden column: for a row that has failed, the column and the reason.
 FAULT = "__fault"
 _DIGITS = r"^\s*[-+]?(\d*)\.?(\d*)(?:[eE]([-+]?\d{1,4}))?\s*$"
+_PICKING = {"nullif", "coalesce", "trim", "ltrim", "rtrim", "upper", "lower", "null", "(", ")", ","}
 _CLOCKS = {"now", "today", "current_timestamp", "current_date", "current_time", "localtimestamp", "localtime"}
 _CLOCKS |= {
     "get_current_timestamp",
@@ -108,7 +109,9 @@ def _with_layer(at: Station, rows: Rows, layer: list[Assignment]) -> Rows:
     for each, value in zip(layer, values, strict=True):
         own = next((name for name in shown if name.lower() == each.name.lower()), None)
         name = own if own and not each.is_new else beside([each.name], shown)[0]
-        if _may_be_tried(at, rows, value):
+        if _only_picks_text(rows, value):
+            shown[name] = value
+        elif _may_be_tried(at, rows, value):
             shown[name] = f"TRY({value})"
             checks.append(
                 f"WHEN TRY({value} IS NULL) IS NULL THEN {_fault(literal(each.label or name), _reason(rows, each))}"
@@ -158,6 +161,15 @@ def _decimal_for(at: Station, rows: Rows, name: str, value: str) -> str:
         )
     # Room to add and multiply in.
     return f"DECIMAL({MOST_DIGITS},{scale})"
+
+
+def _only_picks_text(rows: Rows, value: str) -> bool:
+    """Such an expression cannot fail, and so needs no pass over the rows to find those for which it does."""
+    texts = {quoted(name) for name, type in rows.columns.items() if type == "VARCHAR"}
+    return all(
+        token.kind == "string" or token.text in texts or token.text.lower() in _PICKING
+        for token in sqltext.tokens(value)
+    )
 
 
 def _may_be_tried(at: Station, rows: Rows, value: str) -> bool:

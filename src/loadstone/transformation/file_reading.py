@@ -61,15 +61,21 @@ class FileReading:
 
     def read(self, types: dict[str, str], most: int | None) -> tuple[Rows, list[FileReport]]:
         """As text, spelled as DuckDB reads it."""
-        flow, names = self.at.flow, beside([*types, *filter(None, [self.file_column])])
-        table, reports, total = self.at.space.text_table(names), [], 0
+        names, reports = beside([*types, *filter(None, [self.file_column])]), list[FileReport]()
+        table, total = self.at.space.text_table(names, self._texts(types, most, reports))
+        origins = tuple(Origin(index * _LINES, content.path) for index, content in enumerate(self.contents))
+        rows = Rows(
+            table, dict.fromkeys(names, "VARCHAR"), total, origins or (Origin(0, self.at.name),), len(origins) * _LINES
+        )
+        return rows, reports
+
+    def _texts(self, types: dict[str, str], most: int | None, reports: list[FileReport]) -> Iterator[list[pa.Array]]:
+        flow, total = self.at.flow, 0
         for index, content in enumerate(self.contents if most != 0 else ()):
             reader, report = self._open(content), FileReport(content.path)
             for batch, columns in self._columns(reader, types, content.path, None if most is None else most - total):
-                added = [pa.repeat(content.path, len(batch))] * bool(self.file_column)
-                self.at.space.append(
-                    table, [*columns, *added, pa.array(batch.origin.lines + index * _LINES, pa.int64())]
-                )
+                added = [pa.repeat(content.path, len(batch))] if self.file_column else []
+                yield [*columns, *added, pa.array(batch.origin.lines + index * _LINES, pa.int64())]
                 for reject in batch.rejects:
                     flow.bad_rows.add(self.at.name, reject)
                 flow.bad_rows.all.end_of_batch()
@@ -82,11 +88,6 @@ class FileReading:
             reports.append(replace(report, read_as=reader.layout.describe()))
             if total == most:
                 break
-        origins = tuple(Origin(index * _LINES, content.path) for index, content in enumerate(self.contents))
-        rows = Rows(
-            table, dict.fromkeys(names, "VARCHAR"), total, origins or (Origin(0, self.at.name),), len(origins) * _LINES
-        )
-        return rows, reports
 
     def _open(self, content: Content) -> Reader:
         options = self.options.model_copy(update={"columns": {}}) if self.by_position else self.options

@@ -125,11 +125,7 @@ class QueryReading:
         return list(table[1:].columns)
 
     def _stored(self, names: list[str], blocks: Iterable[list[pa.Array]]) -> Rows:
-        space, count = self._at.space, 0
-        table = space.text_table(names)
-        for columns in blocks:
-            space.append(table, [*columns, pa.array(np.arange(len(columns[0])) + count + 1)])
-            count += len(columns[0])
+        table, count = self._at.space.text_table(names, _numbered(blocks))
         self._at.flow.bad_rows.bound(self._at.name, count)
         return Rows(table, dict.fromkeys(names, "VARCHAR"), count, (Origin(0, self._at.name),), count + 1)
 
@@ -142,6 +138,13 @@ def texts_of(at: Station, rows: Rows, columns: Iterable[str], most: int | None =
         f"SELECT {', '.join([f'CAST({ROW} AS VARCHAR) AS __text', *texts])} FROM {rows.view} {rows.order} {limit}"
     ):
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def _numbered(blocks: Iterable[list[pa.Array]]) -> Iterator[list[pa.Array]]:
+    count = 0
+    for columns in blocks:
+        yield [*columns, pa.array(np.arange(len(columns[0])) + count + 1)]
+        count += len(columns[0])
 
 
 def _in_columns(rows: Iterator[Texts]) -> Iterator[list[pa.Array]]:

@@ -146,16 +146,17 @@ class TableWriting:
 
     def _accepted(self, step: Fallible) -> Rows:
         at, rows, count = self._at, self._rows, len(self._failed)
-        faults = at.space.text_table(["place", "reason"])
-        for start in range(0, count, _PAGE_REJECTS):
-            page = [self._failed[index] for index in range(start, min(count, start + _PAGE_REJECTS))]
-            texts = [pa.array([getattr(each, key) for each in page], pa.string()) for key in ("column", "reason")]
-            at.space.append(faults, [*texts, pa.array([each.line for each in page])])
+        faults, _ = at.space.text_table(["place", "reason"], map(self._faults_from, range(0, count, _PAGE_REJECTS)))
         if at.has_error_hop:
             reasons = f"SELECT {ROW}, {{'place': place, 'reason': reason}} AS {FAULT} FROM {faults}"
             send_errors(at, step, rows, f"FROM {rows.view} JOIN ({reasons}) USING ({ROW})", count)
         query = f"FROM {rows.view} ANTI JOIN {faults} USING ({ROW})"
         return at.space.view(query, rows, count=rows.count - count, is_in_order=False) if count else rows
+
+    def _faults_from(self, start: int) -> list[pa.Array]:
+        page = [self._failed[index] for index in range(start, min(len(self._failed), start + _PAGE_REJECTS))]
+        texts = [pa.array([getattr(each, key) for each in page], pa.string()) for key in ("column", "reason")]
+        return [*texts, pa.array([each.line for each in page])]
 
     def _keep_books(self, counts: Counts) -> None:
         name, mode = self._at.name, self._target.mode

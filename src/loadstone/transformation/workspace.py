@@ -6,6 +6,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -23,14 +24,18 @@ _SETTINGS: dict[str, Any] = {
     "memory_limit": "1GB",
     # Each needs a share of that memory.
     "threads": min(4, os.cpu_count() or 1),
+    # Or it would compress its tables after every few batches, which takes four times as long as filling them.
+    "checkpoint_threshold": "1000TB",
     "python_enable_replacements": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
 # A view is worked out anew for each reader, so a long chain of them is stored.
-_DEEPEST_VIEW = 12
+_DEEPEST_VIEW = 24
 _LAST_ROW_NUMBER = 1 << 60
 _BATCH_ROWS = 16_384
+# Small inserts take twice as long for each row, and only one core.
+_INSERTED_BYTES = 64 << 20
 _SIGNATURE = re.compile(r"\w+ *\([\w, ]*\)")
 
 
@@ -98,23 +103,29 @@ class Workspace:
         self.run(f"CREATE TABLE {table} AS FROM {rows.view}")
         return replace(rows, view=table, depth=0)
 
-    def text_table(self, names: Sequence[str]) -> str:
-        table = self.new_name()
-        self.run(
-            f"CREATE TABLE {table} ({', '.join([*(f'{name} VARCHAR' for name in all_quoted(names)), f'{ROW} BIGINT'])})"
-        )
-        return table
+    def text_table(self, names: Sequence[str], batches: Iterable[Sequence[pa.Array]]) -> tuple[str, int]:
+        """Its name and its number of rows. A batch has the columns in order, and then the rows' numbers."""
+        table, count = self.new_name(), 0
+        columns = [*(f"{name} VARCHAR" for name in all_quoted(names)), f"{ROW} BIGINT"]
+        self.run(f"CREATE TABLE {table} ({', '.join(columns)})")
+        with ThreadPoolExecutor(1) as inserter:
+            inserting: Future[None] | None = None
+            for rows in _gathered(batches):
+                self._context.raise_if_stopped()
+                if inserting:
+                    inserting.result()
+                inserting, count = inserter.submit(self._insert, table, rows), count + len(rows)
+            if inserting:
+                inserting.result()
+        return table, count
 
-    def append(self, table: str, columns: Iterable[Any]) -> None:
-        """A text table's columns in order, and then the rows' numbers."""
-        self._context.raise_if_stopped()
-        arrays = list(columns)
-        self._connection.from_arrow(pa.table(arrays, [f"c{index}" for index in range(len(arrays))])).insert_into(table)
+    def _insert(self, table: str, rows: pa.Table) -> None:
+        with self._connection.cursor() as cursor:
+            cursor.from_arrow(rows).insert_into(table)
 
     def of_texts(self, names: Sequence[str], values: Sequence[Sequence[str | None]], origin: str) -> Rows:
-        table = self.text_table(names)
         columns = [pa.array([row[index] for row in values], pa.string()) for index in range(len(names))]
-        self.append(table, [*columns, pa.array(range(1, len(values) + 1), pa.int64())])
+        table, _ = self.text_table(names, [[*columns, pa.array(range(1, len(values) + 1), pa.int64())]])
         return Rows(table, dict.fromkeys(names, "VARCHAR"), len(values), (Origin(0, origin),), len(values) + 1)
 
     def define(self, functions: Mapping[str, str]) -> None:
@@ -126,6 +137,17 @@ class Workspace:
             by_name.setdefault(name.strip().lower(), []).append(f"({rest} AS ({body}\n)")
         for name, forms in by_name.items():
             self.run(f"CREATE MACRO {name}{', '.join(forms)}")
+
+
+def _gathered(batches: Iterable[Sequence[pa.Array]]) -> Iterator[pa.Table]:
+    held, size = [], 0
+    for arrays in batches:
+        held.append(pa.record_batch(list(arrays), [f"c{index}" for index in range(len(arrays))]))
+        if (size := size + held[-1].nbytes) >= _INSERTED_BYTES:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 @contextmanager
