@@ -49,6 +49,7 @@ _TIMESTAMP = rf"{ISO_DATE}[ T]{CLOCK}(?:\.\d{{1,6}})?"
 _OFFSET = r"(?:Z|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)"
 _TRUE = ["t", "true", "1", "y", "yes", "on", "T", "TRUE", "True", "Y", "YES", "Yes"]
 _FALSE = ["f", "false", "0", "n", "no", "off", "F", "FALSE", "False", "N", "NO", "No"]
+_LETTER_TRUTHS = np.array([1 if each in _TRUE else 0 if each in _FALSE else -1 for each in map(chr, range(256))], "i1")
 # Before and after the point together, so that the digits fit 64 bits.
 _NUMERIC_DIGITS = 18
 # So few come back exactly from a float, which Arrow reads in half the time of a decimal.
@@ -154,6 +155,9 @@ def _base_10000(text: pa.Array, limit: tuple[int, int] | None, sure: Mask) -> Ca
 
 
 def _boolean(text: pa.Array) -> Cast:
+    if len(letters := bytes_of(text)) == len(text) and not text.null_count and lengths_of(text).all():
+        found = _LETTER_TRUTHS.take(letters)
+        return Cast((found == 1).view(np.uint8), found >= 0)
     found = pc.index_in(text, pa.array(_TRUE + _FALSE)).fill_null(-1).to_numpy()
     return Cast((found < len(_TRUE)).astype(np.uint8), found >= 0)
 

@@ -1,5 +1,6 @@
 """A field's type and format, and the SQL that converts a value as PDI would."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 from loadstone.importers.pdi import date_masks
@@ -50,7 +51,7 @@ class Format:
         type = next((name for name in SQL_TYPES if name.lower() == found["type"].lower()), "")
         if not type and found["type"].lower() not in ("", "none", "-"):
             raise UnsupportedError(f"has a field of the type {found['type']}")
-        length, precision = (int(found[key]) if found[key].isdecimal() else -1 for key in ("length", "precision"))
+        length, precision = (int(found[key]) if re.fullmatch("[0-9]{1,10}", found[key]) else -1 for key in ("length", "precision"))
         return cls(
             type, found["mask"], found["decimal"], found["group"], found["currency"], length, precision, is_lenient
         )
