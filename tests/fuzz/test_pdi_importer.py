@@ -13,8 +13,35 @@ from tests.support.loadstone import SHARED, needs_shared
 
 ODD_TEXTS = [
     *("", " ", "Y", "N", "0", "-1", "1.5", "1e999", "nan", "9" * 5000, "²", "٣", "'", '"', "\\", "(", "[", "a;b", "\n"),
-    *("${", "${x}", "%%x%%", "$[41]", "$[", "$[D800]", "#,##0.00", "yyyy-'", "#.#.#", "file://[", "s3://", "C:\\", ".."),
-    *("Encrypted ", "Encrypted zz", "Date", "Integer", "Number", "Boolean", "Binary", "a -> b", "[a]+", "IF(", "$..", "*"),
+    *(
+        "${",
+        "${x}",
+        "%%x%%",
+        "$[41]",
+        "$[",
+        "$[D800]",
+        "#,##0.00",
+        "yyyy-'",
+        "#.#.#",
+        "file://[",
+        "s3://",
+        "C:\\",
+        "..",
+    ),
+    *(
+        "Encrypted ",
+        "Encrypted zz",
+        "Date",
+        "Integer",
+        "Number",
+        "Boolean",
+        "Binary",
+        "a -> b",
+        "[a]+",
+        "IF(",
+        "$..",
+        "*",
+    ),
 ]
 _LARGEST = 60_000
 

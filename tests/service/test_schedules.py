@@ -6,12 +6,15 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from loadstone.service import jobs, notices, scheduler, schedules, settings, users
+from loadstone.service import settings
+from loadstone.service.accounts import users
+from loadstone.service.definitions import jobs, notices, schedules
+from loadstone.service.definitions.notices import NoticeForm
+from loadstone.service.definitions.schedules import ScheduleForm
 from loadstone.service.documents import job_from
 from loadstone.service.home import Home
 from loadstone.service.installation import open_installation
-from loadstone.service.notices import NoticeForm
-from loadstone.service.schedules import ScheduleForm
+from loadstone.service.scheduling import scheduler
 from loadstone.service.store import value
 from tests.support.graphs import workflow
 from tests.support.service import new_home

@@ -1,10 +1,11 @@
 /** Fields that hold several values. */
 
-import { ActionIcon, Button, Fieldset, Group, Input, Popover, Stack, TagsInput, Text } from "@mantine/core";
-import { IconArrowUp, IconDots, IconPlus, IconX } from "@tabler/icons-react";
-import { type ReactNode, useState } from "react";
+import { ActionIcon, Fieldset, Popover, TagsInput } from "@mantine/core";
+import { IconDots } from "@tabler/icons-react";
+import { useState } from "react";
 import type { Settings } from "../canvas/graph";
 import { Field, Fields } from "./Fields";
+import { Add, FieldTable } from "./FieldTable";
 import { Scalar } from "./Scalar";
 import { asList, asObject, asText, type FieldProps, helpOf, labelOf, type Schema, withKey } from "./schema";
 import { useChoices } from "./useChoices";
@@ -114,7 +115,7 @@ export function ListField(props: FieldProps) {
     width: each.type === "boolean" ? "auto" : each.pick === "expression" ? "2.4fr" : "1fr",
   }));
   const extra = Object.keys(rare).length ? [{ text: "", width: "auto" }] : [];
-  return <Table {...props} headings={[...headings, ...extra]} items={items} blank={{}} row={row} onItems={set} />;
+  return <FieldTable {...props} headings={[...headings, ...extra]} items={items} blank={{}} row={row} onItems={set} />;
 }
 
 export function MapField(props: FieldProps) {
@@ -160,7 +161,7 @@ export function MapField(props: FieldProps) {
     { text: keyTitle, width: "1fr" },
     { text: valueTitle, width: isTypes ? "1fr" : "1.6fr" },
   ];
-  return <Table {...props} headings={headings} items={pairs} blank={["", null]} row={row} onItems={set} />;
+  return <FieldTable {...props} headings={headings} items={pairs} blank={["", null]} row={row} onItems={set} />;
 }
 
 /** Rows of values, under the names of the step's own columns. */
@@ -186,7 +187,7 @@ export function GridField(props: FieldProps) {
       />
     ));
   return (
-    <Table
+    <FieldTable
       {...props}
       headings={names.map((text) => ({ text, width: "1fr" }))}
       items={rows}
@@ -194,79 +195,5 @@ export function GridField(props: FieldProps) {
       row={row}
       onItems={onChange}
     />
-  );
-}
-
-type TableProps<Item> = FieldProps & {
-  headings: { text: string; help?: string; width: string }[];
-  items: Item[];
-  blank: Item;
-  row: (index: number) => ReactNode[];
-  onItems: (items: Item[]) => void;
-};
-
-function Table<Item>({ label, schema, isRequired, headings, items, blank, row, onItems }: TableProps<Item>) {
-  const gridTemplateColumns = `${headings.map(({ width }) => (width === "auto" ? width : `minmax(0, ${width})`)).join(" ")} auto`;
-  const raised = (index: number) => items.toSpliced(index - 1, 2, items[index] as Item, items[index - 1] as Item);
-  return (
-    <Stack gap={4}>
-      <div>
-        <Input.Label labelElement="div" required={isRequired}>
-          {label}
-        </Input.Label>
-        <Input.Description>{helpOf(schema)}</Input.Description>
-      </div>
-      {items.length > 0 && (
-        <div className="field-table" style={{ gridTemplateColumns }}>
-          {[...headings, { text: " ", help: undefined }].map(({ text, help }) => (
-            <Text key={text} size="xs" c="dimmed" title={help}>
-              {text}
-            </Text>
-          ))}
-          {items.map((_, index) => (
-            // biome-ignore lint/suspicious/noArrayIndexKey: an item has no identity but its place
-            <div key={index} style={{ display: "contents" }}>
-              {row(index)}
-              <Group gap={0} wrap="nowrap">
-                <ActionIcon
-                  variant="subtle"
-                  color="gray"
-                  bg={index ? undefined : "none"}
-                  disabled={!index}
-                  aria-label={`Raise ${label} ${index + 1}`}
-                  onClick={() => onItems(raised(index))}
-                >
-                  <IconArrowUp size={14} />
-                </ActionIcon>
-                <ActionIcon
-                  variant="subtle"
-                  color="gray"
-                  aria-label={`Remove ${label} ${index + 1}`}
-                  onClick={() => onItems(items.toSpliced(index, 1))}
-                >
-                  <IconX size={14} />
-                </ActionIcon>
-              </Group>
-            </div>
-          ))}
-        </div>
-      )}
-      <Add label="Add" of={label} onClick={() => onItems([...items, blank])} />
-    </Stack>
-  );
-}
-
-export function Add({ label, of, onClick }: { label: string; of: string; onClick: () => void }) {
-  return (
-    <Button
-      variant="subtle"
-      size="compact-xs"
-      w="fit-content"
-      aria-label={`Add to ${of}`}
-      leftSection={<IconPlus size={13} />}
-      onClick={onClick}
-    >
-      {label}
-    </Button>
   );
 }

@@ -1,8 +1,8 @@
 import { ActionIcon, Group, SegmentedControl, Select, Stack, TextInput } from "@mantine/core";
 import { IconX } from "@tabler/icons-react";
 import { useContext, useState } from "react";
-import { Add } from "./Collections";
 import { asSql, type Condition, fromSql, OPERATORS, type Test, takesValue } from "./condition";
+import { Add } from "./FieldTable";
 import { Scalar } from "./Scalar";
 import { asText, type FieldProps } from "./schema";
 import { FormContext } from "./surroundings";

@@ -1,5 +1,6 @@
 import { useContext } from "react";
 import { type Kind, useConnections } from "../connections/kinds";
+import { SQL_TYPES } from "../parts/sqlTypes";
 import { FormContext } from "./surroundings";
 
 export const CONNECTION_KINDS: Record<string, Kind[]> = {
@@ -9,19 +10,6 @@ export const CONNECTION_KINDS: Record<string, Kind[]> = {
   "http connection": ["http"],
   connection: ["database", "s3", "sftp", "ftp", "mail", "http"],
 };
-const TYPES = [
-  "text",
-  "bigint",
-  "numeric",
-  "double precision",
-  "boolean",
-  "date",
-  "timestamp",
-  "timestamptz",
-  "time",
-  "uuid",
-  "jsonb",
-];
 
 /** What to offer for a setting that names this kind of thing. */
 export function useChoices(pick?: string): string[] | undefined {
@@ -34,7 +22,7 @@ export function useChoices(pick?: string): string[] | undefined {
     );
     return [...new Set(usable.map(({ name }) => name))];
   }
-  if (pick === "type") return TYPES;
+  if (pick === "type") return SQL_TYPES;
   if (pick === "step") return [...new Set(graph.hops?.flatMap((hop) => (hop.to === step ? [hop.from] : [])))];
   if (pick === "column" || pick === "side column")
     return (plan?.[pick === "column" ? "inputs" : "side"] ?? []).map(({ name }) => name);

@@ -4,24 +4,11 @@ import { counted } from "../parts/format";
 import { Panel } from "../parts/Panel";
 import { Pending, Problem } from "../parts/Problem";
 import { Rows } from "../parts/Rows";
+import { SQL_TYPES } from "../parts/sqlTypes";
 import { CellInput } from "./CellInput";
 import { useColumnFinder } from "./ColumnFinder";
 import type { Draft } from "./draft";
 import { useSourcePreview } from "./previews";
-
-const TYPES = [
-  "text",
-  "integer",
-  "bigint",
-  "numeric",
-  "double precision",
-  "boolean",
-  "date",
-  "timestamp",
-  "timestamptz",
-  "uuid",
-  "jsonb",
-];
 
 export function ColumnsStep({ draft }: { draft: Draft }) {
   const { data, error } = useSourcePreview(draft);
@@ -64,7 +51,7 @@ export function ColumnsStep({ draft }: { draft: Draft }) {
         flush
       >
         <datalist id="sql-types">
-          {TYPES.map((type) => (
+          {SQL_TYPES.map((type) => (
             <option key={type} value={type} />
           ))}
         </datalist>

@@ -88,11 +88,12 @@ def serve(
     """Run the console, the API, the scheduler and a worker."""
     import uvicorn
 
-    from loadstone.service import settings, tokens
+    from loadstone.service import settings
+    from loadstone.service.accounts import tokens
     from loadstone.service.installation import open_installation
-    from loadstone.service.scheduler import scheduling
-    from loadstone.service.worker import working
-    from loadstone.service.workers import LOCAL
+    from loadstone.service.running.worker import working
+    from loadstone.service.running.workers import LOCAL
+    from loadstone.service.scheduling.scheduler import scheduling
     from loadstone.web.app import application
 
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as resources:
@@ -131,9 +132,9 @@ def worker(
     ] = None,
 ) -> None:
     """Share a server's work. On another machine it needs --store, and the key in LOADSTONE_KEY."""
-    from loadstone.service.scheduler import scheduling
-    from loadstone.service.worker import working
-    from loadstone.service.workers import ANY, LOCAL, NAME_PATTERN
+    from loadstone.service.running.worker import working
+    from loadstone.service.running.workers import ANY, LOCAL, NAME_PATTERN
+    from loadstone.service.scheduling.scheduler import scheduling
 
     # With no --store it is in the server's own home, and so has the server's disk.
     name = name or (socket.gethostname()[:64] if store else LOCAL)

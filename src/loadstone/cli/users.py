@@ -24,7 +24,7 @@ def add(
     store: StoreUrl = None,
 ) -> None:
     """Add a user."""
-    from loadstone.service import users
+    from loadstone.service.accounts import users
 
     new = _checked(users.NewUser, name=name, password=_password(), is_admin=admin)
     with existing(home, store) as installation, installation.store.transaction() as db:
@@ -34,7 +34,7 @@ def add(
 @user.command("list")
 def list_users(home: HomePath = None, store: StoreUrl = None) -> None:
     """List the users."""
-    from loadstone.service import users
+    from loadstone.service.accounts import users
 
     with existing(home, store) as installation, installation.store.transaction() as db:
         rows = [
@@ -56,7 +56,7 @@ def change(
     store: StoreUrl = None,
 ) -> None:
     """Change a user."""
-    from loadstone.service import users
+    from loadstone.service.accounts import users
 
     wanted = _checked(users.UserChange, password=_password() if password else None, is_admin=admin, is_active=active)
     with existing(home, store) as installation, installation.store.transaction() as db:
@@ -66,7 +66,7 @@ def change(
 @user.command()
 def token(name: Name, home: HomePath = None, store: StoreUrl = None) -> None:
     """Print a new API token for a user."""
-    from loadstone.service import tokens, users
+    from loadstone.service.accounts import tokens, users
 
     with existing(home, store) as installation, installation.store.transaction() as db:
         made = tokens.new_api_token(db, _ACTOR, users.by_name(db, name), "from the command line")

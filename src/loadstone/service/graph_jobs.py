@@ -8,8 +8,8 @@ from loadstone.graph.step_type import CONNECTION_KEYS, stated
 from loadstone.runtime import parameters
 from loadstone.runtime.addresses import connection_and_database, connection_name, is_name, without_secrets
 from loadstone.runtime.errors import UsageError
+from loadstone.service.accounts.users import User
 from loadstone.service.errors import ForbiddenError
-from loadstone.service.users import User
 from loadstone.workflow.checks import CALLS, palette_of
 
 # The keys that hold a path, each with the key of its connection.

@@ -10,17 +10,20 @@ from psycopg import sql
 from pydantic import SecretStr
 
 from loadstone.runtime.errors import LoadstoneError
-from loadstone.service import connections, folders, jobs, run_views, runs, schedules, users
-from loadstone.service.addresses import Address
-from loadstone.service.connections import ConnectionForm
+from loadstone.service.accounts import users
+from loadstone.service.accounts.users import User
+from loadstone.service.definitions import jobs, schedules
+from loadstone.service.definitions.schedules import ScheduleForm
 from loadstone.service.documents import job_from
-from loadstone.service.folders import NewFolder
-from loadstone.service.graph_editing import from_text
 from loadstone.service.installation import Installation
-from loadstone.service.schedules import ScheduleForm
+from loadstone.service.managing.graph_editing import from_text
+from loadstone.service.rights import connections, folders
+from loadstone.service.rights.addresses import Address
+from loadstone.service.rights.connections import ConnectionForm
+from loadstone.service.rights.folders import NewFolder
+from loadstone.service.running import run_views, runs
+from loadstone.service.running.worker import working
 from loadstone.service.store import Row, value
-from loadstone.service.users import User
-from loadstone.service.worker import working
 
 NAME = "playground"
 

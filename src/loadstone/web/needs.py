@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from loadstone.service import tokens
+from loadstone.service.accounts import tokens
+from loadstone.service.accounts.users import User
 from loadstone.service.errors import ForbiddenError
 from loadstone.service.installation import Installation
-from loadstone.service.users import User
 
 COOKIE = "loadstone_session"
 _bearer = HTTPBearer(auto_error=False, description="An API token, from the console or from `loadstone user token`.")

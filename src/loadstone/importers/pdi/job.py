@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
-from loadstone.importers.pdi import call_entries, check_entries, file_entries, other_entries
 from loadstone.importers.pdi.drawing import Drawing, step_name
+from loadstone.importers.pdi.entries import call_entries, check_entries, file_entries, other_entries
 from loadstone.importers.pdi.sheet import Data, Sheet
 from loadstone.importers.pdi.tags import Tag
 from loadstone.runtime.names import made_unique

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loadstone.graph.document import reached
 from loadstone.importers.keys import Problem
-from loadstone.importers.pdi.call_entries import REPOSITORY
+from loadstone.importers.pdi.entries.call_entries import REPOSITORY
 from loadstone.importers.pdi.reading import PdiFile, job_name, read_pdi
 from loadstone.runtime.errors import UsageError
 

@@ -8,22 +8,23 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from loadstone.graph.step_type import UNSUPPORTED
-from loadstone.importers.pdi import (
+from loadstone.importers.pdi.drawing import Drawing, step_name
+from loadstone.importers.pdi.expressions.functions import functions_for
+from loadstone.importers.pdi.expressions.values import Stream
+from loadstone.importers.pdi.sheet import Data, Sheet, stated
+from loadstone.importers.pdi.steps import (
     calculator,
     column_steps,
     database_steps,
-    file_steps,
+    file_input_steps,
+    file_output_steps,
     flow_steps,
     input_steps,
     order_steps,
     text_steps,
 )
-from loadstone.importers.pdi.drawing import Drawing, step_name
-from loadstone.importers.pdi.functions import functions_for
-from loadstone.importers.pdi.sheet import Data, Sheet, stated
 from loadstone.importers.pdi.tags import Tag, UnsupportedError
 from loadstone.importers.pdi.texts import verbatim
-from loadstone.importers.pdi.values import Stream
 from loadstone.runtime.names import made_unique
 from loadstone.transformation.row_step import ERROR
 from loadstone.transformation.rows import ROW
@@ -33,7 +34,8 @@ STEPS: dict[str, Callable[[Stream, Tag], list[Data]]] = {
     name.lower(): convert
     for module in (
         input_steps,
-        file_steps,
+        file_input_steps,
+        file_output_steps,
         database_steps,
         column_steps,
         calculator,

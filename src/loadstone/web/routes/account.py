@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, SecretStr
 
-from loadstone.service import activity, tokens, users
-from loadstone.service.activity import Activity
+from loadstone.service.accounts import activity, tokens, users
+from loadstone.service.accounts.activity import Activity
+from loadstone.service.accounts.sign_in import check_password
+from loadstone.service.accounts.tokens import ApiToken
+from loadstone.service.accounts.users import NewUser, Password, User, UserChange
 from loadstone.service.errors import ForbiddenError, NotSignedInError
 from loadstone.service.shapes import Given, Shown
-from loadstone.service.sign_in import check_password
-from loadstone.service.tokens import ApiToken
-from loadstone.service.users import NewUser, Password, User, UserChange
 from loadstone.web.needs import COOKIE, Here, Me
 
 router = APIRouter()

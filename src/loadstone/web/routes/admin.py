@@ -2,9 +2,10 @@
 
 from fastapi import APIRouter
 
-from loadstone.service import folders, users
-from loadstone.service.folders import Folder, NewFolder
-from loadstone.service.users import NewUser, User, UserChange
+from loadstone.service.accounts import users
+from loadstone.service.accounts.users import NewUser, User, UserChange
+from loadstone.service.rights import folders
+from loadstone.service.rights.folders import Folder, NewFolder
 from loadstone.web.needs import Admin, Here, Me
 
 router = APIRouter()

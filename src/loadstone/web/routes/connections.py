@@ -2,9 +2,11 @@
 
 from fastapi import APIRouter
 
-from loadstone.service import connections, jobs, previews
-from loadstone.service.connections import Connection, ConnectionForm
-from loadstone.service.previews import Trial, TrialResult
+from loadstone.service.definitions import jobs
+from loadstone.service.managing import previews
+from loadstone.service.managing.previews import Trial, TrialResult
+from loadstone.service.rights import connections
+from loadstone.service.rights.connections import Connection, ConnectionForm
 from loadstone.web.needs import Here, Me
 
 router = APIRouter()

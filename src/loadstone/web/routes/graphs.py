@@ -4,9 +4,9 @@ from typing import Literal
 
 from fastapi import APIRouter
 
-from loadstone.service import graph_editing
 from loadstone.service.documents import GraphJob
-from loadstone.service.graph_editing import (
+from loadstone.service.managing import graph_editing
+from loadstone.service.managing.graph_editing import (
     Checked,
     GraphDraft,
     Listing,

@@ -5,16 +5,19 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Response
 
-from loadstone.service import activity, job_actions, job_import, job_list, jobs, run_views, runs
-from loadstone.service.activity import Activity
+from loadstone.service.accounts import activity
+from loadstone.service.accounts.activity import Activity
+from loadstone.service.definitions import jobs
+from loadstone.service.definitions.jobs import Draft, Review, Version
 from loadstone.service.documents import Job
-from loadstone.service.job_actions import Action, Outcome
-from loadstone.service.job_import import Imported, JobFile
-from loadstone.service.job_list import JobFilter, JobPage, JobSummary
-from loadstone.service.jobs import Draft, Review, Version
-from loadstone.service.project_import import ImportedJob, ProjectUpload, import_project
-from loadstone.service.run_views import RunDetail, RunSummary
-from loadstone.service.runs import Start
+from loadstone.service.managing import job_actions, job_import, job_list
+from loadstone.service.managing.job_actions import Action, Outcome
+from loadstone.service.managing.job_import import Imported, JobFile
+from loadstone.service.managing.job_list import JobFilter, JobPage, JobSummary
+from loadstone.service.managing.project_import import ImportedJob, ProjectUpload, import_project
+from loadstone.service.running import run_views, runs
+from loadstone.service.running.run_views import RunDetail, RunSummary
+from loadstone.service.running.runs import Start
 from loadstone.service.shapes import Shown
 from loadstone.web.needs import Here, Me
 

@@ -4,11 +4,12 @@ from uuid import UUID
 
 from fastapi import APIRouter
 
-from loadstone.service import previews, run_views, runs
-from loadstone.service.jobs import Draft
-from loadstone.service.previews import TableBooks
-from loadstone.service.run_views import LogLine, RunDetail
-from loadstone.service.runs import Replay, Start
+from loadstone.service.definitions.jobs import Draft
+from loadstone.service.managing import previews
+from loadstone.service.managing.previews import TableBooks
+from loadstone.service.running import run_views, runs
+from loadstone.service.running.run_views import LogLine, RunDetail
+from loadstone.service.running.runs import Replay, Start
 from loadstone.web.needs import Here, Me
 
 router = APIRouter()

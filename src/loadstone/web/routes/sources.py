@@ -4,10 +4,11 @@ from fastapi import APIRouter, Request
 from starlette.concurrency import run_in_threadpool
 
 from loadstone.load.mapping_findings import MappingPreview
-from loadstone.service import previews, uploads
-from loadstone.service.jobs import Draft
-from loadstone.service.previews import Catalog, DatabaseChoice, SourceDraft, SourcePreview
-from loadstone.service.uploads import Upload
+from loadstone.service.definitions.jobs import Draft
+from loadstone.service.managing import previews
+from loadstone.service.managing.previews import Catalog, DatabaseChoice, SourceDraft, SourcePreview
+from loadstone.service.rights import uploads
+from loadstone.service.rights.uploads import Upload
 from loadstone.web.needs import Here, Me
 
 router = APIRouter()

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter
 
-from loadstone.service import workers
+from loadstone.service.running import workers
+from loadstone.service.running.workers import Worker
 from loadstone.service.shapes import Shown
-from loadstone.service.workers import Worker
 from loadstone.web.needs import Here, Me
 
 router = APIRouter()

@@ -1,0 +1,167 @@
+"""The entries that answer yes or no."""
+
+import re
+
+from loadstone.importers.pdi import texts
+from loadstone.importers.pdi.expressions import date_masks
+from loadstone.importers.pdi.sheet import Data, Sheet, stated
+from loadstone.importers.pdi.tags import Tag, UnsupportedError
+
+_KEEP = {"result_files": "keep"}
+_COUNTS = {
+    "equal": "=",
+    "different": "!=",
+    "smaller": "<",
+    "smaller_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+}
+_OF_LISTS = {"equal": "=", "different": "!=", "inlist": "in", "notinlist": "not in"}
+_OF_TEXT = _OF_LISTS | {"contains": "contains", "notcontains": "not contains", "regexp": "matches"}
+_OF_TEXT |= {
+    "startswith": "starts with",
+    "notstatwith": "not starts with",
+    "endswith": "ends with",
+    "notendwith": "not ends with",
+}
+_OF_NUMBERS = _OF_LISTS | {
+    "smaller": "<",
+    "smallequal": "<=",
+    "greater": ">",
+    "greaterequal": ">=",
+    "between": "between",
+}
+
+
+def _file_exists(sheet: Sheet, tag: Tag) -> list[Data]:
+    names = [each.text() for each in [*tag.all("fields/field/name"), *tag.all("filename")]]
+    paths = [sheet.path(name) for name in names if name]
+    return [{"type": "file_exists", "path": paths[0] if len(paths) == 1 else paths} | _KEEP]
+
+
+def _waiting(tag: Tag) -> tuple[str, str]:
+    """How long to wait, and how long between looks."""
+    return tuple(
+        texts.with_variables(tag.text(key, default)) + "s"
+        for key, default in [("maximum_timeout", "0"), ("check_cycle_time", "60")]
+    )  # type: ignore[return-value]
+
+
+def _wait_for_file(sheet: Sheet, tag: Tag) -> list[Data]:
+    limit, cycle = _waiting(tag)
+    step = {
+        "type": "wait_for_file",
+        "path": sheet.path(tag.text("filename")),
+        "give_up_after": limit,
+        "check_every": cycle,
+    }
+    if tag.flag("file_size_check"):
+        step["steady_for"] = cycle
+    else:
+        sheet.differ("It also waits until the file has stopped changing.")
+    return [
+        step
+        | stated(
+            yes_at_the_end=tag.flag("success_on_timeout"),
+            result_files="add" if tag.flag("add_filename_result") else "keep",
+        )
+    ]
+
+
+def _folder_is_empty(sheet: Sheet, tag: Tag) -> list[Data]:
+    mask = texts.with_variables(tag.text("wildcard")) * tag.flag("specify_wildcard")
+    step = {
+        "type": "folder_is_empty",
+        "path": sheet.path(tag.text("foldername")),
+        "subfolders": tag.flag("include_subfolders"),
+    }
+    return [step | stated(matching=mask)]
+
+
+def _table_exists(sheet: Sheet, tag: Tag) -> list[Data]:
+    return [
+        {"type": "table_exists", "database": sheet.database(tag), "table": sheet.table(tag, "schemaname", "tablename")}
+    ]
+
+
+def _row_count(sheet: Sheet, tag: Tag) -> list[Data]:
+    is_query, sql = tag.flag("is_custom_sql"), tag.text("custom_sql")
+    sql = texts.with_variables(sql) if tag.flag("is_usevars") else texts.verbatim(sql)
+    source = {"query": sql} if is_query else {"table": sheet.table(tag, "schemaname", "tablename")}
+    test = tag.choice(
+        "success_condition", {f"rows_count_{name}": sign for name, sign in _COUNTS.items()}, "rows_count_greater"
+    )
+    count = texts.with_variables(tag.text("limit") or tag.text("rows_count_value", "0"))
+    step = {
+        "type": "check_row_count",
+        "database": sheet.database(tag, is_query),
+        **source,
+        "test": test,
+        "count": count,
+    }
+    if tag.text("type").upper() == "WAIT_FOR_SQL":
+        step |= dict(zip(("wait", "check_every"), _waiting(tag), strict=True))
+    tag.passes("schemaname tablename clear_result_rows")
+    return [step | stated(keep_rows=tag.flag("add_rows_result") and is_query)]
+
+
+def _connections(sheet: Sheet, tag: Tag) -> list[Data]:
+    tag.passes("waittime")
+    return [
+        {
+            "type": "check_connections",
+            "connections": [sheet.database(each, key="name") for each in tag.all("connections/connection")],
+        }
+    ]
+
+
+def _compare(sheet: Sheet, tag: Tag) -> list[Data]:
+    written = texts.with_variables(tag.text("variablename").strip())
+    name = re.fullmatch(r"\$\{([\w.]+)\}|([^$]+)", written)
+    subject = {"variable": name[1] or texts.variable_name(name[2])} if name else {"value": written}
+    if tag.text("valuetype", "field") == "field":
+        subject = {"column": texts.with_variables(tag.text("fieldname"))}
+    kind = tag.choice("fieldtype", {"string": "text", "number": "number", "datetime": "date", "boolean": ""}, "string")
+    if tag.flag("successwhenvarset") and "column" not in subject:
+        test = "has a value"
+    elif not kind:
+        test = "not " * (tag.text("successbooleancondition") == "false") + "is true"
+    else:
+        test = tag.choice(
+            *(("successcondition", _OF_TEXT) if kind == "text" else ("successnumbercondition", _OF_NUMBERS)), "equal"
+        )
+    value, low, high = (texts.with_variables(tag.text(key)) for key in ("comparevalue", "minvalue", "maxvalue"))
+    if test.endswith("in") and "${" in value:
+        raise UnsupportedError("takes a list of values from a variable")
+    to = (
+        [low, high]
+        if test == "between"
+        else [each.strip() for each in value.split(",")]
+        if test.endswith(" in") or test == "in"
+        else value
+    )
+    mask = tag.text("mask") if kind == "date" else ""
+    tag.passes("fieldname successcondition successnumbercondition successbooleancondition mask")
+    settings = stated(
+        to=to, negate=test.startswith("not "), read_as=kind, date_format=mask and date_masks.for_python(mask)
+    )
+    return [{"type": "compare", **subject, "test": test.removeprefix("not ")} | settings]
+
+
+def _delay(sheet: Sheet, tag: Tag) -> list[Data]:
+    unit = {"0": "s", "1": "m"}.get(tag.text("scaletime", "0").strip(), "h")
+    return [{"type": "delay", "wait": texts.with_variables(tag.text("maximumtimeout", "0").strip()) + unit}]
+
+
+ENTRIES = {
+    "FILE_EXISTS": _file_exists,
+    "FILES_EXIST": _file_exists,
+    "WAIT_FOR_FILE": _wait_for_file,
+    "FOLDER_IS_EMPTY": _folder_is_empty,
+    "TABLE_EXISTS": _table_exists,
+    "EVAL_TABLE_CONTENT": _row_count,
+    "WAIT_FOR_SQL": _row_count,
+    "CHECK_DB_CONNECTIONS": _connections,
+    "SIMPLE_EVAL": _compare,
+    "DELAY": _delay,
+}

@@ -1,0 +1,1 @@
+"""PDI's values, masks, conditions and formulas, as SQL."""

@@ -1,0 +1,98 @@
+"""PDI's conditions as SQL. They have no unknown, and read from left to right."""
+
+import re
+from dataclasses import replace
+
+from loadstone.importers.pdi.expressions.values import DATES, NUMBERS, Format, Stream
+from loadstone.importers.pdi.tags import Tag, UnsupportedError
+from loadstone.importers.pdi.texts import column, constant
+
+_OPERATORS = {"and": "AND", "or": "OR", "and not": "AND NOT", "or not": "OR NOT", "xor": "<>"}
+_COMPARISONS = {
+    "=": "{0} IS NOT DISTINCT FROM {1}",
+    "<>": "{0} IS DISTINCT FROM {1}",
+    "<": "coalesce({0} < {1}, false)",
+    "<=": "coalesce({0} <= {1}, false)",
+    # NULL comes before every value.
+    ">": "coalesce({0} > {1}, {0} IS NOT NULL)",
+    ">=": "coalesce({0} >= {1}, {1} IS NULL)",
+}
+_OF_TEXT = {
+    "CONTAINS": "contains",
+    "STARTS WITH": "starts_with",
+    "ENDS WITH": "ends_with",
+    "REGEXP": "regexp_full_match",
+}
+
+
+def condition(stream: Stream, tag: Tag) -> str:
+    children = tag.all("conditions/condition")
+    tag.passes("operator")
+    if not children:
+        sql = _simple(stream, tag)
+    else:
+        for key in ("leftvalue", "function", "rightvalue"):
+            tag.text(key)
+        sql = condition(stream, children[0])
+        for child in children[1:]:
+            sql = f"({sql}) {child.choice('operator', _OPERATORS)} ({condition(stream, child)})"
+    return f"NOT ({sql})" if tag.flag("negated") else sql
+
+
+def java_regex(pattern: str) -> str:
+    """DuckDB's expressions run in linear time, and so lack a few of Java's."""
+    if found := re.search(r"\(\?<?[=!]|\(\?>|(?<!\\)\\[1-9ZG]|(?<!\\)[*+?}]\+|&&", pattern):
+        raise UnsupportedError(f"has {found[0]} in a regular expression")
+    return re.sub(r"\\u([0-9a-fA-F]{4})", r"\\x{\1}", pattern)
+
+
+def _simple(stream: Stream, tag: Tag) -> str:
+    function, name, other = tag.text("function", "=").upper(), tag.text("leftvalue"), tag.text("rightvalue")
+    value = next(iter(tag.all("value")), None)
+    text = value.text("text") * (not value.flag("isnull")) if value else ""
+    # A constant is always written in PDI's own way, whatever its mask says.
+    format = Format(Format.of(value).type or "String") if value else Format("String")
+    tag.passes("value")
+    if function == "TRUE":
+        return "true"
+    if not name:
+        raise UnsupportedError("has a condition with no field")
+    left = column(name)
+    if function in ("IS NULL", "IS NOT NULL"):
+        return f"{left} {function}"
+    if function in _COMPARISONS:
+        right, kind = (
+            (column(other), stream.format(other))
+            if other
+            else (stream.of_constant(text.strip() if format.type != "String" else text, format), format)
+        )
+        return _COMPARISONS[function].format(left, _as_left(stream, name, right, kind, is_constant=not other))
+    if function == "IN LIST":
+        listed = ", ".join(constant(item.replace("\\;", ";")) for item in re.split(r"(?<!\\);", text))
+        items = f"string_split({stream.text_of(other)}, ';')" if other else f"[{listed}]"
+        return f"coalesce(list_contains({items}, {stream.text_of(name)}), false)"
+    if function == "LIKE" and not other:
+        function, text = "REGEXP", text.replace("%", ".*").replace("?", ".")
+    if function not in _OF_TEXT:
+        raise UnsupportedError(f"has the condition {function}")
+    right = (
+        stream.text_of(other)
+        if other
+        else constant(java_regex(text) if function == "REGEXP" else text)
+        if text
+        else "NULL"
+    )
+    return f"coalesce({_OF_TEXT[function]}({stream.text_of(name)}, {right}), false)"
+
+
+def _as_left(stream: Stream, name: str, right: str, format: Format, is_constant: bool) -> str:
+    left = stream.format(name)
+    if format.type == "BigNumber" and is_constant:
+        right = f"CAST({right} AS DECIMAL(38, 15))"
+    if any(left.type in family and format.type in family for family in (NUMBERS, DATES)):
+        return right
+    if left.type and left.type != "BigNumber":
+        return stream.converted(
+            right, format, replace(left, length=-1) if format.type == "String" else Format(left.type)
+        )
+    return f"pdi_as({column(name)}, {f'CAST({right} AS VARCHAR)' if format.type == 'String' else right})"

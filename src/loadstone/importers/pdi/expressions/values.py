@@ -1,0 +1,193 @@
+"""A field's type and format, and the SQL that converts a value as PDI would."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from loadstone.importers.pdi.expressions import date_masks
+from loadstone.importers.pdi.expressions.number_masks import NumberMask
+from loadstone.importers.pdi.sheet import Data, Sheet, stated
+from loadstone.importers.pdi.tags import Tag, UnsupportedError
+from loadstone.importers.pdi.texts import column, constant, verbatim
+
+SQL_TYPES = {
+    "String": "text",
+    "Integer": "bigint",
+    "Number": "double precision",
+    "BigNumber": "numeric",
+    "Date": "timestamp",
+    "Timestamp": "timestamp",
+    "Boolean": "boolean",
+}
+NUMBERS = ("Integer", "Number", "BigNumber")
+DATES = ("Date", "Timestamp")
+TRIMS = {"none": "", "left": "ltrim", "right": "rtrim", "both": "trim"}
+
+_FORMAT_TAGS = {
+    "type": ("type", "value_type", "target_type"),
+    "mask": ("format", "conversion_mask", "mask", "target_format"),
+    "decimal": ("decimal", "decimal_symbol", "target_decimal_symbol"),
+    "group": ("group", "grouping_symbol", "target_grouping_symbol"),
+    "currency": ("currency", "currency_symbol", "target_currency_symbol"),
+    "length": ("length", "value_length", "target_length"),
+    "precision": ("precision", "value_precision", "target_precision"),
+}
+
+
+@dataclass(frozen=True)
+class Format:
+    # Empty where it is not known until the run.
+    type: str = ""
+    mask: str = ""
+    decimal: str = ""
+    group: str = ""
+    currency: str = ""
+    length: int = -1
+    precision: int = -1
+    is_lenient: bool = False
+
+    @classmethod
+    def of(cls, tag: Tag, is_lenient: bool = False) -> "Format":
+        found = {key: next(filter(None, [tag.text(name) for name in names]), "") for key, names in _FORMAT_TAGS.items()}
+        type = next((name for name in SQL_TYPES if name.lower() == found["type"].lower()), "")
+        if not type and found["type"].lower() not in ("", "none", "-"):
+            raise UnsupportedError(f"has a field of the type {found['type']}")
+        length, precision = (
+            int(found[key]) if re.fullmatch("[0-9]{1,10}", found[key]) else -1 for key in ("length", "precision")
+        )
+        return cls(
+            type, found["mask"], found["decimal"], found["group"], found["currency"], length, precision, is_lenient
+        )
+
+    def over(self, carried: "Format") -> "Format":
+        """With what it leaves open taken from the format that the field already has."""
+        return replace(carried, **{key: value for key, value in vars(self).items() if value not in ("", -1)})
+
+    @property
+    def number_mask(self) -> NumberMask:
+        return NumberMask.parse(self.mask or "#", self.decimal, self.group, self.currency)
+
+
+@dataclass
+class Stream:
+    """One step of a transformation while it is read."""
+
+    sheet: Sheet
+    # The fields whose formats are known, by name in lower case. A step changes this to what it gives.
+    formats: dict[str, Format]
+    # The file's own SQL functions.
+    functions: dict[str, str]
+    # For each step that comes before, its name in the document and its formats, by its name in PDI in lower case.
+    sources: dict[str, tuple[str, dict[str, Format]]]
+    # Which of its rows a hop to a step takes, by that step's name in lower case. None: all its hops take all.
+    outlets: dict[str, list[str]] | None = None
+    # The steps whose rows come first, in order.
+    first: list[str] = field(default_factory=list)
+
+    def format(self, name: str) -> Format:
+        return self.formats.get(name.lower(), Format())
+
+    def source(self, name: str) -> str:
+        if name.lower() not in self.sources:
+            raise UnsupportedError(f"takes rows from {name or 'no step'}, with no hop from it")
+        return verbatim(self.sources[name.lower()][0])
+
+    def added(self, name: str, expression: str, format: Format, is_new: bool = True) -> Data:
+        """A column of a Compute step."""
+        if not is_new or name.lower() not in self.formats:
+            self.formats[name.lower()] = format
+        return {"name": verbatim(name), "expression": expression} | stated(
+            type=format.type == "BigNumber" and "numeric", new=is_new
+        )
+
+    def text_of(self, name: str, format: Format | None = None) -> str:
+        """A field as text, by its own format and this one."""
+        carried = self.format(name)
+        return self.converted(column(name), carried, replace(format or Format(), type="String"))
+
+    def parsed(self, text: str, format: Format) -> str:
+        """From SQL for text that is not empty. A BigNumber stays text, for its column's type to make exact."""
+        if format.type in NUMBERS:
+            function = {"Integer": "pdi_whole", "Number": "pdi_double", "BigNumber": "pdi_numeral"}[format.type]
+            return f"{function}({format.number_mask.plain(text)})"
+        if format.type in DATES:
+            body = date_masks.reading("x", format.mask or date_masks.DEFAULT, format.is_lenient)
+            return f"{self._function('date', f'CASE WHEN x IS NOT NULL THEN {body} END')}({text})"
+        return f"pdi_boolean({text})" if format.type == "Boolean" else text
+
+    def of_constant(self, text: str, format: Format) -> str:
+        return self.parsed(
+            f"CAST({constant(text) if text else 'NULL'} AS VARCHAR)"
+            if format.type != "String" or not text
+            else constant(text),
+            format,
+        )
+
+    def converted(self, value: str, source: Format, target: Format) -> str:
+        if not target.type or source.type == target.type:
+            return value
+        format = target.over(source)
+        if target.type == "String":
+            return self._written(value, source.type, format)
+        if source.type == "String":
+            return self.parsed(value, format)
+        if target.type == "BigNumber":
+            other = f"CAST({value} AS VARCHAR)"
+        else:
+            other = f"pdi_{'moment' if target.type in DATES else target.type.lower()}({value})"
+        if source.type or (target.type not in DATES and format.number_mask == Format().number_mask):
+            return other
+        return (
+            f"CASE WHEN typeof({value}) = 'VARCHAR' THEN {self.parsed(f'CAST({value} AS VARCHAR)', format)} ELSE "
+            f"{other} END"
+        )
+
+    def _written(self, value: str, type: str, format: Format) -> str:
+        mask, is_number_mask = format.mask, bool(set(format.mask) & set("#0"))
+        if type == "Boolean" and format.length >= 3:
+            return f"CAST({value} AS VARCHAR)"
+        if not mask and type in ("Integer", "Number") and format.length > 0:
+            # With a length and no mask, PDI pads with zeros, and leaves room for a sign.
+            fraction = "." + "0" * format.precision if type == "Number" and format.precision > 0 else ""
+            digits = "0" * max(1, format.length - len(fraction) + bool(fraction)) + fraction
+            mask, is_number_mask = f" {digits};-{digits}", True
+        elif not mask and format.decimal not in ("", ".") and type in ("Number", "BigNumber", ""):
+            return (
+                f"CASE WHEN typeof({value}) SIMILAR TO 'DOUBLE|DECIMAL.*' THEN replace(pdi_text({value}), '.', "
+                f"{constant(format.decimal)}) ELSE pdi_text({value}) END"
+            )
+        if not mask or type == "Boolean" or (type and is_number_mask != (type in NUMBERS)):
+            return f"pdi_text({value})"
+        if is_number_mask:
+            written, test = (
+                self._function("shown", replace(format, mask=mask).number_mask.written("x")),
+                "SIMILAR TO '.*INT.*|DOUBLE|FLOAT|DECIMAL.*'",
+            )
+            known, guessed = f"{written}({value})", f"{written}(TRY_CAST({value} AS DOUBLE))"
+        else:
+            known, test = (
+                f"strftime(TRY_CAST({value} AS TIMESTAMP), {constant(date_masks.for_duckdb(mask))})",
+                "SIMILAR TO 'DATE|TIMESTAMP.*'",
+            )
+            guessed = known
+        return known if type else f"CASE WHEN typeof({value}) {test} THEN {guessed} ELSE pdi_text({value}) END"
+
+    def _function(self, purpose: str, body: str) -> str:
+        """Its name. One body is one function, however many fields use it."""
+        known = {each: signature for signature, each in self.functions.items()}
+        signature = known.get(body) or f"pdi_{purpose}_{len(self.functions) + 1}(x)"
+        self.functions[signature] = body
+        return signature.removesuffix("(x)")
+
+
+def trimmed(tag: Tag, text: str, key: str = "trim_type") -> str:
+    function = tag.choice(key, TRIMS, "none")
+    return f"{function}({text}, ' ')" if function else text
+
+
+def or_null(text: str) -> str:
+    """PDI takes empty text for NULL."""
+    return f"nullif({text}, '')"
+
+
+def compute(columns: list[Data], drop: list[str] | None = None) -> list[Data]:
+    return [{"type": "compute"} | stated(columns=columns, drop=[verbatim(name) for name in drop or ()])]

@@ -1,0 +1,1 @@
+"""A transformation's steps, each as row steps."""

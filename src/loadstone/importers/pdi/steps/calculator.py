@@ -1,0 +1,113 @@
+"""The Calculator step."""
+
+from collections.abc import Callable
+
+from loadstone.importers.pdi.expressions.values import Format, Stream, compute
+from loadstone.importers.pdi.sheet import Data
+from loadstone.importers.pdi.tags import Tag
+from loadstone.importers.pdi.texts import column
+
+# A function's SQL, and its result's type if that is not A's. {b} and {c} are in A's type, {B} is as it is, {t} is A as
+# text, and {d} is A as a date.
+_SAME = {
+    "copy_field": "{a}",
+    "add": "pdi_add({a}, {B})",
+    "add3": "pdi_add(pdi_add({a}, {B}), {C})",
+    "subtract": "{a} - {b}",
+    "multiply": "{a} * {b}",
+    "divide": "{a} // {b}",
+    "remainder": "{a} % {b}",
+    "square": "{a} * {a}",
+    "percent_1": "100 * {a} // {b}",
+    "percent_2": "{a} - {a} * {b} // 100",
+    "percent_3": "{a} + {a} * {b} // 100",
+    "combination_1": "{a} + {b} * {c}",
+    "round_1": "cast_to_type(floor({a} + 0.5), {a})",
+    "round_std_1": "round({a})",
+    "round_2": "pdi_half_up({a}, {n})",
+    "round_std_2": "sign({a}) * pdi_half_up(abs({a}), {n})",
+    "ceil": "cast_to_type(ceil({a}), {a})",
+    "floor": "cast_to_type(floor({a}), {a})",
+    "abs": "abs({a})",
+    "nvl": "coalesce({a}, {b})",
+}
+_OF_TEXT = {
+    "upper_case": "upper({t})",
+    "lower_case": "lower({t})",
+    "init_cap": "pdi_title({t})",
+    "remove_cr": "replace({t}, chr(13), '')",
+    "remove_lf": "replace({t}, chr(10), '')",
+    "remove_crlf": "replace(replace({t}, chr(13), ''), chr(10), '')",
+    "remove_tab": "replace({t}, chr(9), '')",
+    "unescape_xml": "pdi_unescaped({t})",
+    "get_only_digits": "regexp_replace({t}, '\\D', '', 'g')",
+    "remove_digits": "regexp_replace({t}, '\\d', '', 'g')",
+}
+_WHOLE = {
+    "year_of_date": "year({d})",
+    "quarter_of_date": "quarter({d})",
+    "month_of_date": "month({d})",
+    "day_of_year": "dayofyear({d})",
+    "day_of_month": "day({d})",
+    "day_of_week": "dayofweek({d}) + 1",
+    # As in the United States, where a week starts on Sunday and the first has 1 January in it.
+    "week_of_year": "(dayofyear({d} + to_days(CAST(6 - dayofweek({d}) AS INTEGER))) + 6) // 7",
+    "week_of_year_iso8601": "week({d})",
+    "year_of_date_iso8601": "isoyear({d})",
+    "hour_of_day": "hour({d})",
+    "minute_of_hour": "minute({d})",
+    "second_of_minute": "second({d})",
+    "string_len": "length({t})",
+    **{
+        f"date_diff{suffix}": f"(epoch_ms({{d}}) - epoch_ms({{D}})) // {size}"
+        for suffix, size in [("", 86_400_000), ("_hr", 3_600_000), ("_mn", 60_000), ("_sec", 1000), ("_msec", 1)]
+    },
+}
+_DATED = {f"add_{unit}": f"{{d}} + to_{unit}({{n}})" for unit in ("days", "months", "hours", "minutes", "seconds")}
+_FUNCTIONS = {
+    **{name: (sql, "") for name, sql in _SAME.items()},
+    **{name: (f"nullif({sql}, '')", "String") for name, sql in _OF_TEXT.items()},
+    **{name: (sql, "Integer") for name, sql in _WHOLE.items()},
+    **{name: (sql, "Date") for name, sql in _DATED.items()},
+    "remove_time_from_date": ("CAST(CAST({d} AS DATE) AS TIMESTAMP)", "Date"),
+    "square_root": ("sqrt({a})", "Number"),
+    "combination_2": ("sqrt({a} * {a} + {b} * {b})", "Number"),
+    "constant": ("", "String"),
+}
+
+
+def _calculator(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("failifnofile")
+    columns, temporary = [], []
+    for each in tag.all("calculation"):
+        name, wanted, (template, type) = each.text("field_name"), Format.of(each), each.choice("calc_type", _FUNCTIONS)
+        a, b, c = (each.text(f"field_{letter}") for letter in "abc")
+        result = Format(type) if type else stream.format(a)
+        if template:
+            value = stream.converted(f"({_filled(stream, template, a, b, c)})", result, wanted)
+        else:
+            value = stream.of_constant(a, wanted.over(result))
+        columns.append(stream.added(name, value, wanted if wanted.type else wanted.over(result)))
+        temporary += [name] * each.flag("remove")
+    return compute(columns, temporary)
+
+
+def _filled(stream: Stream, template: str, a: str, b: str, c: str) -> str:
+    def dated(name: str) -> str:
+        return stream.converted(column(name), stream.format(name), Format("Date"))
+
+    operands: dict[str, Callable[[], str]] = {
+        "a": lambda: column(a),
+        "B": lambda: column(b),
+        "C": lambda: column(c),
+        "b": lambda: f"pdi_operand({column(a)}, {column(b)})",
+        "c": lambda: f"pdi_operand({column(a)}, {column(c)})",
+        "n": lambda: f"CAST(pdi_integer({column(b)}) AS INTEGER)",
+        "t": lambda: stream.text_of(a),
+        "d": lambda: dated(a),
+        "D": lambda: dated(b),
+    }
+    return template.format(**{key: make() for key, make in operands.items() if f"{{{key}}}" in template})
+
+
+STEPS = {"Calculator": _calculator}

@@ -1,0 +1,190 @@
+"""The steps that choose, convert, map and fill columns."""
+
+from dataclasses import replace
+from decimal import Decimal, InvalidOperation
+from itertools import combinations
+
+from loadstone.importers.pdi import texts
+from loadstone.importers.pdi.expressions.formulas import formula
+from loadstone.importers.pdi.expressions.values import DATES, Format, Stream, compute, or_null
+from loadstone.importers.pdi.sheet import Data, stated
+from loadstone.importers.pdi.tags import Tag, UnsupportedError
+from loadstone.importers.pdi.texts import column, constant, verbatim
+from loadstone.runtime.sqltext import literal
+
+_OPEN_END = Decimal("1e308")
+_KINDS = {
+    "string": "text",
+    "integer": "whole",
+    "number": "number",
+    "bignumber": "number",
+    "date": "date",
+    "boolean": "boolean",
+}
+
+
+def _select(stream: Stream, tag: Tag) -> list[Data]:
+    formats, keep, convert = stream.formats, list[Data | str](), list[Data]()
+    renamed = {}
+    for each in tag.all("fields/field"):
+        name, new = each.text("name"), each.text("rename")
+        renamed[(new or name).lower()] = Format.of(each).over(stream.format(name))
+        keep.append({"column": verbatim(name), "name": verbatim(new)} if new and new != name else verbatim(name))
+    formats.update(renamed)
+    tag.passes("storage_type date_format_locale encoding")
+    for each in tag.all("fields/meta"):
+        name, new, carried = each.text("name"), each.text("rename"), stream.format(each.text("name"))
+        format = Format.of(each, each.flag("date_format_lenient"))
+        value = stream.converted(column(name), carried, format)
+        formats[(new or name).lower()] = format.over(carried)
+        changes = stated(
+            name=new != name and verbatim(new),
+            expression=value != column(name) and value,
+            type=format.type == "BigNumber" and "numeric",
+        )
+        convert += [{"column": verbatim(name)} | changes] * bool(changes)
+    others = tag.flag("fields/select_unspecified") and keep and "keep sorted"
+    drop = [verbatim(each.text()) for each in tag.all("fields/remove/name")]
+    return [{"type": "select"} | stated(keep=keep, others=others, drop=drop, convert=convert)]
+
+
+def _value_mapper(stream: Stream, tag: Tag) -> list[Data]:
+    name, into = tag.text("field_to_use"), tag.text("target_field")
+    pairs = {each.text("source_value"): verbatim(each.text("target_value")) or None for each in tag.all("fields/field")}
+    if_null, otherwise = pairs.pop("", None), texts.with_variables(tag.text("non_match_default"))
+    text, own = stream.text_of(name), stream.format(name)
+    if own.type == "String":
+        stream.formats.setdefault((into or name).lower(), own)
+        settings = stated(values=pairs, into=verbatim(into), otherwise=otherwise, if_null=if_null)
+        return [{"type": "map_values", "column": verbatim(name)} | settings]
+    cases = [f"WHEN {text} IS NULL THEN {literal(if_null) if if_null else 'NULL'}"]
+    cases += [f"WHEN {text} = {constant(old)} THEN {literal(new) if new else 'NULL'}" for old, new in pairs.items()]
+    value = (
+        f"CAST(CASE {' '.join(cases)} ELSE {literal(otherwise) if otherwise else 'NULL' if into else text} END AS "
+        "VARCHAR)"
+    )
+    # In place, the field keeps its type.
+    return compute(
+        [
+            stream.added(into, value, Format("String"))
+            if into
+            else stream.added(name, f"pdi_own({column(name)}, {value})", own, is_new=False)
+        ]
+    )
+
+
+def _number_range(stream: Stream, tag: Tag) -> list[Data]:
+    try:
+        rules = [
+            (
+                Decimal(each.text("lower_bound", "-1e308")),
+                Decimal(each.text("upper_bound", "1e308")),
+                each.text("value"),
+            )
+            for each in tag.all("rules/rule")
+        ]
+        overlap = any(one[0] < other[1] and other[0] < one[1] for one, other in combinations(rules, 2))
+    except InvalidOperation:
+        raise UnsupportedError("has a bound that is not a number") from None
+    name, into, rest = tag.text("inputfield"), tag.text("outputfield"), tag.text("fallbackvalue")
+    if overlap:
+        number = f"pdi_number({column(name)})"
+        found = ", ".join(
+            f"CASE WHEN {number} >= {low:e} AND {number} < {high:e} THEN {constant(value)} END"
+            for low, high, value in rules
+        )
+        value = f"coalesce(nullif(concat_ws(',', {found}), ''), {or_null(constant(rest))})"
+        return compute([stream.added(into, value, Format("String"))])
+    stream.formats.setdefault(into.lower(), Format("String"))
+    ranges = [
+        stated(at_least=low > -_OPEN_END and f"{low:f}", below=high < _OPEN_END and f"{high:f}")
+        | {"value": verbatim(value)}
+        for low, high, value in rules
+    ]
+    return [
+        {"type": "number_range", "column": verbatim(name), "into": verbatim(into), "ranges": ranges}
+        | stated(otherwise=verbatim(rest))
+    ]
+
+
+def _formula(stream: Stream, tag: Tag) -> list[Data]:
+    columns = []
+    for each in tag.all("formula"):
+        name, replaced, format = each.text("field_name"), each.text("replace_field"), Format.of(each)
+        value = formula(each.text("formula_string"))
+        if format.type == "String" or format.type in DATES:
+            value = or_null(f"pdi_said({value})") if format.type == "String" else f"pdi_dated({value})"
+        elif format.type == "Integer":
+            value = f"CAST(trunc(pdi_reckoned({value})) AS BIGINT)"
+        else:
+            value = stream.converted(value, Format(), format)
+        columns.append(stream.added(replaced or name, value, format, is_new=not replaced))
+    return compute(columns)
+
+
+def _in_own_type(stream: Stream, name: str, text: str, mask: str = "") -> str:
+    """A value that has been written as text, for the field's own type."""
+    format, value = stream.format(name), f"CAST({or_null(literal(text))} AS VARCHAR)"
+    if format.type and format.type != "BigNumber":
+        return stream.parsed(value, replace(format, mask=mask or format.mask))
+    if mask and not set(mask) & set("#0"):
+        return f"cast_to_type({stream.parsed(value, Format('Date', mask))}, {column(name)})"
+    return f"pdi_own({column(name)}, {value})"
+
+
+def _if_null(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("set_empty_string setemptystringall")
+    everything = texts.with_variables(tag.text("replaceallbyvalue"))
+    fields = [
+        (each.text("name"), texts.with_variables(each.text("value")), each.text("mask"))
+        for each in tag.all("fields/field")
+    ]
+    if tag.flag("selectfields"):
+        tag.passes("valuetypes selectvaluestype replaceallmask")
+        if not any(mask or stream.format(name).type not in ("", "BigNumber") for name, _, mask in fields):
+            return [{"type": "fill_nulls"} | stated(columns={name: text for name, text, _ in fields if text})]
+        values = [
+            (name, f"coalesce({column(name)}, {_in_own_type(stream, name, text, mask)})") for name, text, mask in fields
+        ]
+        return compute([stream.added(name, value, stream.format(name), is_new=False) for name, value in values])
+    by_type = {
+        each.choice("name", _KINDS): texts.with_variables(each.text("value"))
+        for each in tag.all("valuetypes/valuetype")
+    }
+    types = by_type if tag.flag("selectvaluestype") else {"any": everything}
+    return [{"type": "fill_nulls"} | stated(types={kind: text for kind, text in types.items() if text})]
+
+
+def _null_if(stream: Stream, tag: Tag) -> list[Data]:
+    fields = [(each.text("name"), verbatim(each.text("value"))) for each in tag.all("fields/field")]
+    values = [(name, f"nullif({column(name)}, {_in_own_type(stream, name, text)})") for name, text in fields]
+    return compute([stream.added(name, value, stream.format(name), is_new=False) for name, value in values])
+
+
+def _set_constant(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("set_empty_string")
+    expand = texts.with_variables if tag.flag("usevar") else verbatim
+    fields = [(each.text("name"), expand(each.text("value")), each.text("mask")) for each in tag.all("fields/field")]
+    return compute(
+        [
+            stream.added(name, _in_own_type(stream, name, text, mask), stream.format(name), is_new=False)
+            for name, text, mask in fields
+        ]
+    )
+
+
+def _set_field(stream: Stream, tag: Tag) -> list[Data]:
+    pairs = [(each.text("name"), each.text("replaceby")) for each in tag.all("fields/field")]
+    return compute([stream.added(name, column(source), stream.format(name), is_new=False) for name, source in pairs])
+
+
+STEPS = {
+    "SelectValues": _select,
+    "ValueMapper": _value_mapper,
+    "NumberRange": _number_range,
+    "Formula": _formula,
+    "IfNull": _if_null,
+    "NullIf": _null_if,
+    "SetValueConstant": _set_constant,
+    "SetValueField": _set_field,
+}

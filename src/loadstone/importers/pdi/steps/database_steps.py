@@ -1,0 +1,186 @@
+"""The steps that read and write databases."""
+
+from loadstone.importers.pdi import texts
+from loadstone.importers.pdi.expressions.values import SQL_TYPES, Format, Stream
+from loadstone.importers.pdi.sheet import Data, stated
+from loadstone.importers.pdi.tags import Tag, UnsupportedError
+from loadstone.importers.pdi.texts import column, verbatim
+from loadstone.runtime import sqltext
+
+_TESTS = {sign: sign for sign in ("<>", "<", "<=", ">", ">=", "like")} | {"=": None}
+
+
+def _sql(tag: Tag, has_variables: str, has_arguments: bool) -> str:
+    sql = texts.with_variables(tag.text("sql")) if tag.flag(has_variables) else verbatim(tag.text("sql"))
+    marks = [token for token in sqltext.tokens(sql) if token.text == "?" and has_arguments]
+    return sqltext.replace_tokens(sql, [(token, f"${number}") for number, token in enumerate(marks, 1)])
+
+
+def _table_input(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("lazy_conversion_active cached_row_meta_active row-meta execute_each_row lookup")
+    limit = texts.with_variables(tag.text("limit").strip())
+    query = _sql(tag, "variables_active", bool(stream.sources))
+    if stream.sources and "$1" not in query:
+        raise UnsupportedError("has a hop to it, and no ? in its query")
+    stream.formats.clear()
+    step = {
+        "type": "table_input",
+        "database": stream.sheet.database(tag, has_sql=True),
+        "query": query,
+        "empty_is_null": True,
+    }
+    return [step | stated(limit=limit != "0" and limit)]
+
+
+def _database_join(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("parameter")
+    step: Data = {
+        "type": "table_input",
+        "database": stream.sheet.database(tag, has_sql=True),
+        "query": _sql(tag, "replace_vars", True),
+    }
+    arguments = [verbatim(each.text()) for each in tag.all("parameter/field/name")]
+    step |= {
+        "arguments": arguments,
+        "keep_input": "all" if tag.flag("outer_join") else "answered",
+        "empty_is_null": True,
+    }
+    return [step | stated(limit=tag.number("rowlimit") or None)]
+
+
+def _script(stream: Stream, tag: Tag) -> list[Data]:
+    is_each, is_bound, is_quoted = tag.flag("execute_each_row"), tag.flag("set_params"), tag.flag("quotestring")
+    arguments = [verbatim(each.text()) for each in tag.all("arguments/argument/name")] * is_each
+    sql = _sql(tag, "replace_variables", False)
+    if arguments and not is_bound and not is_quoted:
+        # PDI pasted each value in, so the quotes round a ? were the user's to write.
+        sql = sqltext.replace_tokens(sql, [(token, "?") for token in sqltext.tokens(sql) if token.text == "'?'"])
+    marks = [token for token in sqltext.tokens(sql) if token.text == "?"] * bool(arguments)
+    if len(marks) != len(arguments):
+        raise UnsupportedError("pastes a field into the text of its SQL")
+    tag.passes("single_statement")
+    sql = sqltext.replace_tokens(sql, [(token, f"${number}") for number, token in enumerate(marks, 1)])
+    return [
+        {"type": "script", "database": stream.sheet.database(tag, has_sql=True), "sql": sql}
+        | stated(for_each_row=is_each, arguments=arguments)
+    ]
+
+
+def _target(stream: Stream, tag: Tag, folder: str, type: str = "table_output") -> Data:
+    tag.passes("commit use_batch")
+    return {
+        "type": type,
+        "database": stream.sheet.database(tag),
+        "table": stream.sheet.table(tag, f"{folder}schema", f"{folder}table"),
+    }
+
+
+def _mapped(pairs: list[tuple[str, str]]) -> Data:
+    return {"mapping": {name: column(source.lower()) for name, source in pairs}, "pair_by_name": False} if pairs else {}
+
+
+def _table_output(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes(
+        "partitioning_field partitioning_daily partitioning_monthly tablename_field tablename_in_table return_field"
+    )
+    pairs = [(each.text("column_name"), each.text("stream_name")) for each in tag.all("fields/field")]
+    mode = {"mode": "replace", "allow_empty": True} if tag.flag("truncate") else {}
+    return [_target(stream, tag, "") | mode | _mapped(pairs * tag.flag("specify_fields"))]
+
+
+def _bulk_loader(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("psqlpath enclosure delimiter stop_on_error date_mask")
+    pairs = [(each.text("stream_name"), each.text("field_name")) for each in tag.all("mapping")]
+    mode = tag.choice("load_action", {"insert": {}, "truncate": {"mode": "replace", "allow_empty": True}}, "insert")
+    return [_target(stream, tag, "") | mode | _mapped(pairs)]
+
+
+def _keys(tag: Tag) -> list[tuple[str, str]]:
+    """Each column, with the field that it must equal."""
+    keys = tag.all("lookup/key")
+    for key in keys:
+        key.choice("condition", {"=": True}, "=")
+    if not keys:
+        raise UnsupportedError("has no key")
+    return [(key.text("field"), key.text("name")) for key in keys]
+
+
+def _keyed(stream: Stream, tag: Tag) -> list[Data]:
+    is_update, keys = tag.text("type").lower() == "update", _keys(tag)
+    values = [
+        (each.text("name"), each.text("rename") or each.text("name"), each.flag("update", True))
+        for each in tag.all("lookup/value")
+    ]
+    by_key, filled = {name.lower(): source.lower() for name, source in keys}, {name.lower() for name, _, _ in values}
+    if any(by_key.get(name.lower(), source.lower()) != source.lower() for name, source, _ in values):
+        raise UnsupportedError("changes the key that it looks up")
+    if not is_update and by_key.keys() - filled:
+        stream.sheet.differ("A new row also gets the key that it was looked up by.")
+    changed = [verbatim(name) for name, _, is_updated in values if is_updated and name.lower() not in by_key]
+    pairs = [(name, source) for name, source in keys if name.lower() not in filled] + [
+        (name, source) for name, source, _ in values
+    ]
+    step = _target(stream, tag, "lookup/") | {
+        "mode": "update" if is_update else "merge",
+        "match": [verbatim(name) for name, _ in keys],
+    }
+    if tag.flag("update_bypassed") or not changed:
+        step |= {"update_when": "false", "first_wins": True}
+    elif len(changed) < len(pairs) - len(keys):
+        step["update_columns"] = changed
+    stream.sheet.differ("A row whose key is NULL is a bad row.")
+    must_match = not tag.flag("error_ignored") and not tag.flag("skip_lookup") and is_update
+    tag.passes("skip_lookup")
+    return [step | _mapped(pairs) | stated(must_match=must_match)]
+
+
+def _delete(stream: Stream, tag: Tag) -> list[Data]:
+    return [
+        _target(stream, tag, "lookup/", "delete") | {"keys": {name: verbatim(source) for name, source in _keys(tag)}}
+    ]
+
+
+def _lookup(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("cache cache_load_all cache_size")
+    keys: list[Data] = []
+    for key in tag.all("lookup/key"):
+        own, other = verbatim(key.text("name")), verbatim(key.text("field"))
+        if key.text("condition").upper() == "BETWEEN":
+            keys += [
+                {"column": own, "other": other, "test": ">="},
+                {"column": verbatim(key.text("name2")), "other": other, "test": "<="},
+            ]
+        else:
+            keys.append({"column": own, "other": other} | stated(test=key.choice("condition", _TESTS, "=")))
+    take = []
+    for each in tag.all("lookup/value"):
+        name, format = each.text("name"), Format.of(each)
+        stream.formats.setdefault((each.text("rename") or name).lower(), format)
+        settings = stated(
+            name=verbatim(each.text("rename") or name),
+            default=texts.with_variables(each.text("default")),
+            type=SQL_TYPES.get(format.type),
+        )
+        take.append({"column": verbatim(name)} | settings)
+    order = [part.split() for part in tag.text("lookup/orderby").split(",") if part.strip()]
+    if any(len(words) > 2 or "(" in words[0] for words in order):
+        raise UnsupportedError("orders its matches by an expression")
+    order_by = [{"column": words[0].strip('"')} | stated(descending=words[-1].upper() == "DESC") for words in order]
+    step = _target(stream, tag, "lookup/", "lookup") | {"keys": keys, "take": take, "empty_is_null": True}
+    several = None if tag.flag("lookup/fail_on_multiple") else "first"
+    return [
+        step | stated(if_several=several, if_none=tag.flag("lookup/eat_row_on_failure") and "drop", order_by=order_by)
+    ]
+
+
+STEPS = {
+    "TableInput": _table_input,
+    "DBJoin": _database_join,
+    "ExecSQL": _script,
+    "TableOutput": _table_output,
+    "PGBulkLoader": _bulk_loader,
+    "InsertUpdate": _keyed,
+    "Update": _keyed,
+    "Delete": _delete,
+    "DBLookup": _lookup,
+}

@@ -1,0 +1,226 @@
+"""The steps that read files."""
+
+from itertools import zip_longest
+
+from loadstone.importers.pdi import texts
+from loadstone.importers.pdi.expressions.json_paths import json_query
+from loadstone.importers.pdi.expressions.values import (
+    DATES,
+    NUMBERS,
+    SQL_TYPES,
+    Format,
+    Stream,
+    or_null,
+    trimmed,
+)
+from loadstone.importers.pdi.sheet import Data, stated
+from loadstone.importers.pdi.tags import Tag, UnsupportedError
+from loadstone.importers.pdi.texts import column, constant, verbatim
+
+_NAME_COLUMNS = {
+    "filename": "path",
+    "short_filename": "name",
+    "path": "folder",
+    "type": "'file'",
+    "exists": "true",
+    "ishidden": "starts_with(name, '.')",
+    "isreadable": "true",
+    "iswriteable": "true",
+    "lastmodifiedtime": "CAST(modified AS TIMESTAMP)",
+    "size": "size",
+    "extension": "extension",
+    "uri": "if(starts_with(path, '/'), 'file://', '') || path",
+    "rooturi": "coalesce(nullif(regexp_extract(path, '^\\w+://[^/]*/'), ''), 'file:///')",
+}
+_ERROR_FILES = "bad_line_files_extension error_line_files_extension line_number_files_extension"
+
+
+def _files(stream: Stream, tag: Tag, result_flag: str) -> Data:
+    """From the parallel runs of tags that most file steps have."""
+    runs = [
+        [each.text() for each in tag.all(f"file/{key}")]
+        for key in ("name", "filemask", "exclude_filemask", "include_subfolders", "file_required")
+    ]
+    found = [
+        stream.sheet.files(name, mask, excluded, deep == "Y")
+        for name, mask, excluded, deep, _ in zip_longest(*runs, fillvalue="")
+        if name
+    ]
+    if not found:
+        raise UnsupportedError("names no file")
+    masks = {(each.get("matching"), each.get("excluding")) for each in found if each["path"].endswith("*")}
+    if len(masks) > 1:
+        raise UnsupportedError("has a different mask for each folder")
+    paths = [each["path"] for each in found]
+    merged = {key: value for each in found for key, value in each.items()}
+    return merged | {"path": paths[0] if len(paths) == 1 else paths} | result_setting(tag, result_flag)
+
+
+def result_setting(tag: Tag, flag: str) -> Data:
+    return {} if tag.flag(flag, True) else {"to_result": False}
+
+
+def _source(stream: Stream, tag: Tag, result_flag: str) -> Data:
+    if tag.flag("accept_filenames"):
+        tag.passes("file accept_stepname")
+        return {"paths_from": verbatim(tag.text("accept_field"))} | result_setting(tag, result_flag)
+    tag.passes("accept_field accept_stepname passing_through_fields")
+    return _files(stream, tag, result_flag)
+
+
+def _input(stream: Stream, tag: Tag, settings: Data, is_workbook: bool = False) -> list[Data]:
+    """PDI takes the columns by position, and only passes over a header."""
+    is_lenient, ignores_errors = tag.flag("date_format_lenient"), tag.flag("error_ignored")
+    if not ignores_errors:
+        tag.passes("error_line_skipped error_count_field error_fields_field error_text_field")
+    tag.passes(f"{_ERROR_FILES} date_format_locale position")
+    stream.formats.clear()
+    columns, expressions = {}, {}
+    for each in tag.all("fields/field"):
+        name, format = each.text("name"), Format.of(each, is_lenient).over(Format("String"))
+        value = _value(stream, each, format, is_workbook)
+        if name.lower() in stream.formats:
+            raise UnsupportedError(f"has two fields named {name}")
+        columns[name], stream.formats[name.lower()] = SQL_TYPES[format.type], format
+        expressions[name] = f"TRY({value})" if ignores_errors else value
+    if not columns:
+        raise UnsupportedError("lists no fields")
+    stream.sheet.differ(
+        "A missing file fails the run, and so do bytes that are not in its encoding (by default UTF-8)."
+    )
+    fixed = {
+        "sniff": False,
+        "by_position": True,
+        "fill_missing_fields": True,
+        "columns": columns,
+        "expressions": expressions,
+    }
+    return [{"type": "file_input"} | settings | stated(limit=tag.number("limit") or None) | fixed]
+
+
+def _value(stream: Stream, field: Tag, format: Format, is_workbook: bool) -> str:
+    text, marker, filler = trimmed(field, column(field.text("name"))), field.text("nullif"), field.text("ifnull")
+    # With no marker for NULL, a field of only spaces is one too.
+    text = (
+        f"nullif({or_null(text)}, {constant(marker)})"
+        if marker
+        else f"CASE WHEN rtrim({text}, ' ') <> '' THEN {text} END"
+    )
+    text = f"coalesce({text}, {constant(filler)})" if filler else text
+    value = stream.parsed(text, format)
+    # A cell that holds a true date or number needs no mask.
+    if is_workbook and format.type in DATES:
+        return f"coalesce(TRY_CAST({text} AS TIMESTAMP), {value})"
+    if is_workbook and format.type in NUMBERS:
+        own = (
+            f"pdi_integer(CAST({text} AS DOUBLE))"
+            if format.type == "Integer"
+            else stream.parsed(text, Format(format.type))
+        )
+        return f"CASE WHEN TRY_CAST({text} AS DOUBLE) IS NULL THEN {value} ELSE {own} END"
+    return value
+
+
+def dialect_of(tag: Tag) -> Data:
+    delimiter, quote = (texts.with_variables(tag.text(key)) for key in ("separator", "enclosure"))
+    # To Loadstone these two words are names, and to PDI they are text.
+    delimiter = f"\\x{ord(delimiter[0]):x}{delimiter[1:]}" if delimiter.lower() in ("none", "tab") else delimiter
+    return {"delimiter": delimiter or ",", "quote": quote or "none"} | stated(
+        encoding=texts.with_variables(tag.text("encoding"))
+    )
+
+
+def _added_columns(tag: Tag, has_file: str, file: str, has_number: str, number: str) -> Data:
+    return stated(
+        file_column=verbatim(tag.text(file)) * tag.flag(has_file),
+        number_column=verbatim(tag.text(number)) * tag.flag(has_number),
+    )
+
+
+def _text_input(stream: Stream, tag: Tag) -> list[Data]:
+    tag.choice("file/type", {"csv": True}, "csv")
+    tag.choice("file/compression", {"none": True, "gzip": True, "zip": True}, "none")
+    tag.passes("nr_footerlines nr_wraps nr_lines_per_page nr_lines_doc_header enclosure_breaks nr_headerlines")
+    tag.passes("./format ./length")
+    lines = tag.number("nr_headerlines", 1) * tag.flag("header")
+    settings = _source(stream, tag, "add_to_result_filenames") | {"format": "csv"} | dialect_of(tag)
+    settings |= {"header": lines > 0, "skip": max(0, lines - 1)} | stated(escape=tag.text("escapechar"))
+    settings |= {} if tag.flag("noempty") else {"skip_blank_lines": False}
+    return _input(stream, tag, settings | _added_columns(tag, "include", "include_field", "rownum", "rownum_field"))
+
+
+def _csv_input(stream: Stream, tag: Tag) -> list[Data]:
+    field, path = verbatim(tag.text("filename_field")), tag.text("filename")
+    source = {"paths_from": field} if field and stream.sources else {"path": stream.sheet.path(path), "depth": "file"}
+    tag.passes("buffer_size lazy_conversion parallel newline_possible ./format")
+    added = stated(file_column=field * tag.flag("include_filename"), number_column=verbatim(tag.text("rownum_field")))
+    settings = source | result_setting(tag, "add_filename_result") | {"format": "csv"} | dialect_of(tag)
+    return _input(stream, tag, settings | {"header": tag.flag("header"), "skip": 0} | added)
+
+
+def _excel_input(stream: Stream, tag: Tag) -> list[Data]:
+    sheets, source = tag.all("sheets/sheet"), _source(stream, tag, "add_to_result_filenames")
+    if len(sheets) != 1:
+        raise UnsupportedError("reads several sheets, or all")
+    if tag.text("spreadsheet_type", "JXL") in ("JXL", "ODS") or str(source.get("path")).lower().endswith(".xls"):
+        raise UnsupportedError("reads .xls or .ods workbooks, in place of .xlsx")
+    tag.passes("encoding password")
+    settings = {
+        "format": "excel",
+        "sheet": verbatim(sheets[0].text("name")),
+        "header": tag.flag("header"),
+        "skip": sheets[0].number("startrow"),
+    }
+    added = stated(file_column=verbatim(tag.text("filefield")), number_column=verbatim(tag.text("rownumfield")))
+    tag.passes("noempty")
+    return _input(stream, tag, source | settings | added, is_workbook=True)
+
+
+def _json_input(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes(
+        "isignoreemptyfile donotfailifnofile defaultpathleaftonull ignoremissingpath include_field rownum_field "
+        "includenulls"
+    )
+    steps: list[Data] = []
+    source, keeps_source = tag.text("valuefield"), not tag.flag("removesourcefield")
+    if not tag.flag("isinfields"):
+        source, keeps_source = "json", False
+        whole = {"format": "file", "columns": {source: "text"}}
+        steps.append({"type": "file_input"} | _files(stream, tag, "addresultfile") | whole)
+    tag.passes("file addresultfile")
+    fields = [(each.text("name"), each.text("path"), each) for each in tag.all("fields/field")]
+    steps.append({"type": "sql", "query": json_query(source, keeps_source, [(name, path) for name, path, _ in fields])})
+    formats = [
+        (name, Format.of(each).over(Format("String")), or_null(trimmed(each, column(name)))) for name, _, each in fields
+    ]
+    columns = [
+        stream.added(
+            name, stream.parsed(text, Format(format.type) if format.type in NUMBERS else format), format, is_new=False
+        )
+        for name, format, text in formats
+    ]
+    return [*steps, {"type": "compute", "columns": columns}]
+
+
+def _file_names(stream: Stream, tag: Tag) -> list[Data]:
+    if tag.choice("filter/filterfiletype", {"all_files": True, "only_files": False}, "all_files"):
+        stream.sheet.differ("It lists files, and not folders.")
+    tag.passes("donotfailifnofile filename_field wildcard_field exclude_wildcard_field dynamic_include_subfolders")
+    listing = {"type": "file_names"} | _files(stream, tag, "isaddresult") | {"allow_nothing": True}
+    picked = [f"{value} AS {column(name)}" for name, value in _NAME_COLUMNS.items()]
+    number, limit = tag.text("rownum_field") * tag.flag("rownum"), tag.number("limit")
+    picked += [f"row_number() OVER () AS {column(number)}"] * bool(number)
+    return [
+        listing,
+        {"type": "sql", "query": f"SELECT {', '.join(picked)} FROM input" + f" LIMIT {limit}" * bool(limit)},
+    ]
+
+
+STEPS = {
+    "TextFileInput": _text_input,
+    "OldTextFileInput": _text_input,
+    "CsvInput": _csv_input,
+    "ExcelInput": _excel_input,
+    "JsonInput": _json_input,
+    "GetFileNames": _file_names,
+}

@@ -1,0 +1,161 @@
+"""The steps that route and combine rows, and hand them to the job."""
+
+from loadstone.importers.pdi import texts
+from loadstone.importers.pdi.entries.other_entries import level_of
+from loadstone.importers.pdi.expressions.conditions import condition
+from loadstone.importers.pdi.expressions.values import Format, Stream
+from loadstone.importers.pdi.sheet import Data, stated
+from loadstone.importers.pdi.tags import Tag, UnsupportedError
+from loadstone.importers.pdi.texts import column, constant, verbatim
+
+_JOINS = {"inner": None, "left outer": "left", "right outer": "right", "full outer": "full"}
+_REACHES = {"parent_job": None, "gp_job": "caller", "root_job": "all", "jvm": "all"}
+_MOST_LOGGED_ROWS = 1000
+
+
+def _condition(stream: Stream, tag: Tag) -> str:
+    found = tag.all("compare/condition")
+    if found and (
+        found[0].all("conditions/condition")
+        or found[0].text("leftvalue")
+        or found[0].text("function").upper() == "TRUE"
+    ):
+        return condition(stream, found[0])
+    tag.passes("compare")
+    return ""
+
+
+def _filter(stream: Stream, tag: Tag) -> list[Data]:
+    targets = {way: tag.text(f"send_{way}_to").lower() for way in ("true", "false")}
+    if any(targets.values()):
+        stream.outlets = {target: [way for way in targets if targets[way] == target] for target in targets.values()}
+    if not (sql := _condition(stream, tag)):
+        raise UnsupportedError("has no condition")
+    return [{"type": "filter", "condition": sql}]
+
+
+def _switch(stream: Stream, tag: Tag) -> list[Data]:
+    name, uses_contains, cases = tag.text("fieldname"), tag.flag("use_contains"), dict[str, str]()
+    type, mask, decimal, group = (tag.text(f"case_value_{key}") for key in ("type", "format", "decimal", "group"))
+    format = Format("String" if type in ("", "None", "-") else type, mask, decimal, group)
+    stream.outlets = {tag.text("default_target_step").lower(): ["otherwise"]}
+    for each in tag.all("cases/case"):
+        value, subject = each.text("value"), stream.converted(column(name), stream.format(name), format)
+        label = value if value.strip() and value not in ("otherwise", "error") else f"is {value or 'NULL'}"
+        if uses_contains and value:
+            cases[label] = f"contains({stream.text_of(name)}, {constant(value)})"
+        else:
+            cases[label] = f"{subject} IS NOT DISTINCT FROM {stream.of_constant(value, format)}"
+        ways = stream.outlets.setdefault(each.text("target_step").lower(), [])
+        ways += [label] * (label not in ways)
+    return [{"type": "switch", "cases": cases}]
+
+
+def _stream_lookup(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("input_sorted preserve_memory sorted_list integer_pair")
+    step, take = stream.source(tag.text("from")), []
+    side = stream.sources[tag.text("from").lower()][1]
+    _keep_main_formats(stream, tag.text("from"))
+    for each in tag.all("lookup/value"):
+        name, new = each.text("name"), each.text("rename")
+        # Its type is only the default's: a value keeps the type that it has in the other stream.
+        each.text("type")
+        stream.formats.setdefault((new or name).lower(), side.get(name.lower(), Format()))
+        take.append({"column": verbatim(name)} | stated(name=verbatim(new), default=verbatim(each.text("default"))))
+    keys = [
+        {"column": verbatim(each.text("name")), "other": verbatim(each.text("field"))} for each in tag.all("lookup/key")
+    ]
+    return [{"type": "lookup", "step": step, "keys": keys, "take": take, "if_several": "last", "nulls_match": True}]
+
+
+def _keep_main_formats(stream: Stream, side: str) -> None:
+    stream.formats.clear()
+    for name, (_, formats) in reversed(stream.sources.items()):
+        stream.formats.update(formats if name != side.lower() else {})
+
+
+def _merge_join(stream: Stream, tag: Tag) -> list[Data]:
+    stream.source(tag.text("step1"))
+    step = {"type": "join", "step": stream.source(tag.text("step2"))}
+    stream.formats.update(stream.sources[tag.text("step1").lower()][1])
+    left, right = ([verbatim(each.text()) for each in tag.all(f"keys_{side}/key")] for side in (1, 2))
+    if len(left) != len(right):
+        raise UnsupportedError("has more keys on one side than on the other")
+    kind = tag.choice("join_type", _JOINS, "inner")
+    keys = [{"column": one, "other": other} for one, other in zip(left, right, strict=True)]
+    # Its inputs are sorted, and so are the rows that only the right side has.
+    return [step | stated(keys=keys, kind=kind, nulls_match=True, order=kind in ("right", "full") and "keys")]
+
+
+def _join_rows(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("directory prefix cache_size")
+    others = [name for name in stream.sources if name != tag.text("main").lower()]
+    if len(stream.sources) != 2:
+        raise UnsupportedError("joins other than two streams")
+    return [{"type": "join", "step": stream.source(others[-1])} | stated(condition=_condition(stream, tag))]
+
+
+def _append(stream: Stream, tag: Tag) -> list[Data]:
+    stream.first = [tag.text(key).lower() for key in ("head_name", "tail_name")]
+    return [{"type": "append"}]
+
+
+def _blocking(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("directory prefix cache_size compress")
+    if tag.flag("pass_all_rows"):
+        return [{"type": "append"}]
+    return [
+        {
+            "type": "sql",
+            "query": "FROM (SELECT *, row_number() OVER () AS __number FROM input) ORDER BY __number DESC LIMIT 1",
+        }
+    ]
+
+
+def _set_variables(stream: Stream, tag: Tag) -> list[Data]:
+    is_formatted, variables = tag.flag("use_formatting"), []
+    for each in tag.all("fields/field"):
+        name, field = each.text("variable_name"), each.text("field_name")
+        text = stream.text_of(field) if is_formatted else f"pdi_text({column(field)})"
+        default = stream.sheet.value_of(name, each.text("default_value"))
+        settings = stated(
+            default=default,
+            reach=each.choice("variable_type", _REACHES, "jvm"),
+            expression=text != column(field) and text,
+        )
+        variables.append({"name": texts.variable_name(name), "column": verbatim(field)} | settings)
+    return [{"type": "set_variables", "variables": variables}]
+
+
+def _log(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("displayheader")
+    limit = tag.number("limitrowsnumber") * tag.flag("limitrows") or _MOST_LOGGED_ROWS
+    columns = [verbatim(each.text()) for each in tag.all("fields/field/name")]
+    settings = stated(
+        message=texts.with_variables(tag.text("logmessage")), columns=columns, level=level_of(tag.text("loglevel"))
+    )
+    return [{"type": "log", "limit": limit} | settings]
+
+
+def _abort(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("always_log_rows abort_with_error")
+    if tag.text("abort_option", "ABORT_WITH_ERROR").upper() != "ABORT_WITH_ERROR":
+        stream.sheet.differ("It fails the run, and undoes what was written, where PDI stopped without an error.")
+    allow = texts.with_variables(tag.text("row_threshold").strip())
+    return [{"type": "abort"} | stated(message=texts.with_variables(tag.text("message")), allow=allow != "0" and allow)]
+
+
+STEPS = {
+    "Dummy": lambda stream, tag: [{"type": "append"}],
+    "FilterRows": _filter,
+    "SwitchCase": _switch,
+    "StreamLookup": _stream_lookup,
+    "MergeJoin": _merge_join,
+    "JoinRows": _join_rows,
+    "Append": _append,
+    "BlockingStep": _blocking,
+    "RowsToResult": lambda stream, tag: [{"type": "to_workflow"}],
+    "SetVariable": _set_variables,
+    "WriteToLog": _log,
+    "Abort": _abort,
+}

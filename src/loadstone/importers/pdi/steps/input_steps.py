@@ -1,0 +1,103 @@
+"""The steps that make rows from constants, variables and the system."""
+
+from loadstone.importers.pdi import texts
+from loadstone.importers.pdi.expressions.values import SQL_TYPES, Format, Stream, compute, or_null, trimmed
+from loadstone.importers.pdi.sheet import Data, stated
+from loadstone.importers.pdi.tags import Tag, UnsupportedError
+from loadstone.runtime.sqltext import literal
+
+_NOW = "current_localtimestamp()"
+_LAST_MOMENT = "INTERVAL 1 MILLISECOND"
+_PERIODS = {"yesterday": ("day", -1), "today": ("day", 0), "tomorrow": ("day", 1)} | {
+    f"{which} {unit}": (unit, offset)
+    for which, offset in [("last", -1), ("this", 0), ("next", 1)]
+    for unit in ("month", "quarter", "year")
+}
+_SYSTEM = {"system date (fixed)": _NOW, "system date (variable)": _NOW} | {
+    f"{name} {edge}": f"date_trunc('{unit}', {_NOW}) + INTERVAL ({offset + is_end}) {unit}"
+    + f" - {_LAST_MOMENT}" * is_end
+    for name, (unit, offset) in _PERIODS.items()
+    for edge, is_end in [("start", False), ("end", True)]
+}
+_RANDOM = {
+    "random number": ("random()", "Number"),
+    "random integer": ("CAST(floor(random() * 4294967296) - 2147483648 AS BIGINT)", "Integer"),
+    "random uuid": ("CAST(uuid() AS VARCHAR)", "String"),
+    "random uuid4": ("CAST(uuid() AS VARCHAR)", "String"),
+}
+
+
+def _constants(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("set_empty_string")
+    fields = [
+        (each.text("name"), each.text("nullif"), Format.of(each).over(Format("String")))
+        for each in tag.all("fields/field")
+    ]
+    return compute(
+        [stream.added(name, stream.of_constant(text, format), format) for name, text, format in fields if name]
+    )
+
+
+def _generator(stream: Stream, tag: Tag) -> list[Data]:
+    tag.passes("interval_in_ms row_time_field last_time_field")
+    step = _grid(stream, tag, [[each.text("nullif") for each in tag.all("fields/field")]])
+    return [step | {"repeat": texts.with_variables(tag.text("limit", "0").strip())}]
+
+
+def _grid(stream: Stream, tag: Tag, rows: list[list[str]]) -> Data:
+    tag.passes("set_empty_string")
+    columns, expressions = {}, {}
+    for each in tag.all("fields/field"):
+        name, format = each.text("name"), Format.of(each).over(Format("String"))
+        columns[name], stream.formats[name.lower()] = SQL_TYPES[format.type], format
+        if format.type != "String":
+            expressions[name] = stream.parsed(texts.column(name), format)
+    values = [[texts.verbatim(value) or None for value in row[: len(columns)]] for row in rows]
+    return {"type": "fixed_rows", "columns": columns, "rows": values} | stated(expressions=expressions)
+
+
+def _data_grid(stream: Stream, tag: Tag) -> list[Data]:
+    return [_grid(stream, tag, [[item.text() for item in line.all("item")] for line in tag.all("data/line")])]
+
+
+def _variables(stream: Stream, tag: Tag) -> list[Data]:
+    columns = []
+    for each in tag.all("fields/field"):
+        format, text = Format.of(each).over(Format("String")), literal(texts.with_variables(each.text("variable")))
+        columns.append(stream.added(each.text("name"), stream.parsed(or_null(trimmed(each, text)), format), format))
+    return compute(columns)
+
+
+def _system(stream: Stream, tag: Tag) -> list[Data]:
+    columns = []
+    for each in tag.all("fields/field"):
+        name, kind = each.text("name"), each.text("type").lower()
+        if kind == "transformation name":
+            columns.append(stream.added(name, "'${JOB_NAME}'", Format("String")))
+        elif kind in _SYSTEM:
+            columns.append(stream.added(name, _SYSTEM[kind], Format("Date")))
+        else:
+            raise UnsupportedError(f"asks for the system's {kind}")
+    return compute(columns)
+
+
+def _random(stream: Stream, tag: Tag) -> list[Data]:
+    chosen = [(each.text("name"), *each.choice("type", _RANDOM)) for each in tag.all("fields/field")]
+    return compute([stream.added(name, expression, Format(type)) for name, expression, type in chosen])
+
+
+def _from_result(stream: Stream, tag: Tag) -> list[Data]:
+    # The rows come as they are, whatever is declared here.
+    columns = {each.text("name"): SQL_TYPES.get(Format.of(each).type, "text") for each in tag.all("fields/field")}
+    return [{"type": "workflow_rows"} | stated(columns=columns)]
+
+
+STEPS = {
+    "Constant": _constants,
+    "RowGenerator": _generator,
+    "DataGrid": _data_grid,
+    "GetVariable": _variables,
+    "SystemInfo": _system,
+    "RandomValue": _random,
+    "RowsFromResult": _from_result,
+}

@@ -1,0 +1,107 @@
+"""Accounts. One is deactivated and never deleted, so that its jobs and its history keep their owner."""
+
+import re
+from typing import Annotated
+
+from argon2 import PasswordHasher
+from psycopg.errors import UniqueViolation
+from pydantic import AfterValidator, SecretStr
+
+from loadstone.service.accounts import activity
+from loadstone.service.errors import ConflictError, NotFoundError
+from loadstone.service.shapes import Given, Shown
+from loadstone.service.store import Db, one, value
+
+HASHER = PasswordHasher()
+_SHORTEST_PASSWORD = 10
+
+
+def _user_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.@-]{0,63}", name := name.strip().lower()):
+        raise ValueError("may have up to 64 letters, digits and _ . @ -")
+    return name
+
+
+def _password(password: SecretStr) -> SecretStr:
+    if not _SHORTEST_PASSWORD <= len(password.get_secret_value()) <= 1000:
+        raise ValueError(f"must have {_SHORTEST_PASSWORD} to 1,000 characters")
+    return password
+
+
+Password = Annotated[SecretStr, AfterValidator(_password)]
+
+
+class User(Shown):
+    id: int
+    name: str
+    is_admin: bool
+    is_active: bool
+
+    def may_manage(self, owner: int) -> bool:
+        return self.is_admin or self.id == owner
+
+
+class NewUser(Given):
+    name: Annotated[str, AfterValidator(_user_name)]
+    password: Password
+    is_admin: bool = False
+
+
+class UserChange(Given):
+    password: Password | None = None
+    is_admin: bool | None = None
+    is_active: bool | None = None
+
+
+def everyone(db: Db) -> list[User]:
+    return [User(**row) for row in db.execute("SELECT * FROM users ORDER BY name")]
+
+
+def by_id(db: Db, id: int) -> User:
+    return User(**db.execute("SELECT * FROM users WHERE id = %s", [id]).fetchall()[0])
+
+
+def by_name(db: Db, name: str) -> User:
+    if not (row := one(db, "SELECT * FROM users WHERE name = %s", [name.lower()])):
+        raise NotFoundError(f"There is no user {name}.")
+    return User(**row)
+
+
+def has_admin(db: Db) -> bool:
+    return bool(value(db, "SELECT 1 FROM users WHERE is_admin AND is_active AND password_hash IS NOT NULL LIMIT 1"))
+
+
+def add(db: Db, actor: str, new: NewUser) -> User:
+    query = "INSERT INTO users (name, password_hash, is_admin) VALUES (%s, %s, %s) RETURNING id"
+    try:
+        id = value(db, query, [new.name, HASHER.hash(new.password.get_secret_value()), new.is_admin])
+    except UniqueViolation:
+        raise ConflictError(f"There is a user {new.name} already. Choose another name.") from None
+    activity.record(db, actor, "added the Admin" if new.is_admin else "added the user", new.name, id)
+    return by_id(db, id)
+
+
+def change(db: Db, actor: str, name: str, wanted: UserChange) -> User:
+    # Two Admins must not demote each other at once.
+    db.execute("LOCK users IN SHARE ROW EXCLUSIVE MODE")
+    user, had_admin = by_name(db, name), has_admin(db)
+    password_hash = HASHER.hash(wanted.password.get_secret_value()) if wanted.password else None
+    db.execute(
+        """UPDATE users SET password_hash = coalesce(%s, password_hash), is_admin = coalesce(%s, is_admin),
+           is_active = coalesce(%s, is_active) WHERE id = %s""",
+        [password_hash, wanted.is_admin, wanted.is_active, user.id],
+    )
+    if had_admin and not has_admin(db):
+        raise ConflictError(f"{user.name} is the only Admin. Make another first.")
+    actions = {
+        "set the password of": password_hash,
+        "made an Admin of": wanted.is_admin is True,
+        "took Admin rights from": wanted.is_admin is False,
+        "activated": wanted.is_active is True,
+        "deactivated": wanted.is_active is False,
+    }
+    for action in filter(actions.get, actions):
+        activity.record(db, actor, action, user.name, user.id)
+    if password_hash:
+        db.execute("DELETE FROM tokens WHERE user_id = %s AND expires_at IS NOT NULL", [user.id])
+    return by_id(db, user.id)

@@ -1,0 +1,145 @@
+"""Who is told about a job, and when."""
+
+import uuid
+from datetime import datetime
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from psycopg.types.json import Json
+from pydantic import AfterValidator, Field, SecretStr, model_validator
+
+from loadstone.runtime.errors import UsageError
+from loadstone.service.accounts import activity, users
+from loadstone.service.accounts.users import User
+from loadstone.service.definitions import cron, notice_texts
+from loadstone.service.definitions.cron import Cron, TimeZone
+from loadstone.service.errors import NotFoundError
+from loadstone.service.rights import connections
+from loadstone.service.shapes import Given, Shown
+from loadstone.service.store import Db, Row, one, value
+from loadstone.service.vault import Vault
+from loadstone.workflow.mailing import check_address
+
+Event = Literal["failure", "success", "rejects", "late"]
+_MOST_NOTICES = 20
+
+_ADD = """INSERT INTO notices
+    (job_key, events, connection, recipients, webhook, expected_by, time_zone, expected_since, next_at) VALUES
+    (%(key)s, %(events)s, %(connection)s, %(recipients)s, %(webhook)s, %(expected_by)s, %(time_zone)s, %(since)s,
+    %(by)s)
+    RETURNING *"""
+_EXPECTED = """SELECT n.*, j.name, j.id AS job_id FROM notices n JOIN jobs j ON j.key = n.job_key
+    WHERE n.next_at <= %s LIMIT 1 FOR UPDATE OF n SKIP LOCKED"""
+
+
+class NoticeForm(Given):
+    events: list[Event] = Field(min_length=1, max_length=4)
+    # A mail connection of the job's owner, with who gets the mail.
+    connection: str | None = None
+    recipients: list[Annotated[str, Field(max_length=300), AfterValidator(check_address)]] = Field(
+        default=[], max_length=50
+    )
+    # Or an address to POST to.
+    webhook: SecretStr | None = None
+    # For `late`: by each of these times, a file must have been loaded since the one before.
+    expected_by: Cron | None = None
+    time_zone: TimeZone = "UTC"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.webhook) == bool(self.connection) or bool(self.connection) != bool(self.recipients):
+            raise ValueError("a notice needs a mail connection and recipients, or else a webhook")
+        if self.webhook and not _server_of(self.webhook.get_secret_value()):
+            raise ValueError("a webhook's address must start with https:// or http://")
+        if ("late" in self.events) != bool(self.expected_by):
+            raise ValueError("a notice of a late file, and no other, needs the time by which one is expected")
+        return self
+
+
+class Notice(Shown):
+    id: int
+    events: list[Event]
+    connection: str | None
+    recipients: list[str]
+    # Only its host, since the rest is a secret.
+    webhook: str | None
+    expected_by: str | None
+    time_zone: str
+    next_at: datetime | None
+    # Why the last could not be sent.
+    error: str | None
+
+
+def of_job(db: Db, vault: Vault, key: int) -> list[Notice]:
+    return [_shown(row, vault) for row in db.execute("SELECT * FROM notices WHERE job_key = %s ORDER BY id", [key])]
+
+
+def find(db: Db, key: int, id: int) -> Row:
+    if not (row := one(db, "SELECT * FROM notices WHERE job_key = %s AND id = %s", [key, id])):
+        raise NotFoundError("There is no such notice.")
+    return row
+
+
+def add(db: Db, vault: Vault, user: User, job: Row, form: NoticeForm, now: datetime | None = None) -> Notice:
+    if value(db, "SELECT count(*) FROM notices WHERE job_key = %s", [job["key"]]) >= _MOST_NOTICES:
+        raise UsageError(f"A job may have {_MOST_NOTICES} notices. Give one several recipients.")
+    mail = form.connection and connections.resolve(db, users.by_id(db, job["owner_id"]), form.connection)
+    if mail and mail["address"]["kind"] != "mail":
+        raise UsageError(f"The connection {form.connection} is not to a mail server. Choose another.")
+    given = form.model_dump() | {"key": job["key"], "connection": mail and mail["name"], "since": None, "by": None}
+    if form.expected_by:
+        now = now or value(db, "SELECT now()")
+        given["since"] = cron.last_time(form.expected_by, form.time_zone, now)
+        given["by"] = cron.next_time(form.expected_by, form.time_zone, now)
+    given["webhook"] = form.webhook and vault.seal({"url": form.webhook.get_secret_value().strip()})
+    activity.record(db, user.name, "added a notice to", job["name"], job["owner_id"], job["key"])
+    return _shown(db.execute(_ADD, given).fetchall()[0], vault)
+
+
+def remove(db: Db, user: User, job: Row, id: int) -> None:
+    db.execute("DELETE FROM notices WHERE id = %s", [find(db, job["key"], id)["id"]])
+    activity.record(db, user.name, "removed a notice from", job["name"], job["owner_id"], job["key"])
+
+
+def of_ended_run(db: Db, id: uuid.UUID) -> None:
+    """In the transaction that ends it, so that a crash cannot lose the notice. Each notice is sent once for a run."""
+    run = one(
+        db, "SELECT runs.*, j.name, j.id AS job_id FROM runs JOIN jobs j ON j.key = job_key WHERE runs.id = %s", [id]
+    )
+    if not run or run["status"] not in ("failed", "succeeded"):
+        return
+    has_rejects = bool((run["report"] or {}).get("rejects"))
+    events = ["failure"] if run["status"] == "failed" else ["rejects"] * has_rejects + ["success"]
+    for notice in db.execute(
+        "SELECT * FROM notices WHERE job_key = %s AND events && %s", [run["job_key"], events]
+    ).fetchall():
+        _deliver(db, notice, notice_texts.of_run(db, run, events[0]), id)
+
+
+def check_expected(db: Db, now: datetime) -> None:
+    while notice := one(db, _EXPECTED, [now]):
+        query = "SELECT max(finished_at) FROM runs WHERE job_key = %s AND has_loaded"
+        latest, since = value(db, query, [notice["job_key"]]), notice["expected_since"]
+        if not latest or latest <= since:
+            _deliver(db, notice, notice_texts.of_late_file(db, notice, latest), None)
+        next_at = cron.next_time(notice["expected_by"], notice["time_zone"], now)
+        db.execute("UPDATE notices SET expected_since = %s, next_at = %s WHERE id = %s", [now, next_at, notice["id"]])
+        db.commit()
+
+
+def _deliver(db: Db, notice: Row, message: dict[str, object], run: uuid.UUID | None) -> None:
+    db.execute(
+        "INSERT INTO deliveries (notice_id, run_id, message) VALUES (%s, %s, %s)", [notice["id"], run, Json(message)]
+    )
+
+
+def _server_of(url: str) -> str | None:
+    try:
+        parts = urlsplit(url.strip())
+    except ValueError:
+        return None
+    return parts.hostname if parts.scheme in ("http", "https") else None
+
+
+def _shown(row: Row, vault: Vault) -> Notice:
+    return Notice(**row | {"webhook": row["webhook"] and _server_of(vault.open(row["webhook"])["url"])})

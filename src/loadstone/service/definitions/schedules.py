@@ -1,0 +1,84 @@
+"""A job's schedule: a cron line and a time zone or, for a load, a watch on its source."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from loadstone.runtime.errors import UsageError
+from loadstone.service.accounts import activity
+from loadstone.service.accounts.users import User
+from loadstone.service.definitions import cron, jobs
+from loadstone.service.definitions.cron import Cron, TimeZone
+from loadstone.service.shapes import Given, Shown
+from loadstone.service.store import Db, Row, one, value
+
+_SAVE = """INSERT INTO schedules AS s (job_key, cron, time_zone, watch_seconds, commits_each_file, is_paused, next_at)
+    VALUES (%(key)s, %(cron)s, %(time_zone)s, %(watch_seconds)s, %(commits_each_file)s, %(is_paused)s, %(next_at)s)
+    ON CONFLICT (job_key) DO UPDATE SET cron = excluded.cron, time_zone = excluded.time_zone, error = NULL,
+        watch_seconds = excluded.watch_seconds, commits_each_file = excluded.commits_each_file,
+        is_paused = excluded.is_paused, next_at = excluded.next_at RETURNING *"""
+
+
+class ScheduleForm(Given):
+    cron: Cron | None = None
+    time_zone: TimeZone = "UTC"
+    # In place of a cron line. A file is complete when two looks, this far apart, find it the same.
+    watch_seconds: Annotated[int, Field(ge=1, le=86_400)] | None = None
+    # For a watch: so that one bad file does not hold up the others.
+    commits_each_file: bool = True
+    is_paused: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.cron is None) == (self.watch_seconds is None):
+            raise ValueError("a schedule has a cron line, or else watches the source")
+        return self
+
+
+class Schedule(Shown):
+    cron: str | None
+    time_zone: str
+    watch_seconds: int | None
+    commits_each_file: bool
+    is_paused: bool
+    in_words: str
+    # The next five, or those that would come if it were not paused.
+    next_times: list[datetime]
+    # Why it could not start a run, or look at its source, the last time.
+    error: str | None = None
+
+
+def described(form: ScheduleForm, now: datetime, error: str | None = None) -> Schedule:
+    words = (
+        cron.in_words(form.cron) if form.cron else f"When a new file is complete, looking every {form.watch_seconds} s"
+    )
+    times = cron.next_times(form.cron, form.time_zone, now) if form.cron else []
+    return Schedule(**form.model_dump(), in_words=words, next_times=times, error=error)
+
+
+def of_job(db: Db, key: int) -> Schedule | None:
+    row = one(db, "SELECT *, now() FROM schedules WHERE job_key = %s", [key])
+    return (
+        described(ScheduleForm(**{name: row[name] for name in ScheduleForm.model_fields}), row["now"], row["error"])
+        if row
+        else None
+    )
+
+
+def save(db: Db, user: User, job: Row, form: ScheduleForm, now: datetime | None = None) -> Schedule:
+    """It counts from now, so that nothing is caught up after a pause."""
+    now = now or value(db, "SELECT now()")
+    document = jobs.document_of(db, job["key"], job["version"])
+    if form.watch_seconds and (document.kind != "load" or not document.source.path):
+        raise UsageError("Only a load of files can watch its source. In a workflow, use Wait for file.")
+    next_at = None if form.is_paused else cron.next_time(form.cron, form.time_zone, now) if form.cron else now
+    db.execute(_SAVE, form.model_dump() | {"key": job["key"], "next_at": next_at})
+    action = "paused the schedule of" if form.is_paused else "scheduled the job"
+    activity.record(db, user.name, action, job["name"], job["owner_id"], job["key"])
+    return described(form, now)
+
+
+def remove(db: Db, user: User, job: Row) -> None:
+    if db.execute("DELETE FROM schedules WHERE job_key = %s", [job["key"]]).rowcount:
+        activity.record(db, user.name, "removed the schedule of", job["name"], job["owner_id"], job["key"])

@@ -1,0 +1,1 @@
+"""What the console and the commands do with jobs: list, import, preview and act on them."""

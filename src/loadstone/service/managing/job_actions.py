@@ -1,0 +1,62 @@
+"""Start, stop or remove, on many jobs at once. One that cannot be done does not hold up the others."""
+
+import uuid
+from typing import Literal
+
+from pydantic import Field
+
+from loadstone.runtime.errors import LoadstoneError
+from loadstone.service.accounts.users import User
+from loadstone.service.definitions import jobs
+from loadstone.service.errors import ConflictError
+from loadstone.service.running import runs
+from loadstone.service.shapes import Given, Shown
+from loadstone.service.store import IS_GOING, Db, Row
+
+_ALL = f"""SELECT j.id FROM jobs j LEFT JOIN runs r ON r.id = j.last_run
+    WHERE (%s OR j.owner_id = %s) AND coalesce(r.{IS_GOING}, false) = %s ORDER BY j.key"""
+
+
+class Action(Given):
+    action: Literal["start", "stop", "remove"]
+    # By ID or name.
+    jobs: list[str] = Field(default=[], max_length=1000)
+    # Every job that you may manage and that is running, for stop, or not running, for the others.
+    all: bool = False
+
+
+class Outcome(Shown):
+    job: str
+    id: str | None = None
+    run: uuid.UUID | None = None
+    error: str | None = None
+
+
+def perform(db: Db, user: User, wanted: Action) -> list[Outcome]:
+    references = wanted.jobs
+    if wanted.all:
+        references = [row["id"] for row in db.execute(_ALL, [user.is_admin, user.id, wanted.action == "stop"])]
+    outcomes = []
+    for reference in dict.fromkeys(references):
+        outcome = Outcome(job=reference)
+        try:
+            job = jobs.find(db, user, reference, lock=True)
+            outcome.job, outcome.id = job["name"], job["id"]
+            outcome.run = _perform(db, user, wanted.action, job)
+            db.commit()
+        except LoadstoneError as error:
+            outcome.error = str(error)
+            db.rollback()
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _perform(db: Db, user: User, action: str, job: Row) -> uuid.UUID | None:
+    if action == "start":
+        return runs.start(db, user, job, runs.Start())
+    if action == "remove":
+        jobs.remove(db, user, job)
+        return None
+    if not runs.stop(db, user, job["last_run"]):
+        raise ConflictError(f"{job['name']} is not running.")
+    return uuid.UUID(str(job["last_run"]))

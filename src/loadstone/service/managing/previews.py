@@ -1,0 +1,158 @@
+"""Looks at a source or a target for a person who is waiting. Each is done by a child, with the owner's rights."""
+
+import uuid
+from dataclasses import replace
+
+from pydantic import TypeAdapter
+
+from loadstone.load.document import Source
+from loadstone.load.mapping_findings import MappingPreview
+from loadstone.runtime.addresses import connection_and_database
+from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.service.accounts import users
+from loadstone.service.accounts.users import User
+from loadstone.service.definitions import jobs
+from loadstone.service.installation import Installation
+from loadstone.service.rights import connections, grants
+from loadstone.service.rights.addresses import Address
+from loadstone.service.rights.children import ask
+from loadstone.service.rights.connections import ConnectionForm
+from loadstone.service.running import run_views
+from loadstone.service.running.run_views import ReportedReject
+from loadstone.service.shapes import Given, Shown
+
+_MAPPING_PREVIEW = TypeAdapter(MappingPreview)
+
+
+class SourceDraft(Given):
+    source: Source
+    edits: str | None = None
+
+
+class SourceColumn(Shown):
+    source: str
+    name: str
+    type: str
+
+
+class SourcePreview(Shown):
+    path: str
+    size: int | None
+    files: int
+    format: str
+    header_line: int | None
+    read_as: list[str]
+    columns: list[SourceColumn]
+    rows: list[list[str | None]]
+    warnings: list[str]
+
+
+class DatabaseChoice(Given):
+    # A connection's name, perhaps with /database after it.
+    database: str
+    edits: str | None = None
+
+
+class Catalog(Shown):
+    database: str
+    databases: list[str]
+    tables: dict[str, list[str]]
+
+
+class Trial(Given):
+    """A saved connection, one that is being filled in, or a saved one with changes."""
+
+    id: int | None = None
+    form: ConnectionForm | None = None
+
+
+class TrialResult(Shown):
+    works: bool
+    message: str
+
+
+class ShownReceipt(Shown):
+    number: int
+    file: str
+    size: int | None
+    sha256: str | None
+    rows: int
+    rejected: int
+    replay_of: int | None
+
+
+class OpenReject(ReportedReject):
+    number: int
+
+
+class RejectCause(Shown):
+    column: str | None
+    reason: str
+    count: int
+    rejects: list[OpenReject]
+
+
+class TableBooks(Shown):
+    table: str
+    receipts: list[ShownReceipt]
+    causes: list[RejectCause]
+
+
+def of_source(installation: Installation, user: User, draft: SourceDraft) -> SourcePreview:
+    _refuse_command(draft.source)
+    with installation.store.transaction() as db:
+        grant = grants.grant_for_source(installation, db, jobs.owner_for(db, user, draft.edits), draft.source)
+    return SourcePreview(**ask(grant, "inspect", {"source": draft.source.as_data()}))
+
+
+def of_mapping(installation: Installation, user: User, draft: jobs.Draft) -> MappingPreview:
+    if draft.document.kind != "load":
+        raise UsageError("Only a load has a mapping.")
+    _refuse_command(draft.document.source)
+    with installation.store.transaction() as db:
+        grant = grants.grant_for_job(installation, db, jobs.owner_for(db, user, draft.edits), draft.document)
+    return _MAPPING_PREVIEW.validate_python(ask(grant, "mapping", {"document": draft.document.as_data()}))
+
+
+def of_database(installation: Installation, user: User, choice: DatabaseChoice) -> Catalog:
+    with installation.store.transaction() as db:
+        owner = jobs.owner_for(db, user, choice.edits)
+        grants.database_connection(db, owner, choice.database)
+        grant = grants.grant_for(installation, db, owner, [connection_and_database(choice.database)[0]])
+    return Catalog(**ask(grant, "catalog", {"database": choice.database}))
+
+
+def of_run(installation: Installation, user: User, id: uuid.UUID) -> list[TableBooks]:
+    """From the target, where receipts and rejects are kept."""
+    with installation.store.transaction() as db:
+        run = run_views.find(db, user, id)
+        job = jobs.document_of(db, run["job_key"], run["version"]) if run["job_key"] else None
+        if not job or job.kind != "load" or not job.receipts:
+            return []
+        names = [connection_and_database(job.database)[0]]
+        grant = grants.grant_for(installation, db, users.by_id(db, run["owner_id"]), names)
+    return [TableBooks(**each) for each in ask(grant, "books", {"document": job.as_data(), "of_run": str(id)})]
+
+
+def try_connection(installation: Installation, user: User, trial: Trial) -> TrialResult:
+    vault, form = installation.vault, trial.form
+    with installation.store.transaction() as db:
+        row = connections.find(db, user, trial.id, to_change=form is not None) if trial.id else None
+        grant = grants.grant_for(installation, db, user)
+    if form:
+        address, secrets = form.address, connections.secrets_after(vault, row, form) if row else form.secrets
+    elif row:
+        address, secrets = Address(**row["address"]), connections.secrets_of(vault, row)
+    else:
+        raise LoadstoneError("Give a connection's id, or its form.")
+    vouched = ["tried"] if row and not form and row["is_admins"] else []
+    grant = replace(grant, connections={"tried": address.url(secrets)}, vouched=vouched)
+    try:
+        return TrialResult(works=True, message=ask(grant, "test", {"connection": "tried"}))
+    except LoadstoneError as error:
+        return TrialResult(works=False, message=str(error))
+
+
+def _refuse_command(source: Source) -> None:
+    if source.command:
+        raise LoadstoneError("This source is a command, which a preview does not run.")

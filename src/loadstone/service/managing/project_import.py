@@ -1,0 +1,128 @@
+"""An uploaded .kjb or .ktr, or a zip of a project, as saved jobs that call each other by name."""
+
+import json
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from loadstone.graph.document import Graph
+from loadstone.importers.library import read_bytes
+from loadstone.importers.pdi import tags
+from loadstone.importers.pdi.project import SUFFIXES, Project
+from loadstone.importers.pdi.reading import job_name
+from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.names import made_unique
+from loadstone.service import graph_jobs
+from loadstone.service.accounts.users import User
+from loadstone.service.definitions import jobs
+from loadstone.service.documents import Job, job_from
+from loadstone.service.errors import NotFoundError, TooLargeError
+from loadstone.service.installation import Installation
+from loadstone.service.managing import job_import
+from loadstone.service.rights import uploads
+from loadstone.service.shapes import Given, Shown
+
+_MOST_FILES, _MOST_BYTES = 1000, 200 << 20
+_FOLDER = "PROJECT_FOLDER"
+
+
+class ProjectUpload(Given):
+    # The name of one of your uploads.
+    upload: str
+    # Where on the server the project's data files are, for paths that start at a job's own folder.
+    folder: str | None = None
+    allow_commands: bool = False
+
+
+class ImportedJob(Shown):
+    file: str
+    # None if it could not be saved.
+    id: str | None
+    name: str
+    is_runnable: bool
+    # What is not carried over, and then what must be pointed elsewhere or will differ.
+    lost: list[str]
+    notes: list[str]
+
+
+def import_project(installation: Installation, user: User, given: ProjectUpload) -> list[ImportedJob]:
+    """No job that you have is changed: a name that is taken gets a number."""
+    with _contents(uploads.path_of(installation.home, user.id, given.upload)) as (paths, read):
+        with installation.store.transaction() as db:
+            taken = [row["name"] for row in db.execute("SELECT name FROM jobs WHERE owner_id = %s", [user.id])]
+        names = dict(
+            zip(paths, made_unique((job_name(posixpath.basename(path))[:60] for path in paths), taken), strict=True)
+        )
+        project, root = (
+            Project(paths, read, lambda caller, callee: names[callee]),
+            posixpath.commonpath([posixpath.dirname(path) for path in paths]),
+        )
+        members = {path: project.member(path) for path in paths}
+    results = []
+    for path, member in members.items():
+        lost, notes = ([each.message for each in member.problems if each.blocks == blocks] for blocks in (True, False))
+        id, relative = None, posixpath.relpath(path, root)
+        try:
+            if member.file:
+                with installation.store.transaction() as db:
+                    job = _rooted(
+                        member.file.job.model_copy(update={"name": names[path]}),
+                        posixpath.dirname(relative),
+                        given.folder,
+                    )
+                    imported = job_import.move_secrets(
+                        db, installation.vault, user, job_import.Imported(document=job, notes=notes)
+                    )
+                    draft = jobs.Draft(document=imported.document, based_on=0)
+                    id = jobs.submit(installation, db, user, draft, given.allow_commands)["id"]
+                    notes = [*imported.notes, *_paths_to_repoint(member.file.job)]
+        except LoadstoneError as error:
+            lost.insert(0, str(error))
+        results.append(
+            ImportedJob(file=relative, id=id, name=names[path], is_runnable=not lost, lost=lost, notes=notes)
+        )
+    return results
+
+
+def _paths_to_repoint(job: Graph) -> list[str]:
+    fixed = [(step, path) for step, path in graph_jobs.disk_paths(job) if not path.startswith("${")]
+    return [f"{step} uses {path}. Point the step at where that is on the server." for step, path in fixed]
+
+
+def _rooted(job: Graph, below: str, folder: str | None) -> Job:
+    """A saved job has no folder of its own, so its paths start at a parameter."""
+    text, place = json.dumps(job.as_data()), json.dumps(posixpath.join(f"${{{_FOLDER}}}", below).rstrip("/"))[1:-1]
+    rooted = text.replace("${JOB_FOLDER}", place).replace("${WORKFLOW_FOLDER}", place)
+    data = json.loads(rooted)
+    if rooted != text:
+        data["parameters"] = {_FOLDER: folder and folder.rstrip("/")} | data.get("parameters", {})
+    return job_from(data)
+
+
+@contextmanager
+def _contents(upload: Path) -> Iterator[tuple[list[str], Callable[[str], bytes]]]:
+    if not upload.is_file():
+        raise NotFoundError(f"You have no upload {upload.name}.")
+    if upload.suffix.lower() != ".zip":
+        yield [f"/{upload.name}"], lambda path: read_bytes(upload)
+        return
+    try:
+        with zipfile.ZipFile(upload) as archive:
+            wanted = (
+                each
+                for each in archive.infolist()
+                if each.filename.lower().endswith(SUFFIXES) and "__MACOSX" not in each.filename
+            )
+            entries = {posixpath.normpath("/" + each.filename.replace("\\", "/").lstrip("/")): each for each in wanted}
+            if not entries:
+                raise UsageError(f"{upload.name} holds no .kjb or .ktr file. Zip the project's folder.")
+            if len(entries) > _MOST_FILES or sum(each.file_size for each in entries.values()) > _MOST_BYTES:
+                raise TooLargeError(
+                    f"A project may have {_MOST_FILES:,} files and {_MOST_BYTES >> 20} MiB. Upload it in parts."
+                )
+            yield sorted(entries), lambda path: archive.open(entries[path]).read(tags.MOST_BYTES + 1)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+        raise UsageError(f"{upload.name} is damaged or encrypted. Make the zip again, with no password.") from None

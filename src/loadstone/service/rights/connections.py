@@ -1,0 +1,171 @@
+"""Named databases, buckets and servers, with their secrets. Each is private unless an Admin shares it."""
+
+import re
+from typing import Annotated
+
+from psycopg.errors import UniqueViolation
+from psycopg.types.json import Jsonb
+from pydantic import AfterValidator, SecretStr
+
+from loadstone.runtime.addresses import connection_name
+from loadstone.runtime.errors import UsageError
+from loadstone.runtime.names import made_unique
+from loadstone.runtime.wording import listed
+from loadstone.service.accounts import activity
+from loadstone.service.accounts.users import User
+from loadstone.service.errors import ConflictError, ForbiddenError, NotFoundError
+from loadstone.service.rights.addresses import Address
+from loadstone.service.shapes import Given, Shown
+from loadstone.service.store import Db, Row, one, value
+from loadstone.service.vault import Vault
+
+_ALL = "SELECT c.*, u.name AS owner, u.is_admin AS is_admins FROM connections c JOIN users u ON u.id = c.owner_id"
+# A job means its owner's connection of that name if there is one, and else the shared one.
+_JOBS_USING = """
+    SELECT j.name FROM jobs j JOIN job_versions v ON (v.job_key, v.version) = (j.key, j.version)
+    WHERE (%(name)s IN (lower(split_part(v.document->>'database', '/', 1)), lower(v.document->'source'->>'connection'))
+           OR %(name)s = ANY(j.connections) OR %(name)s IN (SELECT connection FROM notices WHERE job_key = j.key))
+    AND (j.owner_id = %(owner_id)s OR (%(is_shared)s
+         AND NOT EXISTS (SELECT 1 FROM connections WHERE owner_id = j.owner_id AND name = %(name)s)))
+    ORDER BY 1"""
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9_.@-]{1,64}", name := name.strip().lower()):
+        raise ValueError("may have up to 64 letters, digits and _ . @ -")
+    return name
+
+
+class ConnectionForm(Given):
+    # Without one, the name is made from the address, and a connection of yours with the same login is used again.
+    name: Annotated[str, AfterValidator(_name)] | None = None
+    address: Address
+    # On a change, a secret that is left out stays as it is.
+    password: SecretStr | None = None
+    private_key: SecretStr | None = None
+    is_shared: bool = False
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        given = {"password": self.password, "private_key": self.private_key}
+        return {name: secret.get_secret_value() for name, secret in given.items() if secret is not None}
+
+
+class Connection(Shown):
+    id: int
+    name: str
+    owner: str
+    is_shared: bool
+    address: Address
+    has_secret: bool
+    may_change: bool
+
+
+def visible_to(db: Db, user: User) -> list[Connection]:
+    rows = db.execute(f"{_ALL} WHERE %s OR owner_id = %s OR is_shared ORDER BY c.name, c.id", [user.is_admin, user.id])
+    return [_shown(row, user) for row in rows]
+
+
+def names_for(db: Db, owner: User) -> list[str]:
+    """Those that the owner's jobs can name."""
+    return [
+        row["name"] for row in db.execute("SELECT name FROM connections WHERE owner_id = %s OR is_shared", [owner.id])
+    ]
+
+
+def resolve(db: Db, owner: User, name: str) -> Row:
+    query = f"{_ALL} WHERE c.name = %s AND (owner_id = %s OR is_shared) ORDER BY owner_id <> %s LIMIT 1"
+    if not (row := one(db, query, [name.lower(), owner.id, owner.id])):
+        raise UsageError(f"{owner.name} has no connection {name}. Add it under Connections, or choose another.")
+    return row
+
+
+def find(db: Db, user: User, id: int, to_change: bool = True) -> Row:
+    row = one(db, f"{_ALL} WHERE c.id = %s", [id])
+    if not row or not (user.may_manage(row["owner_id"]) or row["is_shared"]):
+        raise NotFoundError("There is no such connection.")
+    if to_change and not _may_change(row, user):
+        raise ForbiddenError("Only an Admin can change a shared connection.")
+    return row
+
+
+def secrets_of(vault: Vault, row: Row) -> dict[str, str]:
+    return vault.open(row["secrets"]) if row["secrets"] else {}
+
+
+def secrets_after(vault: Vault, row: Row, form: ConnectionForm) -> dict[str, str]:
+    """A stored secret goes only to the address that it was given for."""
+    stored = secrets_of(vault, row)
+    if form.address.has_same_login(Address(**row["address"])):
+        return stored | form.secrets
+    if stored and not form.secrets:
+        raise UsageError("The address has changed, so the secret must be entered again.")
+    return form.secrets
+
+
+def add(db: Db, vault: Vault, actor: User, owner: User, form: ConnectionForm) -> Connection:
+    own = db.execute(f"{_ALL} WHERE owner_id = %s OR is_shared ORDER BY c.id", [owner.id]).fetchall()
+    for row in [] if form.name else own:
+        is_same = row["owner_id"] == owner.id and form.address.has_same_login(Address(**row["address"]))
+        if is_same and {key: text for key, text in form.secrets.items() if text} in ({}, secrets_of(vault, row)):
+            return _shown(row, actor)
+    name = form.name or made_unique([_default_name(form.address)], taken=[row["name"] for row in own])[0]
+    query = (
+        "INSERT INTO connections (name, address, secrets, is_shared, owner_id) VALUES (%s, %s, %s, %s, %s) RETURNING id"
+    )
+    id = _save(db, vault, actor, query, name, form, form.secrets, owner.id)
+    activity.record(
+        db, actor.name, "added the shared connection" if form.is_shared else "added the connection", name, owner.id
+    )
+    return _shown(find(db, actor, id), actor)
+
+
+def change(db: Db, vault: Vault, actor: User, id: int, form: ConnectionForm) -> Connection:
+    row = find(db, actor, id)
+    name = form.name or row["name"]
+    if name != row["name"] or form.address.kind != row["address"]["kind"]:
+        _refuse_if_used(db, row, "renamed")
+    query = "UPDATE connections SET name = %s, address = %s, secrets = %s, is_shared = %s WHERE id = %s RETURNING id"
+    _save(db, vault, actor, query, name, form, secrets_after(vault, row, form), id)
+    verb = "changed" if form.is_shared == row["is_shared"] else "shared" if form.is_shared else "stopped sharing"
+    activity.record(db, actor.name, f"{verb} the connection", name, row["owner_id"])
+    return _shown(find(db, actor, id), actor)
+
+
+def remove(db: Db, actor: User, id: int) -> None:
+    row = find(db, actor, id)
+    _refuse_if_used(db, row, "removed")
+    db.execute("DELETE FROM connections WHERE id = %s", [id])
+    activity.record(db, actor.name, "removed the connection", row["name"], row["owner_id"])
+
+
+def _save(
+    db: Db, vault: Vault, actor: User, query: str, name: str, form: ConnectionForm, secrets: dict[str, str], id: int
+) -> int:
+    if form.is_shared and not actor.is_admin:
+        raise ForbiddenError("Only an Admin can share a connection.")
+    secrets = {key: text for key, text in secrets.items() if text}
+    sealed = vault.seal(secrets) if secrets else None
+    try:
+        return int(value(db, query, [name, Jsonb(form.address.model_dump()), sealed, form.is_shared, id]))
+    except UniqueViolation:
+        raise ConflictError(f"There is a connection {name} already. Choose another name.") from None
+
+
+def _refuse_if_used(db: Db, row: Row, done: str) -> None:
+    if jobs := [job["name"] for job in db.execute(_JOBS_USING, row | {"address": None})]:
+        raise ConflictError(f"{row['name']} cannot be {done} while jobs use it: {listed(jobs, 5)}.")
+
+
+def _default_name(address: Address) -> str:
+    host = "socket" if address.host.startswith("/") else address.host
+    name = f"s3.{host or 'aws'}" if address.kind == "s3" else f"{address.user or address.kind}@{host}"
+    return connection_name(name)[:60]
+
+
+def _may_change(row: Row, user: User) -> bool:
+    return user.is_admin or (row["owner_id"] == user.id and not row["is_shared"])
+
+
+def _shown(row: Row, user: User) -> Connection:
+    return Connection(**row, has_secret=row["secrets"] is not None, may_change=_may_change(row, user))

@@ -1,0 +1,79 @@
+"""Drawing up the grant under which a piece of work runs for its owner."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from loadstone.load.document import Source
+from loadstone.runtime.addresses import connection_and_database, is_name, without_secrets
+from loadstone.runtime.errors import UsageError
+from loadstone.service import graph_jobs
+from loadstone.service.accounts.users import User
+from loadstone.service.child.grant import UPLOAD, Grant
+from loadstone.service.documents import Job
+from loadstone.service.errors import ForbiddenError
+from loadstone.service.installation import Installation
+from loadstone.service.rights import connections, folders, uploads
+from loadstone.service.rights.addresses import Address
+from loadstone.service.store import Db
+
+
+def grant_for(installation: Installation, db: Db, owner: User, names: Iterable[str] = ()) -> Grant:
+    if not owner.is_active:
+        raise ForbiddenError(f"{owner.name} has been deactivated, so their jobs cannot run.")
+    rows = [connections.resolve(db, owner, name) for name in names]
+    return Grant(
+        is_admin=owner.is_admin,
+        folders=[folder.path for folder in folders.visible_to(db, owner)],
+        uploads=str(uploads.folder_of(installation.home, owner.id)),
+        home=str(installation.home.path),
+        connections={
+            row["name"]: Address(**row["address"]).url(connections.secrets_of(installation.vault, row)) for row in rows
+        },
+        vouched=[row["name"] for row in rows if row["is_admins"]],
+        store_host=installation.store.address[0],
+        store_port=installation.store.address[1],
+    )
+
+
+def database_connection(db: Db, owner: User, stated: str | None) -> Address:
+    if not stated or not is_name(stated):
+        raise UsageError("A job on the server names its database by a connection. Choose one for its target.")
+    name, database = connection_and_database(stated)
+    address = Address(**connections.resolve(db, owner, name)["address"])
+    if address.kind != "database":
+        raise UsageError(f"The connection {name} is not to a database. Choose another.")
+    return address.model_copy(update={"database": database}) if database else address
+
+
+def grant_for_source(installation: Installation, db: Db, owner: User, source: Source, *others: str) -> Grant:
+    """Refuses at once what the child would refuse later."""
+    if source.command and not owner.is_admin:
+        raise ForbiddenError("Only an Admin's job may run a command.")
+    if source.connection and not is_name(source.connection):
+        raise UsageError("A job on the server names its source's login by a connection. Choose one.")
+    grant = grant_for(installation, db, owner, [*filter(None, [source.connection]), *others])
+    if source.connection and connections.resolve(db, owner, source.connection)["address"]["kind"] in (
+        "database",
+        "mail",
+        "http",
+    ):
+        raise UsageError(f"The connection {source.connection} is not to files. Choose another.")
+    for place in source.path:
+        if without_secrets(place) != place:
+            raise UsageError(f"{without_secrets(place)} is written with its password. Put that in a connection.")
+        is_on_disk = place.startswith(("file://", UPLOAD)) or not ("://" in place or source.connection)
+        path = Path(grant.local_path(place).removeprefix("file://"))
+        if place == "-" or (is_on_disk and not path.is_absolute()):
+            raise UsageError(f"On the server, {place} needs its whole path, starting with /.")
+        if is_on_disk:
+            grant.check_path(path)
+    return grant
+
+
+def grant_for_job(installation: Installation, db: Db, owner: User, job: Job) -> Grant:
+    if job.kind != "load":
+        # Its child asks for each connection as it comes to need it.
+        graph_jobs.check_fit(owner, job)
+        return grant_for(installation, db, owner)
+    database_connection(db, owner, job.database)
+    return grant_for_source(installation, db, owner, job.source, connection_and_database(job.database)[0])

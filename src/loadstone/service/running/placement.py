@@ -1,0 +1,43 @@
+"""Which worker a run is for."""
+
+from contextlib import suppress
+
+from loadstone.load.document import Load
+from loadstone.runtime.errors import UsageError
+from loadstone.service import graph_jobs
+from loadstone.service.accounts.users import User
+from loadstone.service.definitions import jobs
+from loadstone.service.definitions.supplies import find_callee
+from loadstone.service.documents import Job
+from loadstone.service.running import workers
+from loadstone.service.running.workers import ANY, LOCAL
+from loadstone.service.store import Db
+
+
+def worker_for(db: Db, owner: User, job: Job, chosen: str | None) -> str | None:
+    """None is any. Unless one is chosen, a job that needs a disk gets the server's, if the server has a worker."""
+    if chosen:
+        return None if chosen == ANY else chosen
+    return LOCAL if workers.is_alive(db, LOCAL) and needs_disk(db, owner, job) else None
+
+
+def needs_disk(db: Db, owner: User, job: Job) -> bool:
+    waiting, seen = [job], {job.name}
+    while waiting:
+        if isinstance(each := waiting.pop(), Load):
+            source = each.source
+            on_disk = (
+                place.startswith(("upload://", "file://")) or not ("://" in place or source.connection)
+                for place in source.path
+            )
+            if source.command or any(on_disk):
+                return True
+            continue
+        if graph_jobs.commands_in(each) or any(graph_jobs.disk_paths(each)):
+            return True
+        for reference in set(graph_jobs.callees_of(each)) - seen:
+            seen.add(reference)
+            with suppress(UsageError):
+                row = find_callee(db, owner, reference)
+                waiting.append(jobs.document_of(db, row["key"], row["version"]))
+    return False

@@ -1,0 +1,124 @@
+"""Runs and their logs, as they are shown."""
+
+import uuid
+from datetime import datetime
+from typing import Literal
+
+from loadstone.runtime.events import Level, StepState
+from loadstone.service.accounts.users import User
+from loadstone.service.errors import NotFoundError
+from loadstone.service.shapes import Shown
+from loadstone.service.store import Db, Row, one
+
+RUN_SUMMARY = (
+    "id, kind, status, version, started_by, stopped_by, created_at, started_at, finished_at, progress, counts, error"
+)
+_LOG_PAGE = 5000
+
+
+class RowCounts(Shown):
+    read: int
+    inserted: int
+    updated: int
+    deleted: int
+    unchanged: int
+    superseded: int
+    unmatched: int
+    filtered: int
+    rejected: int
+
+
+class RunProgress(Shown):
+    phase: str = ""
+    file: str = ""
+    bytes_read: int = 0
+    bytes_total: int | None = None
+    rows: int = 0
+    rejected: int = 0
+
+
+class RunSummary(Shown):
+    id: uuid.UUID
+    kind: Literal["load", "workflow", "transformation", "dry run", "replay"]
+    status: Literal["queued", "running", "succeeded", "failed", "stopped", "skipped"]
+    version: int | None
+    started_by: str
+    stopped_by: str | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    progress: RunProgress | None
+    counts: RowCounts | None
+    error: str | None
+
+
+class ReportedFile(Shown):
+    path: str
+    status: Literal["loaded", "skipped"]
+    reason: str | None
+    rows: int
+    rejected: int
+    read_as: list[str]
+
+
+class ReportedReject(Shown):
+    file: str
+    line: int
+    column: str | None
+    reason: str
+    text: str
+
+
+class ReportedChange(Shown):
+    action: str
+    values: dict[str, str | None]
+    before: dict[str, str | None]
+
+
+class Report(Shown):
+    # Why it failed, if going again with another setting could help.
+    cause: Literal["error limit", "reload"] | None
+    files: list[ReportedFile]
+    rejects: list[ReportedReject]
+    notes: list[str]
+    samples: list[ReportedChange]
+    unpredicted: list[str]
+
+
+class RunDetail(RunSummary):
+    job_id: str | None
+    job_name: str | None
+    report: Report | None
+    steps: list[StepState] | None
+    # The worker that has it, or had it last.
+    worker_name: str | None
+    may_resume: bool
+    # False once its log has been pruned.
+    has_log: bool
+
+
+class LogLine(Shown):
+    id: int
+    at: datetime
+    level: Level
+    step: str | None
+    text: str
+
+
+def find(db: Db, user: User, id: uuid.UUID) -> Row:
+    query = """SELECT runs.*, j.id AS job_id, j.name AS job_name,
+               coalesce(checkpoint IS NOT NULL AND finished_at IS NOT NULL AND last_run = runs.id, false) AS may_resume
+               FROM runs LEFT JOIN jobs j ON j.key = job_key WHERE runs.id = %s"""
+    if not (row := one(db, query, [id])) or not user.may_manage(row["owner_id"]):
+        raise NotFoundError("There is no such run.")
+    return row
+
+
+def history(db: Db, job: int, offset: int, limit: int) -> list[RunSummary]:
+    query = f"SELECT {RUN_SUMMARY} FROM runs WHERE job_key = %s ORDER BY created_at DESC OFFSET %s LIMIT %s"
+    return [RunSummary(**row) for row in db.execute(query, [job, offset, limit])]
+
+
+def log(db: Db, run: uuid.UUID, after: int) -> list[LogLine]:
+    query = "SELECT * FROM log_lines WHERE run_id = %s AND id > %s ORDER BY id LIMIT %s"
+    return [LogLine(**row) for row in db.execute(query, [run, after, _LOG_PAGE])]

@@ -1,0 +1,166 @@
+"""Starting and stopping runs."""
+
+import uuid
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from psycopg.errors import UniqueViolation
+from psycopg.types.json import Json
+from pydantic import Field
+
+from loadstone.load.document import ErrorLimit
+from loadstone.runtime.errors import UsageError
+from loadstone.service.accounts import activity, users
+from loadstone.service.accounts.users import User
+from loadstone.service.definitions import jobs
+from loadstone.service.documents import Job
+from loadstone.service.errors import ConflictError, ThrottledError
+from loadstone.service.installation import Installation
+from loadstone.service.rights.grants import grant_for_job
+from loadstone.service.running import placement, queue, workers
+from loadstone.service.running.run_log import add_log
+from loadstone.service.shapes import Given
+from loadstone.service.store import IS_GOING, Db, Row, value
+
+_DRY_RUNS_AT_ONCE = 3
+_SCHEDULE, _WATCH = "The schedule", "The watch"
+
+_INSERT = """INSERT INTO runs (id, job_key, version, owner_id, kind, request, started_by, runs_on)
+    VALUES (%(id)s, %(job)s, %(version)s, %(owner)s, %(kind)s, %(request)s, %(by)s, %(runs_on)s)"""
+_SKIP = """INSERT INTO runs (id, job_key, version, owner_id, kind, request, started_by, status, due_at, finished_at)
+    VALUES (%(id)s, %(key)s, %(version)s, %(owner_id)s, %(kind)s, '{}', %(by)s, 'skipped', %(due)s,
+    clock_timestamp())"""
+
+
+class Start(Given):
+    """In place of the job's own settings, for this run alone."""
+
+    error_limit: ErrorLimit | None = None
+    reload: Literal["always", "changed", "never"] | None = None
+    # For a workflow or a transformation.
+    parameters: dict[str, str] | None = None
+    log_level: Literal["detail", "info", "warning", "error"] | None = None
+    # A worker's name, `local` for the server's own, or `any`.
+    runs_on: Annotated[str, Field(pattern=workers.NAME_PATTERN)] | None = None
+
+
+class Replay(Given):
+    # Which of the job's targets.
+    target: Annotated[int, Field(ge=0)] = 0
+    # New text by reject number. With none, all of the run's open rejects are tried as they are.
+    corrections: dict[int, str] = Field(default={})
+    # Use the job as it is now, and not as the run had it.
+    uses_latest_job: bool = False
+
+
+def start(db: Db, user: User, job: Row, settings: Start) -> uuid.UUID:
+    if settings.parameters and job["kind"] == "load":
+        raise UsageError("A load's parameters are filled when it is submitted. Submit it again with the new values.")
+    id = _of_job(db, user.name, job, job["version"], job["kind"], settings.model_dump(exclude_none=True))
+    activity.record(db, user.name, "started the job", job["name"], job["owner_id"], job["key"])
+    return id
+
+
+def start_due(db: Db, job: Row, due: datetime) -> None:
+    """Runs of one job never overlap. One that would is recorded as skipped."""
+    if is_going(db, job["key"]):
+        db.execute(_SKIP, job | {"id": (id := uuid.uuid4()), "by": _SCHEDULE, "due": due})
+        add_log(db, id, "warning", "Skipped, because the run before it was still going.")
+    else:
+        id = _of_job(db, _SCHEDULE, job, job["version"], job["kind"], {})
+        db.execute("UPDATE runs SET due_at = %s WHERE id = %s", [due, id])
+
+
+def start_for_files(db: Db, job: Row, stamps: dict[str, str], commits_each: bool) -> uuid.UUID:
+    request = {"only": stamps} | ({"commit": "file"} if commits_each else {})
+    return _of_job(db, _WATCH, job, job["version"], "load", request)
+
+
+def resume(db: Db, user: User, run: Row, settings: Start) -> uuid.UUID:
+    """With the job as it is now, so that a step can be mended first."""
+    if not run["job_key"] or run["kind"] != "workflow" or not run["checkpoint"] or not run["finished_at"]:
+        raise UsageError("Only a workflow that has failed or been stopped part way can be resumed. Start it afresh.")
+    job = jobs.find(db, user, run["job_id"], lock=True)
+    if job["last_run"] != run["id"]:
+        raise ConflictError(f"{job['name']} has run since. Only its latest run can be resumed.")
+    earlier = {key: run["request"][key] for key in Start.model_fields.keys() - {"parameters"} if key in run["request"]}
+    request = earlier | settings.model_dump(exclude_none=True) | {"resumes": str(run["id"])}
+    id = _of_job(db, user.name, job, job["version"], "workflow", request)
+    db.execute("UPDATE runs SET checkpoint = %s WHERE id = %s", [run["checkpoint"], id])
+    activity.record(db, user.name, "resumed the job", job["name"], job["owner_id"], job["key"])
+    return id
+
+
+def start_replay(db: Db, user: User, run: Row, wanted: Replay) -> uuid.UUID:
+    if not run["job_key"]:
+        raise UsageError("A dry run keeps no rejects to replay.")
+    job = jobs.find(db, user, run["job_id"], lock=True)
+    version = job["version"] if wanted.uses_latest_job else run["version"]
+    if (document := jobs.document_of(db, job["key"], version)).kind != "load":
+        raise UsageError("Only a load's rejects are replayed here. For others, use `loadstone rejects replay`.")
+    if wanted.target >= len(document.target):
+        raise UsageError("The job has no such target.")
+    id = _of_job(db, user.name, job, version, "replay", wanted.model_dump() | {"of_run": str(run["id"])})
+    activity.record(db, user.name, "replayed rejects of the job", job["name"], job["owner_id"], job["key"])
+    return id
+
+
+def start_dry_run(installation: Installation, db: Db, user: User, draft: jobs.Draft) -> uuid.UUID:
+    owner = jobs.owner_for(db, user, draft.edits)
+    grant_for_job(installation, db, owner, draft.document)
+    db.execute("DELETE FROM runs WHERE job_key IS NULL AND finished_at < now() - interval '1 day'")
+    unfinished = f"SELECT count(*) FROM runs WHERE job_key IS NULL AND owner_id = %s AND {IS_GOING}"
+    if value(db, unfinished, [owner.id]) >= _DRY_RUNS_AT_ONCE:
+        raise ThrottledError(f"{_DRY_RUNS_AT_ONCE} of your dry runs are still going. Wait for one to end.")
+    facts = {"job": None, "version": None, "kind": "dry run", "by": user.name}
+    return _enqueue(db, owner, draft.document, facts, {"document": draft.document.as_data()})
+
+
+def stop(db: Db, user: User, run: uuid.UUID | None) -> bool:
+    """Whether it was still going. Its worker sees the request within a moment."""
+    query = f"""UPDATE runs SET stopped_by = %s, status = CASE attempt WHEN 0 THEN 'stopped' ELSE status END,
+               finished_at = CASE attempt WHEN 0 THEN clock_timestamp() END WHERE id = %s AND {IS_GOING}
+               RETURNING owner_id, job_key, (SELECT name FROM jobs WHERE key = job_key)"""
+    if not (row := db.execute(query, [user.name, run]).fetchone()):
+        return False
+    assert run
+    add_log(db, run, "warning", f"{user.name} asked to stop.")
+    if row["job_key"]:
+        activity.record(db, user.name, "stopped the job", row["name"], row["owner_id"], row["job_key"])
+    return True
+
+
+def is_going(db: Db, job: int) -> bool:
+    return bool(value(db, f"SELECT 1 FROM runs WHERE job_key = %s AND {IS_GOING}", [job]))
+
+
+def _of_job(db: Db, by: str, job: Row, version: int, kind: str, request: dict[str, Any]) -> uuid.UUID:
+    owner, document = users.by_id(db, job["owner_id"]), jobs.document_of(db, job["key"], version)
+    facts = {"job": job["key"], "version": version, "kind": kind, "by": by}
+    try:
+        id = _enqueue(db, owner, document, facts, request, job["runs_on"])
+    except UniqueViolation:
+        raise ConflictError(f"{job['name']} is running already.") from None
+    db.execute("UPDATE jobs SET last_run = %s WHERE key = %s", [id, job["key"]])
+    return id
+
+
+def _enqueue(
+    db: Db, owner: User, job: Job, facts: Row, request: dict[str, Any], runs_on: str | None = None
+) -> uuid.UUID:
+    id, worker = uuid.uuid4(), placement.worker_for(db, owner, job, request.get("runs_on") or runs_on)
+    db.execute(_INSERT, facts | {"id": id, "owner": owner.id, "request": Json(request), "runs_on": worker})
+    changes = "".join(
+        f", {key.replace('_', ' ')} {request[key]}" for key in ("error_limit", "reload") if key in request
+    )
+    version = f" (version {facts['version']}{changes})" if facts["version"] else ""
+    add_log(
+        db,
+        id,
+        "info",
+        f"{facts['by']} {'resumed' if 'resumes' in request else 'started'} the {facts['kind']}{version}.",
+    )
+    if worker and not workers.is_alive(db, worker):
+        add_log(db, id, "warning", f"No worker named {worker} is alive. The run waits for one.")
+    queue.defer(db, id, worker)
+    return id

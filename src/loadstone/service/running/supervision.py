@@ -1,0 +1,178 @@
+"""Seeing one run through: its child process, its log, its progress, and how it ended."""
+
+import threading
+import time
+import uuid
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from psycopg.types.json import Json
+
+from loadstone.load.report import COMMITTED_EARLIER
+from loadstone.runtime.errors import LoadstoneError, StoppedError
+from loadstone.runtime.wording import shortened
+from loadstone.service.accounts import users
+from loadstone.service.definitions import notices, supplies
+from loadstone.service.installation import Installation
+from loadstone.service.rights.children import Child
+from loadstone.service.rights.grants import grant_for_job
+from loadstone.service.running import abandonment, run_orders
+from loadstone.service.running.run_log import RunLog, storable
+from loadstone.service.running.workers import SILENCE_SECONDS, Identity
+from loadstone.service.store import IS_GOING, Row, one
+
+_BEAT_SECONDS = 0.2
+_LONGEST_REJECT = 2000
+# How long a question waits for a store that is away.
+_PATIENCE_SECONDS = 60
+
+_CLAIM = f"""UPDATE runs SET status = 'running', attempt = attempt + 1, heartbeat_at = now(), worker = %s,
+    worker_name = %s, started_at = coalesce(started_at, clock_timestamp()) WHERE id = %s AND {IS_GOING}
+    AND coalesce(heartbeat_at < now() - interval '{SILENCE_SECONDS} seconds', true) RETURNING *"""
+# A worker that was taken for dead and wakes up must change nothing.
+_IS_STILL_MINE = "id = %(id)s AND attempt = %(attempt)s AND status = 'running'"
+
+
+def supervise(installation: Installation, run: uuid.UUID, worker: Identity, closing: threading.Event) -> None:
+    """If it returns with the run not over, the run is queued again."""
+    with installation.store.transaction() as db:
+        row = one(db, _CLAIM, [worker.id, worker.name, run])
+        owner = users.by_id(db, row["owner_id"]) if row else None
+    if row and owner:
+        _Attempt(installation, row, owner, closing).make()
+
+
+class _Attempt:
+    def __init__(self, installation: Installation, row: Row, owner: users.User, closing: threading.Event) -> None:
+        self._installation, self._row, self._owner, self._closing = installation, row, owner, closing
+        self._log = RunLog(row["id"], row["request"].get("log_level", "info"))
+        self._progress: dict[str, Any] = {}
+        self._steps: dict[str, dict[str, Any]] = {step["name"]: step for step in row["steps"] or ()}
+        self._have_steps_changed = False
+        self._is_stop_asked = row["stopped_by"] is not None
+
+    def make(self) -> None:
+        row = self._row
+        try:
+            with self._installation.store.transaction() as db:
+                job = run_orders.document_of(db, row)
+                work, request = run_orders.order_for(db, self._installation.vault, row, job)
+                grant = grant_for_job(self._installation, db, self._owner, job)
+        except LoadstoneError as error:
+            self._finish({"error": str(error)})
+            return
+        if row["attempt"] > 1:
+            self._log.add(
+                "warning", f"Attempt {row['attempt']}: the last was cut off. Nothing that it committed loads again."
+            )
+        request["session_name"] = abandonment.session_name(row)
+        with Child(grant, work, request, row["id"], self._answer) as child:
+            report = self._follow(child)
+        was_cut_off = report is None or (report["error"] == str(StoppedError()) and not self._is_stop_asked)
+        if report and not was_cut_off:
+            self._finish(report)
+        elif self._is_stop_asked and self._progress.get("phase") != "Committing":
+            self._finish({"error": str(StoppedError())})
+        else:
+            self._log.add(
+                "warning",
+                "The worker is shutting down." if self._closing.is_set() else "The run's process ended early.",
+            )
+            self._update(
+                "heartbeat_at = NULL, progress = %(progress)s",
+                {"progress": Json({"phase": run_orders.UNDONE} if report else {})},
+            )
+
+    def _follow(self, child: Child) -> dict[str, Any] | None:
+        next_beat = 0.0
+        while (message := child.next_message(next_beat - time.monotonic())) is not None:
+            if "result" in message or "error" in message:
+                return message.get("result") or message
+            self._hear(message)
+            if time.monotonic() >= next_beat:
+                next_beat = time.monotonic() + _BEAT_SECONDS
+                if not self._beat() or self._is_stop_asked or self._closing.is_set():
+                    child.stop()
+        return None
+
+    def _hear(self, message: dict[str, Any]) -> None:
+        if progress := message.get("progress"):
+            self._progress = progress
+            if not self._steps:
+                self._log.add_progress(progress)
+        elif phase := message.get("phase"):
+            self._progress["phase"] = phase["text"]
+            self._log.add("info", phase["text"])
+        elif notice := message.get("notice"):
+            self._log.add("warning", notice["text"])
+        elif line := message.get("log"):
+            self._log.add(line["level"], line["text"], line["step"])
+        elif step := message.get("stepstate"):
+            self._steps[step["name"]], self._have_steps_changed = step, True
+
+    def _answer(self, question: dict[str, Any]) -> Any:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(psycopg.OperationalError):
+                if "is_abandoned" in question:
+                    with self._installation.store.transaction() as db:
+                        return abandonment.is_abandoned(db, question["is_abandoned"])
+                if "checkpoint" not in question:
+                    return supplies.answer(self._installation, self._owner, question)
+                sealed = run_orders.sealed_checkpoint(self._installation.vault, self._row, question["checkpoint"])
+                if self._update("checkpoint = %(checkpoint)s, heartbeat_at = now()", {"checkpoint": sealed}):
+                    return None
+                break
+            time.sleep(1)
+        raise StoppedError
+
+    def _beat(self) -> bool:
+        """Whether the run is still ours. A store that is away for a moment is no reason to stop a load."""
+        with suppress(psycopg.OperationalError):
+            row = self._update("heartbeat_at = now(), progress = %(progress)s", {"progress": Json(self._progress)})
+            self._is_stop_asked = bool(row and row["stopped_by"])
+            return row is not None
+        return True
+
+    def _finish(self, report: dict[str, Any]) -> None:
+        error = report["error"]
+        status = "succeeded" if not error else "stopped" if error == str(StoppedError()) else "failed"
+        for reject in report.get("rejects", ()):
+            reject["text"], reject["reason"] = (shortened(reject[key], _LONGEST_REJECT) for key in ("text", "reason"))
+        self._log.add_end(report, status)
+        self._steps |= {step["name"]: step for step in report.pop("steps", ())}
+        self._steps = {
+            name: step | {"status": "stopped"} if step["status"] == "running" else step
+            for name, step in self._steps.items()
+        }
+        self._have_steps_changed = bool(self._steps)
+        changes = """status = %(status)s, error = %(error)s, counts = %(counts)s, report = %(report)s,
+            has_loaded = %(has_loaded)s, finished_at = clock_timestamp(),
+            checkpoint = CASE WHEN %(status)s <> 'succeeded' THEN checkpoint END"""
+        whole = {
+            name: Json(part) if "rows" in report else None
+            for name, part in [("counts", report.get("rows")), ("report", report)]
+        }
+        has_loaded = self._row["kind"] != "replay" and any(
+            file["status"] == "loaded" or file["reason"] == COMMITTED_EARLIER for file in report.get("files", ())
+        )
+        given = {"status": status, "error": storable(error) if status == "failed" else None, "has_loaded": has_loaded}
+        self._update(changes, given | whole, is_end=True)
+
+    def _update(self, changes: str, given: dict[str, Any], is_end: bool = False) -> Row | None:
+        changes += ", steps = %(steps)s" * self._have_steps_changed
+        given = given | {
+            "id": self._row["id"],
+            "attempt": self._row["attempt"],
+            "steps": Json(list(self._steps.values())),
+        }
+        with self._installation.store.transaction() as db:
+            row = one(db, f"UPDATE runs SET {changes} WHERE {_IS_STILL_MINE} RETURNING stopped_by", given)
+            if row and self._log.has_lines:
+                self._log.save(db)
+            if row and is_end:
+                notices.of_ended_run(db, self._row["id"])
+        self._log.clear()
+        self._have_steps_changed = False
+        return row

@@ -1,0 +1,75 @@
+"""Which workers there are, and what each is running."""
+
+import os
+import socket
+import uuid
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from loadstone.service.accounts.users import User
+from loadstone.service.shapes import Shown
+from loadstone.service.store import Db, value
+
+# The name of the server's own worker, and of any other in its home.
+LOCAL = "local"
+ANY = "any"
+NAME_PATTERN = r"^[\w.-]{1,64}$"
+# A worker that has been silent this long is taken for dead, and its runs are taken over.
+SILENCE_SECONDS = 10
+
+_IS_ALIVE = f"seen_at > now() - interval '{SILENCE_SECONDS} seconds'"
+_WORKERS = f"""
+    SELECT w.*, {_IS_ALIVE} AS is_alive, (SELECT count(*) FROM runs WHERE worker = w.id AND status = 'running') AS busy,
+           (SELECT coalesce(json_agg(r ORDER BY started_at), '[]') FROM (
+                SELECT runs.id, jobs.name AS job, started_at FROM runs LEFT JOIN jobs ON jobs.key = job_key
+                WHERE worker = w.id AND status = 'running' AND (%s OR runs.owner_id = %s)) r) AS runs
+    FROM workers w ORDER BY name <> '{LOCAL}', name, started_at"""
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    concurrency: int
+    id: uuid.UUID = field(default_factory=uuid.uuid4)
+
+
+class WorkersRun(Shown):
+    id: uuid.UUID
+    job: str | None
+    started_at: datetime
+
+
+class Worker(Shown):
+    id: uuid.UUID
+    name: str
+    host: str
+    process: int
+    concurrency: int
+    started_at: datetime
+    seen_at: datetime
+    is_alive: bool
+    busy: int
+    # Those of them that you may see.
+    runs: list[WorkersRun]
+
+
+def beat(db: Db, worker: Identity) -> None:
+    query = """INSERT INTO workers (id, name, host, process, concurrency) VALUES (%s, %s, %s, %s, %s)
+               ON CONFLICT (id) DO UPDATE SET seen_at = now()"""
+    db.execute(query, [worker.id, worker.name, socket.gethostname(), os.getpid(), worker.concurrency])
+
+
+def leave(db: Db, worker: Identity) -> None:
+    db.execute("DELETE FROM workers WHERE id = %s", [worker.id])
+
+
+def is_alive(db: Db, name: str) -> bool:
+    return bool(value(db, f"SELECT 1 FROM workers WHERE name = %s AND {_IS_ALIVE} LIMIT 1", [name]))
+
+
+def count_alive(db: Db) -> int:
+    return int(value(db, f"SELECT count(*) FROM workers WHERE {_IS_ALIVE}"))
+
+
+def everyone(db: Db, user: User) -> list[Worker]:
+    return [Worker(**row) for row in db.execute(_WORKERS, [user.is_admin, user.id])]
