@@ -142,12 +142,12 @@ class Workspace:
 def _gathered(batches: Iterable[Sequence[pa.Array]]) -> Iterator[pa.Table]:
     held, size = [], 0
     for arrays in batches:
-        held.append(pa.record_batch(list(arrays), [f"c{index}" for index in range(len(arrays))]))
+        held.append(pa.table(list(arrays), [f"c{index}" for index in range(len(arrays))]))
         if (size := size + held[-1].nbytes) >= _INSERTED_BYTES:
-            yield pa.Table.from_batches(held)
+            yield pa.concat_tables(held)
             held, size = [], 0
     if held:
-        yield pa.Table.from_batches(held)
+        yield pa.concat_tables(held)
 
 
 @contextmanager
