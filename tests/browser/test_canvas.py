@@ -117,6 +117,31 @@ def test_hops_notes_pasting_and_arranging(page, service, ann):
     assert document["layout"]["Start 2"][0] == document["layout"]["Start"][0]
 
 
+def test_hops_by_shift_and_by_key_and_choosing_with_a_box(page, service, ann):
+    steps = [*SMALL["steps"], {"name": "Done", "type": "success"}]
+    layout = SMALL["layout"] | {"Done": [400, 0]}
+    job = open_saved(page, service, ann, SMALL | {"steps": steps, "hops": [], "layout": layout})
+    start, say, done = (place_of(page, name) for name in layout)
+    page.keyboard.down("Shift")
+    expect(page.locator("[data-shift]")).to_be_visible()
+    drag(page, start, say)
+    page.keyboard.up("Shift")
+    page.mouse.click(*say)
+    step(page, "Done").locator(".step-picture").click(modifiers=["Control"])
+    page.keyboard.press("h")
+    expect(page.locator(".hop")).to_have_count(2)
+    page.mouse.click(*done)
+    page.keyboard.press("ArrowDown")
+    page.mouse.click(start[0], start[1] + 200)
+    page.keyboard.down("Shift")
+    drag(page, (start[0] - 60, start[1] - 60), (say[0] + 60, say[1] + 60))
+    page.keyboard.up("Shift")
+    expect(page.locator(".react-flow__node.selected")).to_have_text(["Start", "Say"])
+    save(page)
+    document = stored(ann, job)
+    assert (document["hops"], document["layout"]["Done"]) == (["Start -> Say", "Say -> Done"], [400, 10])
+
+
 def test_a_workflow_by_the_keyboard_alone(page, ann):
     new(page, "Workflow")
     for title in ["start", "delay", "success"]:

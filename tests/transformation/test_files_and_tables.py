@@ -80,6 +80,7 @@ def test_one_limit_covers_all_bad_rows_and_each_is_kept(cli, db):
     assert "4 bad rows, and the error limit is 3" in cli.graph(job | {"error_limit": 3}).error
     result = cli.graph(job | {"error_limit": 4})
     assert (result.code, result.lines, db.rows()) == (0, [3, 4, 5, 6], [(1, 10), (6, 0)])
+    assert result.counts == {"inserted": 2, "rejected": 4}
     assert result.reasons[0] == '"1.5" cannot become bigint'
     assert sorted(db("SELECT line FROM _loadstone_rejects")) == [(3,), (4,), (5,), (6,)]
     db("ALTER TABLE t DROP CONSTRAINT t_amt_check")

@@ -66,7 +66,8 @@ export const StepNode = memo(function StepNode({ data: { step }, isConnectable }
       <Handle
         type="source"
         position={Position.Right}
-        className="step-source"
+        // With nokey, Shift draws a hop from here, and not a box.
+        className="step-source nokey"
         isConnectable={isConnectable}
         isConnectableEnd={false}
         title="Drag to draw a hop"

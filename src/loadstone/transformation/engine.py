@@ -9,6 +9,7 @@ from loadstone.graph.results import Result, each_once
 from loadstone.graph.scope import Launch, Scope, reported
 from loadstone.load.rejects_file import RejectsFile
 from loadstone.load.report import LoadReport
+from loadstone.load.writer.counts import Counts
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.wording import counted
@@ -45,7 +46,9 @@ def transform(scope: Scope, id: uuid.UUID, given: Result, rejects_path: Path | N
                 if rejects_path:
                     RejectsFile(rejects_path, {file.path for file in flow.files}).add(flow.bad_rows.all)
             for table in report.tables[:1]:
-                table.files = flow.files_read
+                # They are kept in its books, and so belong in its counts.
+                earlier = sum(log.count for step, log in flow.bad_rows.by_step.items() if step not in flow.books)
+                table.files, table.counts = flow.files_read, table.counts + Counts(read=earlier, rejected=earlier)
             if not report.dry_run:
                 _conclude(flow, has_rejects_file=rejects_path is not None)
             return Result(each_once(flow.files), flow.result_rows or given.rows)
