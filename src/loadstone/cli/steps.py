@@ -1,5 +1,6 @@
 """`loadstone steps`: the reference, from the same models that check a job."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from loadstone.cli.terminal import paint, show, table
 from loadstone.runtime.errors import UsageError, did_you_mean
 
 Schema = dict[str, Any]
+_WIDTH = 100
 
 
 def steps(
@@ -27,19 +29,24 @@ def steps(
             show(paint(f"In a {kind}", "bold"))
             show(table(["type", "title", "folder"], [[each["type"], each["title"], each["folder"]] for each in own]))
         for each in (each for each in own if each["type"] == type):
-            show(f"{paint(each['title'], 'bold')}, in a {kind}. {each['help']}")
-            rows = list(_settings(each["settings"], each["settings"].get("$defs", {}), ""))
-            show(table(["key", "default", "meaning"], rows, most=300) + "\n" if rows else "")
+            show(paint(f"{each['title']}, in a {kind}", "bold") + f"\n{textwrap.fill(each['help'], _WIDTH)}\n")
+            settings = dict(_settings(each["settings"], each["settings"].get("$defs", {}), ""))
+            margin = max(map(len, settings), default=0) + 4
+            for key, text in settings.items():
+                show(
+                    textwrap.fill(text, _WIDTH, initial_indent=f"  {key}".ljust(margin), subsequent_indent=" " * margin)
+                )
+            show()
 
 
-def _settings(schema: Schema, definitions: Schema, prefix: str) -> Iterator[list[str]]:
+def _settings(schema: Schema, definitions: Schema, prefix: str) -> Iterator[tuple[str, str]]:
     for key, each in schema.get("properties", {}).items():
         inner, default = _inner(each, definitions), each.get("default")
         shown = "" if default is None or isinstance(default, list | dict) else str(default)
         shown = shown.lower() if isinstance(default, bool) else shown
         choices = f" One of: {', '.join(inner['enum'])}." if "enum" in inner else ""
-        meaning = (each.get("description", "") + choices).strip()
-        yield [prefix + key, "required" if key in schema.get("required", ()) else shown, meaning]
+        need = " Required." if key in schema.get("required", ()) else f" Default: {shown}" * bool(shown)
+        yield prefix + key, (each.get("description", "") + choices + need).strip() or "-"
         yield from _settings(inner, definitions, f"{prefix}{key}.")
 
 
