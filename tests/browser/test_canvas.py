@@ -7,12 +7,14 @@ import yaml
 from playwright.sync_api import expect
 
 from tests.support.canvas import (
+    browse,
     click_hop,
     drag,
     drag_in,
     draw_hops,
     new,
     open_saved,
+    pick,
     place_of,
     properties,
     save,
@@ -213,3 +215,18 @@ def test_a_new_job_may_not_take_a_name_that_is_in_use(page, ann):
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Small")
     press(page, "Cancel")
     save_as(page, "Other")
+
+
+def test_browse_finds_a_file_in_s3(page, ann, bucket):
+    bucket.put("in/a.csv", b""), bucket.put("in/b.zip", b"")
+    ann.post("/connections", name="drop", address={"kind": "s3", "user": "key"}, password="secret")
+    new(page, "Workflow")
+    drag_in(page, "File exists", 100, 100)
+    with properties(page, "File exists"):
+        pick(page, "Connection", "drop")
+        browse(page, "Path", bucket.name, "in")
+        see(page, "b.zip")
+        pick(page, "Type of file", "CSV and text")
+        expect(page.get_by_text("b.zip")).to_have_count(0)
+        press(page, "a.csv")
+        expect(field(page, "Path")).to_have_value(bucket.url("in/a.csv"))

@@ -79,6 +79,19 @@ def test_a_frozen_attempt_loses_its_session_to_the_next(home, s3_endpoint, targe
     assert (run["status"], run["counts"]["inserted"], target.db.count()) == ("succeeded", 1, 1)
 
 
+def test_a_run_whose_only_worker_has_gone_can_be_ended(service, target, ann):
+    target.make("id int")
+    job = ann.post("/jobs", document=target.job(ann.upload("a.csv", b"id\n1\n")))
+    with target.gate() as wait, worker_of(service, "--name", ann.name, "--concurrency", "1") as worker:
+        ann.post("/jobs", document=target.job("upload://a.csv", after=wait))
+        run = ann.post(f"/jobs/{job['id']}/runs", runs_on=ann.name)
+        wait_until(lambda: target.db.is_running(wait))
+        worker.kill()
+        wait_until(lambda: not any(each["is_alive"] for each in ann.get("/workers") if each["name"] == ann.name))
+    ann.post("/job-actions", action="stop", jobs=[job["id"]])
+    assert ("has gone" in ann.ended(run)["error"], target.db.count()) == (True, 0)
+
+
 def test_a_store_of_ones_own_with_a_separate_worker_and_a_restart_of_the_store(home, s3_endpoint, target):
     target.make("id int")
     with new_home() as folder:

@@ -3,9 +3,11 @@ import os
 import signal
 import zipfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tests.support.database import wait_until
 from tests.support.graphs import chain, hop, step, transformation, workflow
+from tests.support.loadstone import write
 from tests.support.pdi import database, grid, kjb, ktr
 from tests.support.service import Server
 
@@ -226,3 +228,14 @@ def test_an_uploaded_project_becomes_jobs_that_call_each_other(ann, target):
     assert "ScriptValueMod" in ann.ended(ann.post(f"/jobs/{script['id']}/runs"))["error"]
     assert [each["name"] for each in ann.post("/project-imports", upload="p.zip")] == ["Main_2", "Fill_2", "Script_2"]
     assert target.password not in ann.get(f"/jobs/{fill['id']}/yaml") + "".join(ann.replies)
+
+
+def test_an_sftp_server_can_be_browsed(ann, sftp):
+    write(sftp.root / "in/a.csv", "id\n")
+    address = {"kind": "sftp", "host": "127.0.0.1", "port": sftp.port, "user": "ann"}
+    address["host_key"] = sftp.trust.partition("=")[2]
+    ann.post("/connections", name="drop", address=address, password=urlsplit(sftp.connection).password)
+    (folder,) = ann.post("/previews/folder", path="", connection="drop")["entries"]
+    (file,) = ann.post("/previews/folder", path=folder["path"], connection="drop")["entries"]
+    assert (file["name"], file["size"]) == ("a.csv", 3)
+    assert ann.post("/previews/source", source={"path": file["path"], "connection": "drop"})["columns"]

@@ -115,8 +115,8 @@ def _graph(tree: Node, origin: str) -> "Workflow | Transformation | None":
 
     if kind not in ("workflow", "transformation"):
         raise UsageError(
-            f"{origin}, line {tree.line_at(('kind',))}: a job with steps needs `kind: workflow` or `kind: "
-            "transformation`."
+            f"{origin}, line {tree.line_at(('kind',))}: "
+            "a job with steps needs `kind: workflow` or `kind: transformation`."
         )
     return (
         graph_from_yaml(Workflow, tree, origin) if kind == "workflow" else graph_from_yaml(Transformation, tree, origin)

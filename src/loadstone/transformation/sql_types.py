@@ -106,10 +106,8 @@ def converted(value: str, source: str, target: str, date_format: str | None = No
         text = f"strptime({text}, {literal(pattern)})"
     if kind_of(target) == "date" and "%y" not in (pattern or ""):
         # DuckDB would take 03-04-24 for the year 3.
-        text = (
-            f"CASE WHEN regexp_matches({value}, '\\d{{4}}|infinity|^$') THEN {text} ELSE CAST('?' || {value} AS "
-            f"DATE){'::VARCHAR' * (not pattern)} END"
-        )
+        failure = f"CAST('?' || {value} AS DATE){'' if pattern else '::VARCHAR'}"
+        text = f"CASE WHEN regexp_matches({value}, '\\d{{4}}|infinity|^$') THEN {text} ELSE {failure} END"
     return f"CAST({text} AS {target})"
 
 

@@ -27,6 +27,9 @@ _SCHEDULE, _WATCH = "The schedule", "The watch"
 
 _INSERT = """INSERT INTO runs (id, job_key, version, owner_id, kind, request, started_by, runs_on)
     VALUES (%(id)s, %(job)s, %(version)s, %(owner)s, %(kind)s, %(request)s, %(by)s, %(runs_on)s)"""
+_CUT_OFF = (
+    f"UPDATE runs SET status = 'failed', error = %s, finished_at = clock_timestamp() WHERE id = %s AND {IS_GOING}"
+)
 _SKIP = """INSERT INTO runs (id, job_key, version, owner_id, kind, request, started_by, status, due_at, finished_at)
     VALUES (%(id)s, %(key)s, %(version)s, %(owner_id)s, %(kind)s, '{}', %(by)s, 'skipped', %(due)s,
     clock_timestamp())"""
@@ -120,11 +123,15 @@ def stop(db: Db, user: User, run: uuid.UUID | None) -> bool:
     """Whether it was still going. Its worker sees the request within a moment."""
     query = f"""UPDATE runs SET stopped_by = %s, status = CASE attempt WHEN 0 THEN 'stopped' ELSE status END,
                finished_at = CASE attempt WHEN 0 THEN clock_timestamp() END WHERE id = %s AND {IS_GOING}
-               RETURNING owner_id, job_key, (SELECT name FROM jobs WHERE key = job_key)"""
+               RETURNING owner_id, job_key, runs_on, (SELECT name FROM jobs WHERE key = job_key)"""
     if not (row := db.execute(query, [user.name, run]).fetchone()):
         return False
     assert run
     add_log(db, run, "warning", f"{user.name} asked to stop.")
+    if row["runs_on"] and not workers.is_alive(db, row["runs_on"]):
+        # No other worker may take it over, so it would keep its job busy for ever.
+        error = f"Its worker, {row['runs_on']}, has gone. The table's receipts show whether it had committed."
+        db.execute(_CUT_OFF, [error, run])
     if row["job_key"]:
         activity.record(db, user.name, "stopped the job", row["name"], row["owner_id"], row["job_key"])
     return True

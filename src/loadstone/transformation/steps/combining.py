@@ -66,10 +66,8 @@ class Wanted(Model):
             value, type = sql_types.converted(value, type, target), target
         if self.default is None:
             return value
-        return (
-            f"CASE WHEN b.{ROW} IS NULL THEN {sql_types.converted(literal(self.default), 'VARCHAR', type)} ELSE "
-            f"{value} END"
-        )
+        default = sql_types.converted(literal(self.default), "VARCHAR", type)
+        return f"CASE WHEN b.{ROW} IS NULL THEN {default} ELSE {value} END"
 
 
 class Lookup(FromDatabase):

@@ -136,10 +136,8 @@ class Stream:
             other = f"pdi_{'moment' if target.type in DATES else target.type.lower()}({value})"
         if source.type or (target.type not in DATES and format.number_mask == Format().number_mask):
             return other
-        return (
-            f"CASE WHEN typeof({value}) = 'VARCHAR' THEN {self.parsed(f'CAST({value} AS VARCHAR)', format)} ELSE "
-            f"{other} END"
-        )
+        parsed = self.parsed(f"CAST({value} AS VARCHAR)", format)
+        return f"CASE WHEN typeof({value}) = 'VARCHAR' THEN {parsed} ELSE {other} END"
 
     def _written(self, value: str, type: str, format: Format) -> str:
         mask, is_number_mask = format.mask, bool(set(format.mask) & set("#0"))

@@ -59,10 +59,8 @@ def _value_mapper(stream: Stream, tag: Tag) -> list[Data]:
         return [{"type": "map_values", "column": verbatim(name)} | settings]
     cases = [f"WHEN {text} IS NULL THEN {literal(if_null) if if_null else 'NULL'}"]
     cases += [f"WHEN {text} = {constant(old)} THEN {literal(new) if new else 'NULL'}" for old, new in pairs.items()]
-    value = (
-        f"CAST(CASE {' '.join(cases)} ELSE {literal(otherwise) if otherwise else 'NULL' if into else text} END AS "
-        "VARCHAR)"
-    )
+    rest = literal(otherwise) if otherwise else "NULL" if into else text
+    value = f"CAST(CASE {' '.join(cases)} ELSE {rest} END AS VARCHAR)"
     # In place, the field keeps its type.
     return compute(
         [
