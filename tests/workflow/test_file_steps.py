@@ -134,11 +134,12 @@ def test_a_zip_cannot_pass_its_size_limit(cli):
 
 @pytest.mark.parametrize(
     ("type", "path"),
-    [("delete", "${DIR}"), ("delete", "${DIR}/*.nothing"), ("delete_folder", "w/${DIR}/"), ("delete_folder", "${DIR}")],
+    [("delete", path) for path in ("${DIR}", "${DIR}/*.nothing", "w/${DIR}", "w/${DIR}*")]
+    + [("delete_folder", path) for path in ("w/${DIR}/", "w/${DIR}", "${DIR}")],
 )
 def test_an_empty_variable_deletes_nothing(cli, type, path):
     write("w/a", "a")
-    assert "Check" in cli.graph(workflow(step("Delete", type, path=path), parameters={"DIR": ""})).json["error"]
+    assert "DIR is empty" in cli.graph(workflow(step("Delete", type, path=path), parameters={"DIR": ""})).json["error"]
     assert tree("w") == {"a": "a"}
 
 
@@ -158,3 +159,9 @@ def test_a_marker_says_that_the_files_are_complete(cli):
     write("in/done.flag", "")
     assert cli.graph(workflow(*steps)).code == 0
     assert tree("to") == {"a.csv": "a"}
+
+
+def test_two_files_of_one_name_keep_their_extension_in_a_zip(cli):
+    write("x/a.csv", "1"), write("y/a.csv", "2")
+    assert cli.graph(workflow(step("Zip", "zip", path=["x/a.csv", "y/a.csv"], to="all.zip"))).code == 0
+    assert zipfile.ZipFile("all.zip").namelist() == ["a.csv", "a_2.csv"]

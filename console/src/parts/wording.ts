@@ -10,6 +10,7 @@ const FIELDS: Record<string, string> = {
   "--delimiter": "Delimiter",
   "--encoding": "Encoding",
   "--allow-nothing": "“Succeed if there is no file”",
+  "--allow-empty": "“Allow empty”",
   "--create": "“Create the table if it is missing”",
   "--match": "Match columns",
   "--map": "the mapping",

@@ -45,7 +45,9 @@ Seconds = Annotated[
     WithJsonSchema(_DURATION, mode="validation"),
 ]
 # One may be written without the list around it.
-Texts = Annotated[list[str], BeforeValidator(as_list)]
+_Item = TypeVar("_Item")
+Several = Annotated[list[_Item], BeforeValidator(as_list)]
+Texts = Several[str]
 
 
 def setting(help: str, default: Any = ..., pick: str | None = None, rare: bool = False, **checks: Any) -> Any:

@@ -48,6 +48,15 @@ def fill_html(text: str, values: Mapping[str, str]) -> str:
     return _REFERENCE.sub(lambda match: match[0][1:] if match[1] else html.escape(_value(match[2], values)), text)
 
 
+def fill_path(text: str, values: Mapping[str, str]) -> str:
+    """With an empty value, in/${DAY} would stand for all of in, and ${NAME}*.csv for every name."""
+    for part in text.split("/"):
+        empty = [name for name in names_in(part) if not _value(name, values).strip()]
+        if empty and fill(part, values).strip()[:1] in ("", "*", "?"):
+            raise ValueError(f"{empty[0]} is empty, so the path {text} would stand for more than is meant. Set it")
+    return fill(text, values)
+
+
 def fill_url(text: str, values: Mapping[str, str]) -> str:
     """A value stays inside its part of the address, unless the address starts with it."""
 

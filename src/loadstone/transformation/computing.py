@@ -1,6 +1,7 @@
 """Working out new values, and setting aside the rows for which that fails."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -11,15 +12,15 @@ from loadstone.runtime import sqltext
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.sqltext import literal
 from loadstone.runtime.wording import counted
-from loadstone.transformation import sql_types
+from loadstone.transformation import decimals, sql_types
 from loadstone.transformation.flow import Station
 from loadstone.transformation.row_step import ERROR, Fallible
 from loadstone.transformation.rows import ROW, Rows, all_quoted, beside, quoted
-from loadstone.transformation.sql_types import EXACT, MOST_DIGITS
+from loadstone.transformation.sql_types import EXACT
 
 # A hidden column: for a row that has failed, the column and the reason.
 FAULT = "__fault"
-_DIGITS = r"^\s*[-+]?(\d*)\.?(\d*)(?:[eE]([-+]?\d{1,4}))?\s*$"
+_BARE_NUMERIC = re.compile(r"(?i):: (numeric|decimal)\b(?! \()|\bas (numeric|decimal) \)")
 _PICKING = {"nullif", "coalesce", "trim", "ltrim", "rtrim", "upper", "lower", "null", "(", ")", ","}
 _CLOCKS = {"now", "today", "current_timestamp", "current_date", "current_time", "localtimestamp", "localtime"}
 _CLOCKS |= {
@@ -49,6 +50,8 @@ class Assignment:
 def enclosed(expression: str) -> str:
     if not expression.strip() or not sqltext.is_one_expression(expression):
         raise UsageError(f"This is not one SQL expression: {expression}. Check its brackets, and leave out semicolons.")
+    if _BARE_NUMERIC.search(" ".join(token.text for token in sqltext.tokens(expression) if token.kind != "string")):
+        raise UsageError("In an expression, numeric alone would keep three decimals. Give its size: numeric(18, 6).")
     return f"({expression}\n)"
 
 
@@ -61,7 +64,7 @@ def compute(
         # Those that do not build on each other are worked out side by side.
         words = {token.name.lower() for token in sqltext.tokens(each.expression)} | {each.name.lower()}
         if any(earlier.name.lower() in words for earlier in layer):
-            current, layer = _with_layer(at, current, layer), []
+            current, layer = decimals.narrowed(at.space, _with_layer(at, current, layer)), []
         layer.append(each)
     return without_faults(at, step, _with_layer(at, current, layer) if layer else current, given or rows)
 
@@ -136,31 +139,17 @@ def _with_layer(at: Station, rows: Rows, layer: list[Assignment]) -> Rows:
 
 def _value(at: Station, rows: Rows, assignment: Assignment) -> str:
     value = enclosed(assignment.expression)
+    if len(sqltext.tokens(assignment.expression)) > 1 and not _only_picks_text(rows, value):
+        value = decimals.kept_exact(at.space, rows, value)
     if not assignment.type:
         return value
     source = at.space.columns_of(f"SELECT {value} FROM {rows.view}")[0][1]
     target = sql_types.in_duckdb(assignment.type) or "VARCHAR"
     if target == EXACT:
-        target = source if source.startswith("DECIMAL") else _decimal_for(at, rows, assignment.name, value)
+        tried = f"TRY({value})" if _may_be_tried(at, rows, value) else value
+        target = source if source.startswith("DECIMAL") else decimals.type_for(at.space, rows, assignment.name, tried)
         value, source = (f"CAST({value} AS VARCHAR)", "VARCHAR") if source == "DOUBLE" else (value, source)
     return f"({sql_types.converted(value, source, target, assignment.date_format)})"
-
-
-def _decimal_for(at: Station, rows: Rows, name: str, value: str) -> str:
-    """The type that holds every value exactly."""
-    tried = f"TRY({value})" if _may_be_tried(at, rows, value) else value
-    parts = f"regexp_extract(CAST({tried} AS VARCHAR), '{_DIGITS}', ['whole', 'part', 'power'])"
-    power = "coalesce(TRY_CAST(p.power AS INTEGER), 0)"
-    sizes = f"max(length(ltrim(p.whole, '0')) + {power}), max(length(p.part) - {power})"
-    query = f"SELECT {sizes} FROM (SELECT {parts} AS p FROM {rows.view})"
-    whole, scale = (max(each or 0, 0) for each in at.space.run(query)[0])
-    if whole + scale > MOST_DIGITS:
-        raise LoadstoneError(
-            f"The values of {name} need {whole + scale} digits, and an exact number may have {MOST_DIGITS}. "
-            "Give it a type such as numeric(38, 10), double precision or text."
-        )
-    # Room to add and multiply in.
-    return f"DECIMAL({MOST_DIGITS},{scale})"
 
 
 def _only_picks_text(rows: Rows, value: str) -> bool:

@@ -1,6 +1,6 @@
 """One transaction for each database that a transformation touches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import psycopg
@@ -16,7 +16,16 @@ from loadstone.runtime.interrupts import soften_next_interrupt
 
 
 class Databases:
-    def __init__(self, scope: Scope, resources: ExitStack, time_zone: str | None, is_read_only: bool) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        resources: ExitStack,
+        time_zone: str | None,
+        is_read_only: bool,
+        adopt: Callable[[str], None],
+    ) -> None:
+        """With no time zone, `adopt` is told the first database's."""
+        self._adopt = adopt
         self._scope, self._resources, self._time_zone, self._is_read_only = scope, resources, time_zone, is_read_only
         self._sessions: dict[object, Session] = {}
 
@@ -33,6 +42,8 @@ class Databases:
             session.begin()
             # Older servers round a float that they write out.
             session.run("SET extra_float_digits = 3" + "; SET TRANSACTION READ ONLY" * self._is_read_only)
+            if not self._sessions and not self._time_zone:
+                self._adopt(session.value("SHOW TimeZone"))
             self._sessions[key] = session
         return self._sessions[key]
 

@@ -16,7 +16,7 @@ from loadstone.load.report import FileReport
 from loadstone.load.spellings import Speller
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.events import Progress
-from loadstone.runtime.names import NameIndex
+from loadstone.runtime.names import NameIndex, loose
 from loadstone.runtime.threads import ahead
 from loadstone.runtime.wording import listed
 from loadstone.transformation import sql_types
@@ -57,7 +57,16 @@ class FileReading:
                 guesser.see(replace(batch, columns=found, types=kinds))
         for remark in guesser.remarks():
             self.at.log(remark, "warning")
-        return {name: declared.get(name) or ("text" if name in self.raw else guesser.type_of(name)) for name in names}
+        return {name: declared.get(name) or self._guessed(name, guesser.type_of(name)) for name in names}
+
+    def _guessed(self, name: str, type: str) -> str:
+        """As in a load, a table's own column decides: in text 1.10 is not 1.1, and a timestamp drops an offset."""
+        wanted = self.at.flow.table_types.get(loose(name))
+        if name in self.raw or (
+            wanted == "text" and type in ("numeric", "date", "timestamp", "timestamptz", "boolean")
+        ):
+            return "text"
+        return "timestamp" if (wanted, type) == ("timestamp", "timestamptz") else type
 
     def read(self, types: dict[str, str], most: int | None) -> tuple[Rows, list[FileReport]]:
         """As text, spelled as DuckDB reads it."""

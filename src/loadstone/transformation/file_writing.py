@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.sqltext import literal
 from loadstone.transformation import sql_types
-from loadstone.transformation.rows import Rows, all_quoted, quoted
+from loadstone.transformation.rows import Rows, quoted
+from loadstone.transformation.sql_types import MOST_DIGITS
 from loadstone.transformation.workspace import Workspace
 
 _MOST_SHEET_ROWS = 1_048_575
@@ -69,6 +70,8 @@ def write_json_lines(space: Workspace, rows: Rows, out: BinaryIO) -> None:
         # JSON has no NaN or Infinity, and would round a long decimal.
         if type in ("DOUBLE", "FLOAT"):
             return f"CASE WHEN isfinite({name}) THEN to_json({name}) ELSE to_json(CAST({name} AS VARCHAR)) END"
+        if type == "JSON":
+            return f"translate(CAST({name} AS VARCHAR), chr(10) || chr(13), '  ')"
         return f"CAST(CAST({name} AS VARCHAR) AS JSON)" if type.startswith("DECIMAL") else f"to_json({name})"
 
     pairs = [
@@ -82,7 +85,10 @@ def write_json_lines(space: Workspace, rows: Rows, out: BinaryIO) -> None:
 def write_parquet(space: Workspace, rows: Rows, out: BinaryIO) -> None:
     from pyarrow import parquet
 
-    query = f"SELECT {', '.join(all_quoted(rows.columns))} FROM {rows.view} {rows.order}"
+    # At full width, so that the file's types do not change with its values.
+    types = {name: re.sub(r"^DECIMAL\(\d+", f"DECIMAL({MOST_DIGITS}", type) for name, type in rows.columns.items()}
+    values = [f"CAST({quoted(name)} AS {type}) AS {quoted(name)}" for name, type in types.items()]
+    query = f"SELECT {', '.join(values)} FROM {rows.view} {rows.order}"
     with parquet.ParquetWriter(out, space.schema_of(query)) as writer:
         for batch in space.batches(query):
             writer.write_batch(batch)
@@ -100,9 +106,6 @@ def write_excel(space: Workspace, rows: Rows, out: BinaryIO, header: bool, sheet
     sheet = book.create_sheet(re.sub(r"[\\/*?:\[\]]", "_", sheet_name)[:31])
 
     def cell(value: object) -> object:
-        # A workbook's numbers have 15 digits.
-        if isinstance(value, int) and abs(value) >= 10**15:
-            value = str(value)
         if not isinstance(value, str):
             return value
         if len(value) > _LONGEST_CELL or re.search(r"[\0-\x08\x0b\x0c\x0e-\x1f]", value):
@@ -112,19 +115,26 @@ def write_excel(space: Workspace, rows: Rows, out: BinaryIO, header: bool, sheet
         text.data_type = "s"
         return text
 
-    def is_native(type: str) -> bool:
-        return type in ("BOOLEAN", "DATE", "TIMESTAMP") or sql_types.kind_of(type) in ("whole", "number")
-
-    values = [
-        quoted(name) if is_native(type) else sql_types.as_text(quoted(name), type)
-        for name, type in rows.columns.items()
-    ]
+    values = [each for name, type in rows.columns.items() for each in _native_or_text(quoted(name), type)]
     if header:
         sheet.append([cell(name) for name in rows.columns])
     for batch in space.batches(f"SELECT {', '.join(values)} FROM {rows.view} {rows.order}"):
         for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-            sheet.append([cell(value) for value in row])
+            pairs = zip(row[::2], row[1::2], strict=True)
+            sheet.append([cell(text if native is None else native) for native, text in pairs])
     book.save(out)
+
+
+def _native_or_text(value: str, type: str) -> tuple[str, str]:
+    """The second is for a value that a cell cannot hold, as its numbers have 15 digits and its dates start in 1900."""
+    text = sql_types.as_text(value, type)
+    if type in ("DOUBLE", "FLOAT"):
+        fits = f"isfinite({value})"
+    elif sql_types.kind_of(type) in ("whole", "number"):
+        fits = f"length(trim(translate({text}, '-.', ''), '0')) <= 15 AND abs(CAST({value} AS DOUBLE)) < 1e15"
+    else:
+        fits = f"year({value}) BETWEEN 1900 AND 9999" if type in ("DATE", "TIMESTAMP") else str(type == "BOOLEAN")
+    return f"CASE WHEN {fits} THEN {value} END", f"CASE WHEN ({fits}) IS NOT TRUE THEN {text} END"
 
 
 def _joined(space: Workspace, query: str) -> Iterator[str]:

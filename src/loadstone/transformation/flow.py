@@ -44,6 +44,10 @@ class Flow:
     result_rows: ResultRows | None = None
     # For each step that has written a table, how to keep another step's rejects in that table's books.
     books: dict[str, Callable[[str, RejectLog], None]] = field(default_factory=dict)
+    # By each column's loose name, its type in a table that is to be written, if that keeps a file's text as it is.
+    table_types: dict[str, str] = field(default_factory=dict)
+    # The tables and files that have been written, each with its mode.
+    written: dict[object, str] = field(default_factory=dict)
     # Done once every step has succeeded: the first kind before the commit, and the second after it.
     deliveries: list[Callable[[], None]] = field(default_factory=list)
     afterwards: list[Callable[[], None]] = field(default_factory=list)

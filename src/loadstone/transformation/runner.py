@@ -13,7 +13,7 @@ from loadstone.load.report import LoadReport
 from loadstone.runtime.errors import LoadstoneError, StoppedError
 from loadstone.runtime.events import StepState
 from loadstone.runtime.wording import listed
-from loadstone.transformation import sql_types
+from loadstone.transformation import decimals, sql_types
 from loadstone.transformation.bad_rows import BadRows
 from loadstone.transformation.checks import hops_into
 from loadstone.transformation.databases import Databases
@@ -35,7 +35,7 @@ def open_flow(scope: Scope, id: uuid.UUID, given: Result, mode: Mode, report: Lo
     with ExitStack() as resources:
         space = resources.enter_context(open_workspace(scope.context, job.time_zone))
         space.define(job.functions)
-        databases = Databases(scope, resources, job.time_zone, is_read_only=is_trial)
+        databases = Databases(scope, resources, job.time_zone, is_trial, space.adopt_time_zone)
         yield Flow(scope, job, id, mode, space, databases, bad_rows, given, resources, report)
 
 
@@ -86,7 +86,7 @@ class Runner:
         """The rows that come to it."""
         at, side = self.stations[step.name], step.settings.get(PALETTE.type_of(step).side_key or "")
         hops = [hop for hop in self._into[step.name] if hop.start in self.stations]
-        at.incoming = [(hop.start, self._rows_on(hop.start, hop.when)) for hop in hops]
+        at.incoming = [(hop.start, decimals.narrowed(at.space, self._rows_on(hop.start, hop.when))) for hop in hops]
         is_side = [side is not None and name == str(side) for name, _ in at.incoming]
         at.side = self._appended([each for each, beside in zip(at.incoming, is_side, strict=True) if beside])
         if PALETTE.type_of(step).appends_hops:
@@ -104,7 +104,7 @@ class Runner:
     def _appended(self, hops: list[tuple[str, Rows]]) -> Rows | None:
         if len(hops) < 2:
             return hops[0][1] if hops else None
-        (first_name, first), queries, origins, end = hops[0], [], list[Origin](), 0
+        (first_name, first), queries, shapes, origins, end = hops[0], [], [], list[Origin](), 0
         for name, rows in hops:
             own = (
                 list(rows.columns)
@@ -126,8 +126,10 @@ class Runner:
             )
             picked = [f"{quoted(each)} AS {quoted(alias)}" for each, alias in zip(own, first.columns, strict=True)]
             queries.append(f"SELECT {', '.join([*picked, f'{ROW} + {end} AS {ROW}'])} FROM {rows.view}")
+            shapes.append(f"SELECT {', '.join(picked)} FROM {decimals.shape_of(rows)}")
             origins += [replace(origin, start=origin.start + end) for origin in rows.origins]
             end += rows.end
+        decimals.refuse_rounding(self._flow.space, " UNION ALL ".join(shapes))
         facts = {"count": sum(rows.count for _, rows in hops), "depth": 2 + max(rows.depth for _, rows in hops)}
         is_in_order = all(rows.is_in_order for _, rows in hops)
         return self._flow.space.view(
@@ -155,7 +157,7 @@ def _check_types(first: Rows, types: list[str], steps: str, append_by: str) -> N
         kinds = {sql_types.kind_of(type).replace("whole", "number") for type in (one, other)}
         if (
             len(kinds) > 1
-            and '"NULL"' not in (one, other)
+            and sql_types.UNKNOWN not in (one, other)
             and not (append_by == "position" and "VARCHAR" in (one, other))
         ):
             both = " and ".join(map(sql_types.in_postgres, (one, other)))

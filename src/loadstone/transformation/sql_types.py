@@ -11,6 +11,8 @@ from loadstone.runtime.sqltext import literal
 # A numeric with no stated scale. It gets the one that its values need.
 EXACT = "NUMERIC"
 MOST_DIGITS = 38
+# Of a column that has no value to tell its type by. It fits any use.
+UNKNOWN = '"NULL"'
 
 _FAMILIES = {
     "VARCHAR": "text|varchar|character varying|character|char|bpchar|name|string",
@@ -93,8 +95,8 @@ def converted(value: str, source: str, target: str, date_format: str | None = No
             if is_dated
             else as_text(value, source)
         )
-    if source != "VARCHAR":
-        return value if source == target else f"CAST({value} AS {target})"
+    if source != "VARCHAR" or target == UNKNOWN:
+        return value if target in (source, UNKNOWN) else f"CAST({value} AS {target})"
     text = f"nullif({value}, '')"
     if target == "BIGINT":
         # DuckDB would round 1.7.
@@ -109,6 +111,13 @@ def converted(value: str, source: str, target: str, date_format: str | None = No
         failure = f"CAST('?' || {value} AS DATE){'' if pattern else '::VARCHAR'}"
         text = f"CASE WHEN regexp_matches({value}, '\\d{{4}}|infinity|^$') THEN {text} ELSE {failure} END"
     return f"CAST({text} AS {target})"
+
+
+def constant(text: str, type: str) -> str:
+    """SQL for a value that will stand among those of a column. A number keeps all its decimals."""
+    if (type.startswith("DECIMAL") or (is_whole(type) and "." in text)) and re.fullmatch(r"-?\d*\.?\d+", text):
+        return f"({text})"
+    return literal(text) if type == UNKNOWN else converted(literal(text), "VARCHAR", type)
 
 
 def _known(name: str) -> str:

@@ -38,19 +38,19 @@ class QueryReading:
         assert result
         names = beside(column.name for column in cursor.description or ())
         types = (Types(session).of(result.ftype(index), result.fmod(index)) for index in range(len(names)))
-        self.types = {
-            name: sql_types.in_duckdb(type.declared) and type.short for name, type in zip(names, types, strict=True)
-        }
+        found = dict(zip(names, types, strict=True))
+        self.types = {name: sql_types.in_duckdb(type.declared) and type.short for name, type in found.items()}
+        self._padded = {name for name, type in found.items() if type.builtin == "bpchar"}
 
     def conversions(self, empty_is_null: bool) -> list[Assignment]:
         """From the text that is read."""
         typed = {name: type for name, type in self.types.items() if type and sql_types.in_duckdb(type) != "VARCHAR"}
-        emptied = [
-            Assignment(name, f"nullif({quoted(name)}, '')")
-            for name in self.types
-            if empty_is_null and name not in typed
-        ]
-        return [Assignment(name, quoted(name), type) for name, type in typed.items()] + emptied
+        found = [Assignment(name, quoted(name), type) for name, type in typed.items()]
+        for name in (name for name in self.types if name not in typed and (empty_is_null or name in self._padded)):
+            # As when PostgreSQL compares a char(n), or makes text of it.
+            text = f"rtrim({quoted(name)}, ' ')" if name in self._padded else quoted(name)
+            found.append(Assignment(name, f"nullif({text}, '')" if empty_is_null else text))
+        return found
 
     def all_rows(self, most: int | None) -> Rows:
         with self._as_user():

@@ -62,6 +62,7 @@ class TableWriting:
     def write(self, step: Fallible, last_first: bool = False) -> tuple[Rows, TableReport]:
         """The rows that the table took, and what became of them."""
         flow, table = self._flow, self._table()
+        self._note_write()
         writer = TableWriter(self._session, table, self._target, self._refused, flow.context, self._is_dry)
         plan = writer.plan(SourceColumns(list(self._types), "The input", usual=lambda name: Usual(self._types[name])))
         # Elsewhere the order cannot show, and sorting would cost time.
@@ -88,6 +89,18 @@ class TableWriting:
     def _layout(self) -> Layout:
         # Of the formats, the one whose rejects are JSON objects of text.
         return Layout("parquet", list(self._types))
+
+    def _note_write(self) -> None:
+        """A run's steps replace a table's rows together, and never each other's."""
+        key = self._session, str(self.destination)
+        if self._target.mode == "replace" and key in self._flow.written:
+            if self._flow.written[key] != "replace":
+                raise LoadstoneError(
+                    f"It would replace what another step wrote to {self.destination}. Give both one mode."
+                )
+            self._target = self._target.model_copy(update={"mode": "insert"})
+        else:
+            self._flow.written[key] = self._target.mode
 
     def _table(self) -> Table:
         destination, target = self.destination, self._target

@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -128,6 +128,11 @@ class Workspace:
         table, _ = self.text_table(names, [[*columns, pa.array(range(1, len(values) + 1), pa.int64())]])
         return Rows(table, dict.fromkeys(names, "VARCHAR"), len(values), (Origin(0, origin),), len(values) + 1)
 
+    def adopt_time_zone(self, name: str) -> None:
+        # A server's may be a name of its own, such as localtime.
+        with suppress(duckdb.NotImplementedException):
+            self.run(f"SET GLOBAL TimeZone = {sqltext.literal(name)}")
+
     def define(self, functions: Mapping[str, str]) -> None:
         by_name: dict[str, list[str]] = {}
         for signature, body in functions.items():
@@ -161,6 +166,8 @@ def open_workspace(context: RunContext, time_zone: str | None) -> Iterator[Works
         connection.execute("SET enable_progress_bar = false")
         if time_zone:
             connection.execute(f"SET GLOBAL TimeZone = {sqltext.literal(time_zone)}")
+        # So that a division by zero fails its row, as in PostgreSQL.
+        connection.execute("SET GLOBAL ieee_floating_point_ops = false; SET allowed_configs = ['TimeZone']")
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")
         yield Workspace(connection, context)
 

@@ -186,17 +186,7 @@ class FillNulls(Computing):
         for name, type in rows.columns.items():
             kind = {"VARCHAR": "text", "BOOLEAN": "boolean"}.get(type) or sql_types.kind_of(type)
             if (value := own.get(name, by_kind.get(kind, by_kind.get("any")))) is not None:
-                # A decimal takes on the scale that the value needs.
-                filler = (
-                    f"{Decimal(value):f}"
-                    if type.startswith("DECIMAL") and _is_number(value)
-                    else sql_types.converted(literal(value), "VARCHAR", type)
-                )
-                yield Assignment(name, f"coalesce({quoted(name)}, {filler})")
-
-
-def _is_number(text: str) -> bool:
-    return text.lstrip("-").replace(".", "", 1).isdecimal()
+                yield Assignment(name, f"coalesce({quoted(name)}, {sql_types.constant(value, type)})")
 
 
 def _text(value: str | None) -> str:

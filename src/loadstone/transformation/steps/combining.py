@@ -1,14 +1,14 @@
 """Steps that bring the rows of several hops together."""
 
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
 from loadstone.runtime import sqltext
-from loadstone.runtime.documents import Model, setting
+from loadstone.runtime.documents import Model, Several, setting
 from loadstone.runtime.errors import LoadstoneError, UsageError
-from loadstone.runtime.sqltext import literal
-from loadstone.transformation import sql_types
+from loadstone.transformation import decimals, sql_types
 from loadstone.transformation.computing import enclosed
 from loadstone.transformation.flow import Station
 from loadstone.transformation.row_step import RowStep
@@ -66,8 +66,7 @@ class Wanted(Model):
             value, type = sql_types.converted(value, type, target), target
         if self.default is None:
             return value
-        default = sql_types.converted(literal(self.default), "VARCHAR", type)
-        return f"CASE WHEN b.{ROW} IS NULL THEN {default} ELSE {value} END"
+        return f"CASE WHEN b.{ROW} IS NULL THEN {sql_types.constant(self.default, type)} ELSE {value} END"
 
 
 class Lookup(FromDatabase):
@@ -83,11 +82,11 @@ class Lookup(FromDatabase):
     )
     table: str | None = setting("The table to look in. The columns that are named here are read whole.", None, "table")
     query: str | None = setting("Or a query.", None, "code", rare=True)
-    keys: list[Key] = setting("The columns that must agree.", [])
-    take: list[Wanted] = setting("The columns to add.", [])
+    keys: Several[Key] = setting("The columns that must agree.", [])
+    take: Several[Wanted] = setting("The columns to add.", [])
     if_several: Literal["fail", "first", "last"] = setting("Which of several matches to take, if they differ.", "fail")
     if_none: Literal["keep", "drop", "fail"] = setting("What to do with a row that has no match.", "keep")
-    order_by: list[SortKey] = setting(
+    order_by: Several[SortKey] = setting(
         "The order in which matches are first and last. Default: as they come.", [], rare=True
     )
     nulls_match: bool = setting(_NULLS_MATCH, False, rare=True)
@@ -117,6 +116,7 @@ class Lookup(FromDatabase):
     def run(self, at: Station) -> Rows:
         rows, side, space = at.rows, at.side or at.fetched, at.space
         assert side
+        side = decimals.narrowed(space, side)
         matches = self._matches(at, rows, side)
         names = beside([each.name or side.name(each.column) for each in self.take], rows.columns)
         added = [f"{each.sql(side)} AS {quoted(name)}" for each, name in zip(self.take, names, strict=True)]
@@ -173,7 +173,7 @@ class Join(RowStep):
     side_key = "step"
 
     step: str = setting("The right side. The other hops are the left.", pick="step")
-    keys: list[Key] = setting("The columns that must agree. With none, every pair matches.", [])
+    keys: Several[Key] = setting("The columns that must agree. With none, every pair matches.", [])
     kind: Literal["inner", "left", "right", "full"] = setting(
         "Which sides keep their rows that have no match.", "inner"
     )
@@ -181,15 +181,13 @@ class Join(RowStep):
     order: Literal["left", "keys"] = setting(
         "The result follows the left rows, or is sorted by the keys.", "left", rare=True
     )
-    condition: str | None = setting("Keep only the pairs for which this SQL is true.", None, "expression", rare=True)
+    condition: str | None = setting("SQL that must also be true for a pair to match.", None, "expression", rare=True)
 
     def run(self, at: Station) -> Rows:
         left, right = at.rows, at.side
         assert right
-        added = [
-            f"b.{quoted(name)} AS {quoted(new)}"
-            for name, new in zip(right.columns, beside(right.columns, left.columns), strict=True)
-        ]
+        renamed = dict(zip(beside(right.columns, left.columns), all_quoted(right.columns, "b"), strict=True))
+        added = [f"{value} AS {quoted(name)}" for name, value in renamed.items()]
         keys = [
             f"coalesce(a.{left.sql(key.column)}, b.{right.sql(key.other or key.column)})"
             for key in self.keys
@@ -199,12 +197,19 @@ class Join(RowStep):
         picked = ", ".join(
             [*all_quoted(left.columns, "a"), *added, *(f"{value} AS {name}" for name, value in order.items())]
         )
-        tests = " AND ".join([key.sql(left, right, self.nulls_match) for key in self.keys] or ["true"])
-        query = f"FROM (SELECT {picked} FROM {left.view} a {self.kind} JOIN {right.view} b ON {tests})"
+        tests = [key.sql(left, right, self.nulls_match) for key in self.keys]
+        if self.condition:
+            own = dict(zip(left.columns, all_quoted(left.columns, "a"), strict=True))
+            tests.append(enclosed(_qualified(self.condition, own | renamed)))
+        joined = f"{left.view} a {self.kind} JOIN {right.view} b ON {' AND '.join(tests or ['true'])}"
         sorting = [name + " NULLS FIRST" * (index < len(keys)) for index, name in enumerate(order)]
-        return at.stored(
-            query + (f" WHERE {enclosed(self.condition)}" if self.condition else ""), f"ORDER BY {', '.join(sorting)}"
-        )
+        return at.stored(f"FROM (SELECT {picked} FROM {joined})", f"ORDER BY {', '.join(sorting)}")
+
+
+def _qualified(expression: str, columns: dict[str, str]) -> str:
+    by_lower = {name.lower(): value for name, value in columns.items()}
+    named = [token for alias, token in sqltext.column_references(expression) if not alias]
+    return sqltext.replace_tokens(expression, [(each, by_lower.get(each.name.lower(), each.text)) for each in named])
 
 
 class Append(RowStep):
@@ -232,8 +237,13 @@ class Sql(RowStep):
         tables = dict(
             [*[("input", rows) for _, rows in at.incoming[:1]], *((name.lower(), rows) for name, rows in at.incoming)]
         )
-        named = [
-            f"{quoted(name)} AS (SELECT {', '.join(all_quoted(rows.columns)) or 'NULL'} FROM {rows.view} {rows.order})"
-            for name, rows in tables.items()
-        ]
-        return at.stored(f"{'WITH ' * bool(named)}{', '.join(named)} FROM {enclosed(statements[0])}")
+
+        def query(source: Callable[[Rows], str]) -> str:
+            named = [
+                f"{quoted(name)} AS (SELECT {', '.join(all_quoted(rows.columns)) or 'NULL'} FROM {source(rows)})"
+                for name, rows in tables.items()
+            ]
+            return f"{'WITH ' * bool(named)}{', '.join(named)} FROM {enclosed(statements[0])}"
+
+        decimals.refuse_rounding(at.space, query(decimals.shape_of))
+        return at.stored(query(lambda rows: f"{rows.view} {rows.order}"))

@@ -88,12 +88,20 @@ class FileInput(ReadOptions, _OfFiles):
         for report in reports[:_LOGGED_FILES]:
             at.log(f"{report.path}: {counted(report.rows, 'row')}.")
         rows = self.typed(at, rows, dict(types))
+        if not rows.count and flow.mode != "plan" and not self.columns:
+            rows = _of_no_type(at, rows)
         if not self.number_column:
             return rows
         number = f"row_number() OVER (ORDER BY {ROW}) AS {quoted(beside([self.number_column], rows.columns)[0])}"
         return at.space.settled(
             at.space.view(f"SELECT *, {number} FROM {rows.view}", rows, is_in_order=False), at.name, always=True
         )
+
+
+def _of_no_type(at: Station, rows: Rows) -> Rows:
+    """A header alone tells no types, and as text its columns could not be added up."""
+    nulls = [f"NULL AS {quoted(name)}" if type == "VARCHAR" else quoted(name) for name, type in rows.columns.items()]
+    return at.space.view(f"SELECT {', '.join([*nulls, ROW])} FROM {rows.view}", rows)
 
 
 class FileNames(_OfFiles):

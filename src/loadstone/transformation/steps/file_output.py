@@ -8,15 +8,17 @@ from functools import partial
 from itertools import chain
 from typing import BinaryIO, Literal, cast
 
-from loadstone.files.source import CHUNK_BYTES
+from loadstone.files.content import Content
+from loadstone.files.source import CHUNK_BYTES, SourceFile
 from loadstone.formats.options import Character, Delimiter, Encoding
 from loadstone.graph import delivery
 from loadstone.graph.delivery import Stamping
 from loadstone.runtime import sqltext
 from loadstone.runtime.documents import setting
-from loadstone.runtime.errors import UsageError
+from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.names import loose
 from loadstone.runtime.scratch import scratch_errors, scratch_file
-from loadstone.runtime.wording import counted
+from loadstone.runtime.wording import counted, listed
 from loadstone.transformation import file_writing, sql_types
 from loadstone.transformation.computing import Assignment, compute
 from loadstone.transformation.flow import Station
@@ -96,6 +98,12 @@ class FileOutput(Stamping, Fallible):
         if self.if_exists == "append" and format in ("parquet", "excel"):
             raise UsageError("Only CSV and JSON Lines can be added to. Choose one, or put ${NOW} in the name.")
         earlier = spot.file() if self.if_exists == "append" else None
+        place = self.connection, spot.path
+        if place in flow.written and self.if_exists != "rename":
+            raise UsageError(f"Another step writes {spot.name} too. Draw both hops to one File output.")
+        flow.written[place] = self.if_exists
+        if earlier and earlier.size and format == "csv" and self.header:
+            self._check_header(earlier, rows)
         with (
             scratch_errors(),
             gzip.GzipFile(mode="wb", compresslevel=6, fileobj=content)
@@ -119,6 +127,14 @@ class FileOutput(Stamping, Fallible):
             at.log(f"Wrote {counted(rows.count, 'row')} to {made.path}.")
 
         flow.deliveries.append(deliver)
+
+    def _check_header(self, earlier: SourceFile, rows: Rows) -> None:
+        head = next(Content(earlier, True).chunks(), b"").decode(self.encoding, "replace")
+        if loose(re.split(r"[\r\n]", head, maxsplit=1)[0]) != loose("".join(rows.columns)):
+            raise LoadstoneError(
+                f"{earlier.path} does not start with the header {listed(rows.columns)}. "
+                "Put the columns in its order, or write to another file."
+            )
 
     @property
     def _line_end(self) -> str:

@@ -4,9 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from loadstone.runtime.documents import Model, Texts, setting
+from loadstone.runtime.documents import Model, Several, Texts, setting
 from loadstone.runtime.sqltext import literal
-from loadstone.transformation import sql_types
+from loadstone.transformation import decimals, sql_types
 from loadstone.transformation.computing import enclosed
 from loadstone.transformation.flow import Station
 from loadstone.transformation.row_step import RowStep
@@ -90,7 +90,7 @@ class Sort(RowStep):
 
     type, title, folder, icon = "sort", "Sort", "Rows", "sort"
 
-    by: list[SortKey] = setting("The columns, the most telling first.", min_length=1)
+    by: Several[SortKey] = setting("The columns, the most telling first.", min_length=1)
     nulls: Literal["greatest", "least"] = setting("Where NULL stands among the values.", "greatest", rare=True)
     unique: bool = setting("Keep only the first of equal rows.", False, rare=True)
 
@@ -162,6 +162,9 @@ class Aggregate(Model):
         if self.expression:
             return enclosed(f"{self.expression}\n{window}")
         column, type = (rows.sql(self.column), rows.type(self.column)) if self.column else ("", "")
+        if self.function == "median" and type.startswith("DECIMAL"):
+            # Halfway between two values needs one more decimal.
+            column += " * 1.0"
         value = (
             _AGGREGATES[self.function].format(column, sql_types.as_text(column, type), literal(self.separator)) + window
         )
@@ -186,6 +189,8 @@ class Group(RowStep):
         rows = at.rows
         own = [rows.sql(name) for name in self.by]
         source, keys = _alike(rows, own, self.adjacent)
+        for each in self.aggregates:
+            decimals.refuse_rounding(at.space, f"SELECT {each.sql(rows)} FROM {decimals.shape_of(rows)}")
         if self.keep_rows:
             windows = {
                 each.name: each.sql(rows, f" OVER ({_partition(keys)} {f'ORDER BY {ROW}' * each.running})")

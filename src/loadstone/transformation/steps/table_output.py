@@ -11,6 +11,7 @@ from loadstone.load.document import Script as ScriptText
 from loadstone.runtime import sqltext
 from loadstone.runtime.documents import Texts, setting
 from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.names import loose
 from loadstone.runtime.parameters import fill_sql
 from loadstone.runtime.wording import counted
 from loadstone.transformation.computing import compute
@@ -31,9 +32,15 @@ class _ToTable(Fallible):
         raise NotImplementedError
 
     def prepare(self, at: Station) -> None:
+        if (flow := at.flow).mode == "preview":
+            return
+        destination = Destination(flow.databases.session(self.database), self.table, flow.job.work_schema)
         # Before anything is read, so that no load gets in between reading a table and replacing it.
-        if at.flow.mode == "run":
-            Destination(at.flow.databases.session(self.database), self.table, at.flow.job.work_schema).take_turn()
+        if flow.mode == "run":
+            destination.take_turn()
+        for column in destination.table.columns if destination.table else ():
+            if column.type.is_text or column.type.builtin == "timestamp":
+                flow.table_types[loose(column.name)] = "text" if column.type.is_text else "timestamp"
 
     def write(self, at: Station, first_wins: bool = False, must_match: bool = False) -> Rows:
         flow = at.flow

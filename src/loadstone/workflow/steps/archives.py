@@ -1,8 +1,10 @@
 """The Zip and Unzip steps."""
 
+import posixpath
 import time
 import zipfile
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Annotated, BinaryIO
 
@@ -17,7 +19,6 @@ from loadstone.graph.results import ResultFile
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.documents import setting
 from loadstone.runtime.errors import LoadstoneError
-from loadstone.runtime.names import made_unique
 from loadstone.runtime.scratch import scratch_errors, scratch_file
 from loadstone.runtime.wording import counted
 from loadstone.workflow.action import Outcome, StepRun
@@ -26,10 +27,23 @@ from loadstone.workflow.steps.files import OnFiles
 _MOST_MEMBERS = 100_000
 
 
+def _distinct(names: list[str]) -> Iterator[str]:
+    """A repeat gets a number before its extension."""
+    taken, repeats = set(names), Counter[str]()
+    for name in names:
+        free, (stem, extension) = name, posixpath.splitext(name)
+        while repeats[name] and free in taken:
+            repeats[name] += 1
+            free = f"{stem}_{repeats[name]}{extension}"
+        repeats[name] = repeats[name] or 1
+        taken.add(free)
+        yield free
+
+
 def pack(files: Iterable[Chosen], into: BinaryIO, context: RunContext) -> None:
     files = list(files)
     with scratch_errors(), zipfile.ZipFile(into, "w", zipfile.ZIP_DEFLATED) as archive:
-        for each, name in zip(files, made_unique(each.relative for each in files), strict=True):
+        for each, name in zip(files, _distinct([each.relative for each in files]), strict=True):
             entry = zipfile.ZipInfo(name, time.localtime()[:6])
             entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
             with archive.open(entry, "w", force_zip64=(each.file.size or 1 << 31) >= 1 << 30) as member:

@@ -6,6 +6,7 @@ from loadstone.graph.file_set import Chosen, FileSet
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.documents import Texts, setting
 from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.parameters import fill_path
 from loadstone.runtime.wording import counted, listed
 from loadstone.workflow.action import Action, Outcome, StepRun
 
@@ -14,6 +15,7 @@ class OnFiles(Action, FileSet):
     """The base of the steps that do something to files."""
 
     folder, has_effects = "Files", True
+    fillers = {"path": fill_path}
 
     path: Texts = setting("A file, a folder or a wildcard. Default: the result files.", [], "file")
     allow_nothing: bool = setting("Go on if there is no file.", False, rare=True)
@@ -69,6 +71,7 @@ class Delete(OnFiles):
 
 class _OnFolders(Action):
     folder, has_effects = "Files", True
+    fillers = {"path": fill_path}
 
     path: Texts = setting("The folder.", pick="folder", min_length=1)
     connection: str | None = setting("For a folder in S3 or on an SFTP or FTP server.", None, "files connection")

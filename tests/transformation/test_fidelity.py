@@ -1,0 +1,137 @@
+"""What goes in comes out: decimals, text that looks like a number, zones, and outputs that share a target."""
+
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from tests.support.graphs import saved, step, transformation
+from tests.support.loadstone import write
+
+READ, OUT = step("Read", "file_input", path="in.csv"), step("Out", "file_output", path="out.csv", header=False)
+
+
+def query(sql, name="Query"):
+    return step(name, "table_input", query=sql)
+
+
+def computed(*expressions):
+    columns = [{"name": f"c{index}", "expression": each} for index, each in enumerate(expressions)]
+    return step("Compute", "compute", columns=columns)
+
+
+@pytest.fixture
+def out(cli):
+    def lines(*steps, hops=None):
+        result = cli.graph(transformation(*steps, OUT, hops=hops))
+        assert result.code == 0, result.error
+        return Path("out.csv").read_text().splitlines()
+
+    return lines
+
+
+def test_decimals_of_different_scales_are_appended_whole(out):
+    total = step("Sum", "sql", query="SELECT sum(x) AS x FROM input")
+    inputs = [query("SELECT 19.99::numeric(10, 2) x", "A"), query("SELECT 5::numeric x", "B"), total]
+    write("in.csv", "x\n0.125\n")
+    hops = ["A -> Out", "B -> Sum", "Sum -> Out", "Read -> Out"]
+    assert out(*inputs, READ, hops=hops) == ["19.990", "5.000", "0.125"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("coalesce(a, b)", "19.99"),
+        ("CASE WHEN a > 100 THEN b ELSE 0.25 END", "0.25"),
+        ("CASE WHEN a > 100 THEN a * n ELSE a * n * 0.125 END", "7.49625"),
+        ("long * long", "15241578753519.4770804503623936"),
+        ("CAST(a AS numeric(38, 1))", "20.0"),
+    ],
+)
+def test_an_expression_rounds_nothing_unasked(out, expression, value):
+    write("in.csv", "a,b,n,long\n19.99,5.5,3,3904046.45893456\n")
+    (line,) = out(READ, computed(expression))
+    assert line.rpartition(",")[2] == value
+
+
+@pytest.mark.parametrize(
+    ("after", "complaint"),
+    [
+        (step("S", "sql", query="SELECT coalesce(sum(a), 0.125) FROM input"), "some would be rounded"),
+        (computed("1.23456::numeric"), "Give its size"),
+        (computed("a / 0"), "1 bad row"),
+    ],
+)
+def test_what_would_be_wrong_is_refused(cli, after, complaint):
+    write("in.csv", "a\n19.99\n")
+    assert complaint in cli.graph(transformation(READ, after, OUT)).json["error"]
+
+
+def test_a_default_a_filler_and_a_median_keep_their_decimals(out, db):
+    db("CREATE TABLE rates (code char(5), rate numeric); INSERT INTO rates VALUES ('a', 5)")
+    write("in.csv", "code,x,n\na,0.01,1\nb,0.02,\n")
+    take = [{"column": "rate", "default": "0.25"}]
+    steps = [step("L", "lookup", table="rates", keys="code", take=take), step("F", "fill_nulls", columns={"n": "0.5"})]
+    assert out(READ, *steps) == ["a,0.01,1.0,5.00", "b,0.02,0.5,0.25"]
+    assert out(READ, step("G", "group", aggregates=[{"name": "m", "function": "median", "column": "x"}])) == ["0.015"]
+
+
+def test_a_table_gets_from_a_transformation_what_it_gets_from_a_load(cli, db):
+    db("CREATE TABLE t (version text, seen text, at timestamp)")
+    write(
+        "in.csv",
+        "version,seen,at\n" + "".join(f"{v},2024-01-01T10:00:00+02:00,2024-01-01 22:00+02\n" for v in ("1.1", "1.10")),
+    )
+    cli.load_from("in.csv")
+    loaded = db.rows()
+    assert cli.graph(transformation(READ, step("Write", "table_output", table="t", mode="replace"))).code == 0
+    assert db.rows() == loaded
+    assert [row[0] for row in loaded] == ["1.1", "1.10"]
+
+
+def test_expressions_use_the_databases_time_zone(cli, db):
+    job = transformation(query("SELECT timestamptz '2024-01-01 22:00-05' a"), computed("a::date"), OUT)
+    path = saved("t.yaml", job)
+    assert cli("run", path, "--db", db.url.replace("UTC", "America/New_York")).code == 0
+    assert Path("out.csv").read_text() == "2024-01-01 22:00:00-05,2024-01-01\n"
+
+
+def test_a_header_alone_gives_no_rows(out):
+    write("in.csv", "a,b\n")
+    steps = [step("Fill", "fill_nulls", columns={"a": "x"}), step("F", "filter", condition="b > 5 AND lower(a) = 'x'")]
+    assert out(READ, *steps, step("G", "group", by="a", aggregates=[{"name": "s", "column": "b"}])) == []
+
+
+def test_an_outer_joins_condition_keeps_the_rows_that_it_does_not_match(out):
+    write("in.csv", "id,n\n1,1\n2,9\n")
+    join = step("J", "join", step="Query", keys="id", kind="left", condition="n < n_1")
+    hops = ["Read -> J", "Query -> J", "J -> Out"]
+    assert out(READ, query("SELECT id, 5 n FROM generate_series(1, 2) id"), join, hops=hops) == ["1,1,1,5", "2,9,,"]
+
+
+def test_two_outputs_to_one_target_lose_nothing(cli, db):
+    db("CREATE TABLE t (n int); INSERT INTO t VALUES (0)")
+
+    def both(first, second):
+        steps = [query("SELECT 1 n", "A"), query("SELECT 2 n", "B"), first | {"name": "X"}, second | {"name": "Y"}]
+        return cli.graph(transformation(*steps, hops=["A -> X", "B -> Y"]))
+
+    replace = step("", "table_output", table="t", mode="replace")
+    assert "replace what another step wrote" in both(replace | {"mode": "insert"}, replace).error
+    assert (both(replace, replace).code, db.rows()) == (0, [(1,), (2,)])
+    assert "Another step writes out.csv" in both(OUT, OUT).json["error"]
+
+
+def test_rows_are_not_added_under_another_header(cli):
+    write("in.csv", "b,a\n20,10\n"), write("out.csv", "a,b\n1,2\n")
+    job = transformation(READ, OUT | {"header": True, "if_exists": "append"})
+    assert "does not start with the header" in cli.graph(job).error
+    assert Path("out.csv").read_text() == "a,b\n1,2\n"
+
+
+def test_what_a_format_cannot_hold_is_written_as_text(cli):
+    values = "'infinity'::date a, 1234567890123456.78 b, 1.5 c, '{\"x\":\n1234567890123456.789}'::json d"
+    outputs = [step(kind, "file_output", path=f"out.{kind}") for kind in ("xlsx", "jsonl")]
+    assert cli.graph(transformation(query(f"SELECT {values}"), *outputs)).code == 0
+    assert list(openpyxl.load_workbook("out.xlsx").active.values)[1][:3] == ("infinity", "1234567890123456.78", 1.5)
+    assert Path("out.jsonl").read_text().endswith('"d":{"x": 1234567890123456.789}}\n')
