@@ -372,3 +372,11 @@ def test_a_damaged_file_gives_a_clear_error_or_a_document(cli):
     files = cli("convert", "p", "--json").json["files"]
     assert len(files) == 150
     assert all(file["yaml"] or file["problems"] for file in files)
+
+
+def test_a_parameter_that_a_password_uses_is_left_out_of_the_yaml(cli):
+    given = {"parameter": {"name": "DBP", "default_value": "Hunter2"}}
+    entry = {"name": "ask", "type": "SQL", "sql": "SELECT 1", "connection": "db"}
+    converted = cli("convert", kjb(entry, connection=database(password="${DBP}"), parameters=given))
+    assert "DBP looks like a secret" in converted.err
+    assert "Hunter2" not in converted.out + converted.err

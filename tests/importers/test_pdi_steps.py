@@ -598,6 +598,9 @@ def test_writing_tables(run, db):
     assert run("InsertUpdate", source, connection="db", lookup=keyed | {"value": values}).code == 0
     assert run("Delete", grid("n:Integer", [-3]), connection="db", lookup=keyed).counts == {"deleted": 1}
     assert db.rows("u") == [(1, "new", "new"), (7, "last", None), (None, None, None)]
+    twice = grid("n:Integer s", [8, "first"], [8, "second"])
+    assert run("InsertUpdate", twice, connection="db", lookup=keyed | {"value": values}).code == 0
+    assert db("SELECT v, w FROM u WHERE k = 8") == [("second", "first")]
     assert "1 bad row" in run("InsertUpdate", connection="db", lookup=keyed | {"value": values}).error
 
 
@@ -661,3 +664,16 @@ def test_the_job_and_the_log(cli, run):
     assert "3 rows came" in run("SetVariable", fields=variables).error
     assert run("Abort", row_threshold=3).code == 0
     assert "S: Too many 3 rows came" in run("Abort", row_threshold=2, message="Too many").error
+
+
+def test_a_text_file_with_no_fields_listed_has_each_value_as_pdi_writes_it(run):
+    columns = "n:Number big:BigNumber day:Date:dd.MM.yyyy"
+    source = grid(columns, ["1234567.89", "1.5", "02.01.2020"], ["600000.07", "2.255", None])
+    assert run("TextFileOutput", source, file={"name": "o", "extention": "txt"}, separator=";", format="UNIX").code == 0
+    assert Path("o.txt").read_text() == "1234567.89;1.5;02.01.2020\n600000.07;2.255;\n"
+
+
+def test_a_number_is_made_exact_to_be_added_to_a_big_number(after):
+    adding = {"field_name": "sum", "calc_type": "ADD", "field_a": "a", "field_b": "b"}
+    source = grid("a:BigNumber b:Number", ["0.1", "0.2"])
+    assert after("Calculator", only="sum", source=source, calculation=adding)[0].rstrip("0") == "0.3"

@@ -60,11 +60,18 @@ def test_an_expression_rounds_nothing_unasked(out, expression, value):
         (step("S", "sql", query="SELECT coalesce(sum(a), 0.125) FROM input"), "some would be rounded"),
         (computed("1.23456::numeric"), "Give its size"),
         (computed("a / 0"), "1 bad row"),
+        (computed("median(a) OVER ()"), "only its column's decimals"),
+        (computed("lag(a, 1, 0.125) OVER ()"), "Put it in a coalesce"),
     ],
 )
 def test_what_would_be_wrong_is_refused(cli, after, complaint):
     write("in.csv", "a\n19.99\n")
     assert complaint in cli.graph(transformation(READ, after, OUT)).json["error"]
+
+
+def test_zeros_at_the_end_do_not_overflow_a_product(out):
+    wide = query("SELECT 25000.5::numeric(38, 18) a, 1.19::numeric(38, 18) b")
+    assert out(wide, computed("round(a * b, 2)")) == ["25000.5,1.19,29750.60"]
 
 
 def test_a_default_a_filler_and_a_median_keep_their_decimals(out, db):
@@ -99,6 +106,7 @@ def test_expressions_use_the_databases_time_zone(cli, db):
 def test_a_header_alone_gives_no_rows(out):
     write("in.csv", "a,b\n")
     steps = [step("Fill", "fill_nulls", columns={"a": "x"}), step("F", "filter", condition="b > 5 AND lower(a) = 'x'")]
+    assert out(READ, computed("year(a)", "date_trunc('month', b)")) == []
     assert out(READ, *steps, step("G", "group", by="a", aggregates=[{"name": "s", "column": "b"}])) == []
 
 
@@ -127,6 +135,8 @@ def test_rows_are_not_added_under_another_header(cli):
     job = transformation(READ, OUT | {"header": True, "if_exists": "append"})
     assert "does not start with the header" in cli.graph(job).error
     assert Path("out.csv").read_text() == "a,b\n1,2\n"
+    write("out.csv", "b,a\né,2\n".encode("latin1"))
+    assert "is not in utf-8" in cli.graph(job).error
 
 
 def test_what_a_format_cannot_hold_is_written_as_text(cli):

@@ -23,7 +23,7 @@ MAIL = step("Mail", "mail", connection="smtp://127.0.0.1:9", to="a@example.org")
         ),
         (
             workflow(FIRST, step("Log", "log", message="${DAY}"), parameters={"DAY": None}),
-            "Log: The variable DAY has no value.",
+            "Log: The parameter DAY has no value.",
         ),
         (
             workflow(FIRST, MAIL | {"connection": "post"}),

@@ -193,6 +193,8 @@ def _result(run: Any) -> str:
     if not run or run["status"] != "succeeded":
         return run["status"] if run else ""
     counts = [f"{count:,} {name}" for name, count in run["counts"].items() if count and name != "read"]
+    if not counts and run["kind"] != "load":
+        return "succeeded"
     return f"succeeded: {', '.join(counts) or 'nothing new'}"
 
 

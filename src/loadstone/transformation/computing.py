@@ -16,7 +16,7 @@ from loadstone.transformation import decimals, sql_types
 from loadstone.transformation.flow import Station
 from loadstone.transformation.row_step import ERROR, Fallible
 from loadstone.transformation.rows import ROW, Rows, all_quoted, beside, quoted
-from loadstone.transformation.sql_types import EXACT
+from loadstone.transformation.sql_types import EXACT, UNKNOWN
 
 # A hidden column: for a row that has failed, the column and the reason.
 FAULT = "__fault"
@@ -139,7 +139,9 @@ def _with_layer(at: Station, rows: Rows, layer: list[Assignment]) -> Rows:
 
 def _value(at: Station, rows: Rows, assignment: Assignment) -> str:
     value = enclosed(assignment.expression)
-    if len(sqltext.tokens(assignment.expression)) > 1 and not _only_picks_text(rows, value):
+    if not rows.count and any(rows.columns.get(rows.find(name) or "") == UNKNOWN for name in sqltext.names_in(value)):
+        value = "NULL"
+    elif len(sqltext.tokens(assignment.expression)) > 1 and not _only_picks_text(rows, value):
         value = decimals.kept_exact(at.space, rows, value)
     if not assignment.type:
         return value

@@ -17,9 +17,13 @@ from loadstone.transformation.workspace import Workspace
 
 _DIGITS = r"^\s*[-+]?(\d*)\.?(\d*)(?:[eE]([-+]?\d{1,4}))?\s*$"
 _DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
+# Whoever casts to the full width has chosen the scale.
 _CHOSEN_SCALE = re.compile(rf"(?i)(?<!NULL AS )(?:decimal|numeric) *\( *{MOST_DIGITS}, *(\d+)\)")
+_MORE_DECIMALS = "* 1.0"
 # Up to this many digits, DuckDB multiplies in 64 bits and may overflow.
 _NARROW = 18
+# Beyond this, zeros at the end are dropped, since a product has the decimals of both its factors.
+_USUAL_SCALE = 9
 
 
 def type_for(space: Workspace, rows: Rows, name: str, value: str) -> str:
@@ -40,15 +44,16 @@ def type_for(space: Workspace, rows: Rows, name: str, value: str) -> str:
 def narrowed(space: Workspace, rows: Rows) -> Rows:
     """A sum or a product has a far wider type than its values need."""
     wide = {name: scale for name, (width, scale) in _sizes(rows).items() if width > _NARROW}
-    if not wide:
-        return rows
-    digits = (f"max(length(ltrim(split_part(CAST({quoted(name)} AS VARCHAR), '.', 1), '-0')))" for name in wide)
-    wholes = space.run(f"SELECT {', '.join(digits)} FROM {rows.view}")[0]
-    casts = (
-        f"CAST({quoted(name)} AS {_decimal(whole or 0, scale)}) AS {quoted(name)}"
-        for (name, scale), whole in zip(wide.items(), wholes, strict=True)
-    )
-    return space.view(f"SELECT * REPLACE ({', '.join(casts)}) FROM {rows.view}", rows)
+    casts = []
+    for name, scale in wide.items():
+        text = f"CAST({quoted(name)} AS VARCHAR)"
+        sizes = (
+            f"max(length(ltrim(split_part({text}, '.', 1), '-0'))), max(length(rtrim(split_part({text}, '.', 2), '0')))"
+        )
+        whole, used = (each or 0 for each in space.run(f"SELECT {sizes} FROM {rows.view}")[0])
+        type = _decimal(whole, scale if scale <= _USUAL_SCALE else used)
+        casts.append(f"CAST({quoted(name)} AS {type}) AS {quoted(name)}")
+    return space.view(f"SELECT * REPLACE ({', '.join(casts)}) FROM {rows.view}", rows) if casts else rows
 
 
 def kept_exact(space: Workspace, rows: Rows, expression: str) -> str:
@@ -60,7 +65,7 @@ def kept_exact(space: Workspace, rows: Rows, expression: str) -> str:
         if "*" in expression and not alias and token.name.lower() in scales
     ]
     roomy = sqltext.replace_tokens(expression, widened)
-    if widened and not _rounds(space, f"SELECT {roomy} FROM {shape_of(rows)}"):
+    if widened and not _rounding_in(space, f"SELECT {roomy} FROM {shape_of(rows)}"):
         return roomy
     refuse_rounding(space, f"SELECT {expression} FROM {shape_of(rows)}")
     return expression
@@ -68,11 +73,8 @@ def kept_exact(space: Workspace, rows: Rows, expression: str) -> str:
 
 def refuse_rounding(space: Workspace, query: str) -> None:
     """The query reads only from `shape_of`, so that the casts in its plan are its own."""
-    if _rounds(space, query):
-        raise UsageError(
-            f"Its numbers together need more than {MOST_DIGITS} digits, and some would be rounded. "
-            "Cast the widest to fewer, such as CAST(sum(x) AS numeric(20, 4))."
-        )
+    if reason := _rounding_in(space, query):
+        raise UsageError(reason)
 
 
 def shape_of(rows: Rows) -> str:
@@ -81,22 +83,42 @@ def shape_of(rows: Rows) -> str:
     return f"(SELECT {', '.join([*nulls, f'0 AS {ROW}'])})"
 
 
-def _rounds(space: Workspace, query: str) -> bool:
-    # Whoever casts to the full width has chosen the scale.
+def _rounding_in(space: Workspace, query: str) -> str | None:
+    """Why it would round, if it would."""
     chosen = set(map(int, _CHOSEN_SCALE.findall(query)))
-    for cast in _casts(json.loads(space.value(f"SELECT json_serialize_plan({sqltext.literal(query)})"))):
-        source, target = (each.get("type_info") or {} for each in (cast["arguments"][0], cast["return_type"]))
-        is_lossy = target.get("width") == MOST_DIGITS and source.get("scale", 0) > target.get("scale", 0)
-        if is_lossy and target.get("scale", 0) not in chosen:
-            return True
-    return False
+    for node in _nodes(json.loads(space.value(f"SELECT json_serialize_plan({sqltext.literal(query)})"))):
+        if (
+            _drops_decimals(node)
+            and (target := _size(node["return_type"]))[0] == MOST_DIGITS
+            and target[1] not in chosen
+        ):
+            return (
+                f"Its numbers together need more than {MOST_DIGITS} digits, and some would be rounded. "
+                "Cast the widest to fewer, such as CAST(sum(x) AS numeric(20, 4))."
+            )
+        if node.get("type") in ("WINDOW_LAG", "WINDOW_LEAD") and any(map(_drops_decimals, node["children"][2:])):
+            return "The default of a lag or a lead would be rounded. Put it in a coalesce instead."
+        is_between = node.get("qname", {}).get("path", [""])[-1] in ("median", "quantile_cont")
+        if is_between and _size(node["return_type"])[0] and _MORE_DECIMALS not in query:
+            return f"A median or a quantile has only its column's decimals. Write it of x {_MORE_DECIMALS}00, for more."
+    return None
 
 
-def _casts(node: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(node, dict) and node.get("type") == "OPERATOR_CAST":
+def _drops_decimals(node: dict[str, Any]) -> bool:
+    return node.get("type") == "OPERATOR_CAST" and _size(node["arguments"][0])[1] > _size(node["return_type"])[1]
+
+
+def _size(type: dict[str, Any]) -> tuple[int, int]:
+    """Its width and its scale, which are 0 for any but a decimal."""
+    info = type.get("type_info") or {}
+    return info.get("width", 0), info.get("scale", 0)
+
+
+def _nodes(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
         yield node
     for below in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _casts(below)
+        yield from _nodes(below)
 
 
 def _sizes(rows: Rows) -> dict[str, tuple[int, int]]:

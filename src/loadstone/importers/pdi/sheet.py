@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urlencode
 
@@ -41,9 +42,14 @@ class Sheet:
         """For what is not carried over."""
         self.problems.append(Problem(f"{self.step}: {message}" if self.step else message, blocks=True))
 
+    @cached_property
+    def _in_passwords(self) -> set[str]:
+        found = self.root.texts_of_tags_with("pass")
+        return {name for text in found for name in parameters.names_in(texts.with_variables(text))}
+
     def value_of(self, name: str, value: str) -> str:
         """Of a variable or a parameter."""
-        if not self.keeps_secrets and texts.is_secret(name, value):
+        if not self.keeps_secrets and texts.is_secret("password" if name in self._in_passwords else name, value):
             self.differ(f"The value of {name} looks like a secret, and is left out. Give it when the job runs.")
             return ""
         return texts.with_variables(texts.revealed(value))

@@ -55,6 +55,10 @@ class Tag:
     def all(self, path: str) -> list["Tag"]:
         return [Tag(found, self._read) for found in self._element.findall(path)]
 
+    def texts_of_tags_with(self, word: str) -> list[str]:
+        """At any depth. It does not count as reading them."""
+        return [each.text for each in self._element.iter() if each.text and word in each.tag]
+
     def passes(self, names: str) -> None:
         """Options that do not bear on the result: at any depth, unless written with a path."""
         for name in names.split():

@@ -1,5 +1,6 @@
 """The File output step."""
 
+import codecs
 import gzip
 import re
 from collections.abc import Iterator
@@ -41,7 +42,10 @@ class FileOutput(Stamping, Fallible):
     if_exists: Literal["replace", "append", "fail", "rename"] = setting("What to do if it is there.", "replace")
     columns: list[Conversion] = setting("The columns to write. Default: all.", [], rare=True)
     each_column: str | None = setting(
-        "Or SQL for every column's text, in which `value` is the column.", None, "code", rare=True
+        "Write every column, and by this SQL, in which `value` is the column, unless it has an expression above.",
+        None,
+        "code",
+        rare=True,
     )
     to_result: bool = setting("Make the file a result file of the workflow.", True, rare=True)
     header: bool = setting("Start with the columns' names.", True, rare=True)
@@ -83,11 +87,15 @@ class FileOutput(Stamping, Fallible):
         return picked(at, rows, [(name, name) for name in given.columns])
 
     def _columns(self, rows: Rows) -> list[Conversion]:
-        if self.columns or not (sql := self.each_column):
+        if not (sql := self.each_column):
             return self.columns
+        own = {rows.find(each.column): each.expression for each in self.columns}
         marks = [token for token in sqltext.tokens(sql) if token.text == "value"]
         return [
-            Conversion(column=name, expression=sqltext.replace_tokens(sql, [(mark, quoted(name)) for mark in marks]))
+            Conversion(
+                column=name,
+                expression=own.get(name) or sqltext.replace_tokens(sql, [(mark, quoted(name)) for mark in marks]),
+            )
             for name in rows.columns
         ]
 
@@ -102,8 +110,8 @@ class FileOutput(Stamping, Fallible):
         if place in flow.written and self.if_exists != "rename":
             raise UsageError(f"Another step writes {spot.name} too. Draw both hops to one File output.")
         flow.written[place] = self.if_exists
-        if earlier and earlier.size and format == "csv" and self.header:
-            self._check_header(earlier, rows)
+        if earlier and earlier.size and format == "csv":
+            self._check_fit(earlier, rows)
         with (
             scratch_errors(),
             gzip.GzipFile(mode="wb", compresslevel=6, fileobj=content)
@@ -128,9 +136,12 @@ class FileOutput(Stamping, Fallible):
 
         flow.deliveries.append(deliver)
 
-    def _check_header(self, earlier: SourceFile, rows: Rows) -> None:
-        head = next(Content(earlier, True).chunks(), b"").decode(self.encoding, "replace")
-        if loose(re.split(r"[\r\n]", head, maxsplit=1)[0]) != loose("".join(rows.columns)):
+    def _check_fit(self, earlier: SourceFile, rows: Rows) -> None:
+        start = next(Content(earlier, True).chunks(), b"")
+        head = codecs.getincrementaldecoder(self.encoding)("replace").decode(start)
+        if "\ufffd" in head or (start.startswith(codecs.BOM_UTF16_BE) and self.encoding != "utf-16-be"):
+            raise LoadstoneError(f"{earlier.path} is not in {self.encoding}. Name its encoding, such as utf-16-be.")
+        if self.header and loose(re.split(r"[\r\n]", head, maxsplit=1)[0]) != loose("".join(rows.columns)):
             raise LoadstoneError(
                 f"{earlier.path} does not start with the header {listed(rows.columns)}. "
                 "Put the columns in its order, or write to another file."

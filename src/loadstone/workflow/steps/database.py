@@ -76,7 +76,7 @@ class CheckRowCount(_InDatabase):
         with self.session(run) as session:
             session.run("BEGIN READ ONLY")
             source = one_query(self.query) if self.query else _table(session, self.table or "").identifier
-            rows = _result_rows(session, source) if self.keep_rows else None
+            rows = _result_rows(session, source if self.query else q("TABLE {}", source)) if self.keep_rows else None
             count = len(rows.values) if rows else session.value(q("SELECT count(*) FROM {} counted", source))
         found = f"{self.table or 'the query'} has {counted(count, 'row')}"
         if not COMPARISONS[self.test](count, self.count):
@@ -165,8 +165,10 @@ def _table(session: Session, stated: str) -> Table:
     return table
 
 
-def _result_rows(session: Session, source: Composable) -> ResultRows:
-    cursor = session.run(q("SELECT * FROM {} kept LIMIT {}", source, MOST_ROWS + 1))
+def _result_rows(session: Session, query: Composable) -> ResultRows:
+    # A cursor, since Greenplum would drop the order of a query that is inside another.
+    session.run(q("DECLARE kept NO SCROLL CURSOR FOR {}", query))
+    cursor = session.run(f"FETCH {MOST_ROWS + 1} FROM kept")
     if cursor.rowcount > MOST_ROWS:
         raise LoadstoneError(f"There may be {MOST_ROWS:,} result rows. Ask for fewer, or use a transformation.")
     names = made_unique(column.name for column in cursor.description or ())

@@ -34,10 +34,14 @@ _FUNCTIONS = {
         "make_timestamp(y, 1, 1, 0, 0, 0) + to_months(mo - 1) + to_days(d - 1) "
         "+ to_hours(h) + to_minutes(mi) + to_seconds(s)"
     ),
-    # To text.
+    # To text. Java writes no more digits than tell one double from the next.
+    "pdi_fixed(x, long)": (
+        "coalesce(CASE WHEN CAST(long AS DOUBLE) = x AND abs(x) >= 1 "
+        "THEN CAST(TRY_CAST(CAST(x AS VARCHAR) AS DECIMAL(38, 18)) AS VARCHAR) END, long)"
+    ),
     "pdi_digits(x, whole, fewest, most)": (
         "list_transform([string_split(CASE WHEN typeof(x) IN ('DOUBLE', 'FLOAT') "
-        "THEN printf('%.*f', most, CAST(x AS DOUBLE)) "
+        "THEN pdi_fixed(CAST(x AS DOUBLE), printf('%.*f', most, CAST(x AS DOUBLE))) "
         "ELSE CAST(CAST(round_even(x, most) AS DECIMAL(38, 18)) AS VARCHAR) END || '.', '.')], "
         "lambda p: repeat('0', whole - length(ltrim(p[1], '0'))) || ltrim(p[1], '0') || "
         "rtrim('.' || p[2][:fewest] || rtrim(p[2][fewest + 1:], '0'), '.'))[1]"
@@ -51,6 +55,7 @@ _FUNCTIONS = {
         {
             "typeof(v) = 'BOOLEAN'": f"CASE {_TEXT} WHEN 'true' THEN 'Y' WHEN 'false' THEN 'N' END",
             _IS_FLOAT: f"if({_FLOAT} < 0, '-', '') || pdi_digits(abs({_FLOAT}), 1, 1, 10)",
+            "typeof(v) LIKE 'DECIMAL%'": f"regexp_replace({_TEXT}, '(\\.\\d+?)0+$', '\\1')",
             _IS_DATE: f"strftime({_MOMENT}, '%Y/%m/%d %H:%M:%S.%g')",
         },
         _TEXT,

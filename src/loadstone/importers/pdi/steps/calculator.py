@@ -83,6 +83,8 @@ def _calculator(stream: Stream, tag: Tag) -> list[Data]:
         name, wanted, (template, type) = each.text("field_name"), Format.of(each), each.choice("calc_type", _FUNCTIONS)
         a, b, c = (each.text(f"field_{letter}") for letter in "abc")
         result = Format(type) if type else stream.format(a)
+        if result.type == "BigNumber" and "//" in template:
+            stream.sheet.differ("A BigNumber is divided in double precision, which keeps 15 digits.")
         if template:
             value = stream.converted(f"({_filled(stream, template, a, b, c)})", result, wanted)
         else:
@@ -96,12 +98,16 @@ def _filled(stream: Stream, template: str, a: str, b: str, c: str) -> str:
     def dated(name: str) -> str:
         return stream.converted(column(name), stream.format(name), Format("Date"))
 
+    def beside_a(name: str) -> str:
+        is_made_exact = (stream.format(a).type, stream.format(name).type) == ("BigNumber", "Number")
+        return f"CAST(CAST({column(name)} AS VARCHAR) AS DECIMAL(27, 12))" if is_made_exact else column(name)
+
     operands: dict[str, Callable[[], str]] = {
         "a": lambda: column(a),
-        "B": lambda: column(b),
-        "C": lambda: column(c),
-        "b": lambda: f"pdi_operand({column(a)}, {column(b)})",
-        "c": lambda: f"pdi_operand({column(a)}, {column(c)})",
+        "B": lambda: beside_a(b),
+        "C": lambda: beside_a(c),
+        "b": lambda: f"pdi_operand({column(a)}, {beside_a(b)})",
+        "c": lambda: f"pdi_operand({column(a)}, {beside_a(c)})",
         "n": lambda: f"CAST(pdi_integer({column(b)}) AS INTEGER)",
         "t": lambda: stream.text_of(a),
         "d": lambda: dated(a),

@@ -1,11 +1,12 @@
 """The steps that read and write databases."""
 
 from loadstone.importers.pdi import texts
-from loadstone.importers.pdi.expressions.values import SQL_TYPES, Format, Stream
+from loadstone.importers.pdi.expressions.values import SQL_TYPES, Format, Stream, compute
 from loadstone.importers.pdi.sheet import Data, stated
 from loadstone.importers.pdi.tags import Tag, UnsupportedError
 from loadstone.importers.pdi.texts import column, verbatim
 from loadstone.runtime import sqltext
+from loadstone.transformation.rows import ROW
 
 _TESTS = {sign: sign for sign in ("<>", "<", "<=", ">", ">=", "like")} | {"=": None}
 
@@ -131,7 +132,18 @@ def _keyed(stream: Stream, tag: Tag) -> list[Data]:
     stream.sheet.differ("A row whose key is NULL is a bad row.")
     must_match = not tag.flag("error_ignored") and not tag.flag("skip_lookup") and is_update
     tag.passes("skip_lookup")
-    return [step | _mapped(pairs) | stated(must_match=must_match)]
+    step |= stated(must_match=must_match)
+    if is_update or "update_columns" not in step:
+        return [step | _mapped(pairs)]
+    # Of rows with one new key, the first is inserted, and the others change only what is to be updated.
+    kept = {name: source for name, source, is_updated in values if not is_updated and name.lower() not in by_key}
+    window = f"OVER (PARTITION BY {', '.join(column(source) for _, source in keys)} ORDER BY {ROW})"
+    firsts = [
+        {"name": verbatim(f"first {name}"), "expression": f"first_value({column(source)}) {window}"}
+        for name, source in kept.items()
+    ]
+    pairs = [(name, f"first {name}" if name in kept else source) for name, source in pairs]
+    return [*compute(firsts), step | _mapped(pairs), *compute([], [f"first {name}" for name in kept])]
 
 
 def _delete(stream: Stream, tag: Tag) -> list[Data]:

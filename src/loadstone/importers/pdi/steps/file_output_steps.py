@@ -53,8 +53,11 @@ def _text_output(stream: Stream, tag: Tag) -> list[Data]:
         columns.append(
             {"column": verbatim(name), "expression": f"coalesce({text}, {constant(filler)})" if filler else text}
         )
+    lists_none = not columns
+    for name in [name for name, format in stream.formats.items() if format.mask and lists_none]:
+        columns.append({"column": verbatim(name), "expression": stream.text_of(name)})
     dialect = dialect_of(tag)
-    if not tag.text("separator") and len(columns) != 1:
+    if not tag.text("separator") and (lists_none or len(columns) != 1):
         raise UnsupportedError("writes fields with nothing between them")
     newline = tag.choice("format", {"dos": "CRLF", "unix": None}, "dos")
     settings = stated(
@@ -63,7 +66,7 @@ def _text_output(stream: Stream, tag: Tag) -> list[Data]:
         if_exists=tag.flag("file/append") and "append",
         columns=columns,
     )
-    return [step | {"format": "csv"} | dialect | settings | ({} if columns else {"each_column": "pdi_text(value)"})]
+    return [step | {"format": "csv"} | dialect | settings | stated(each_column=lists_none and "pdi_text(value)")]
 
 
 def _excel_output(stream: Stream, tag: Tag) -> list[Data]:
