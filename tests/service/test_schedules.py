@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from loadstone.runtime.errors import UsageError
 from loadstone.service import settings
 from loadstone.service.accounts import users
 from loadstone.service.definitions import jobs, notices, schedules
@@ -170,3 +171,12 @@ def test_old_logs_are_pruned_and_their_runs_stay(office):
 def test_a_wrong_schedule_is_refused(form):
     with pytest.raises(ValueError, match=r"0 9 \* \* sun|Europe/Berlin|has a cron line"):
         ScheduleForm(**form)
+
+
+def test_a_job_that_must_be_given_a_parameter_cannot_be_scheduled(office):
+    document = job_from(workflow(name="a", parameters={"DAY": None, "SHOP": "7"}))
+    with office.here.store.transaction() as db:
+        job = jobs.submit(office.here, db, office.ann, jobs.Draft(document=document))
+        with pytest.raises(UsageError, match=r"nobody to ask for DAY\. "):
+            schedules.save(db, office.ann, job, ScheduleForm(cron="0 9 * * 0"))
+        assert schedules.save(db, office.ann, job, ScheduleForm(cron="0 9 * * 0", is_paused=True)).is_paused

@@ -145,3 +145,40 @@ def test_what_a_format_cannot_hold_is_written_as_text(cli):
     assert cli.graph(transformation(query(f"SELECT {values}"), *outputs)).code == 0
     assert list(openpyxl.load_workbook("out.xlsx").active.values)[1][:3] == ("infinity", "1234567890123456.78", 1.5)
     assert Path("out.jsonl").read_text().endswith('"d":{"x": 1234567890123456.789}}\n')
+
+
+@pytest.mark.parametrize("content", ["id,version\n1,1.1\n2,1.10\n3,2\n", "id;version\n1;1,1\n2;1,10\n3;2\n"])
+def test_a_number_that_is_only_copied_keeps_its_digits(out, content):
+    write("in.csv", content)
+    assert out(READ, step("Some", "filter", condition="id > 0")) == ["1,1.1", "2,1.10", "3,2"]
+
+
+@pytest.mark.parametrize("name", ["Net Amount", "%"])
+def test_a_number_that_a_step_names_is_a_number(out, name):
+    write("in.csv", f"id,{name}\n1,10.5\n2,9.25\n3,2\n")
+    assert out(READ, step("Some", "filter", condition=f'"{name}" > 3')) == ["1,10.50", "2,9.25"]
+    assert out(READ, step("Sort", "sort", by=[name])) == ["3,2.00", "2,9.25", "1,10.50"]
+
+
+@pytest.mark.parametrize(("value", "fault"), [("a,b", "the delimiter"), ("a\nb", "a line break")])
+def test_a_value_that_would_break_a_file_with_no_quotes_is_refused(cli, value, fault):
+    rows = step("In", "fixed_rows", columns=["id", "note"], rows=[["1", "fine"], ["2", value]])
+    assert f"A value of note holds {fault}" in cli.graph(transformation(rows, OUT | {"quote": "none"})).error
+    assert not Path("out.csv").exists()
+
+
+def test_added_rows_end_as_the_files_own_do(cli):
+    write("out.csv", b"a\r\nb")
+    rows = step("In", "fixed_rows", columns=["v"], rows=[["c"]])
+    assert cli.graph(transformation(rows, OUT | {"if_exists": "append"})).code == 0
+    assert Path("out.csv").read_bytes() == b"a\r\nb\r\nc\r\n"
+
+
+def test_blank_lines_are_accounted_for(cli):
+    write("in.csv", "id,v\n1,a\n,\n2,b\n")
+    assert "in.csv: 2 rows, 1 blank line passed over." in cli.graph(transformation(READ, OUT)).err
+
+
+def test_an_option_that_a_message_names_is_given_as_the_jobs_key(cli):
+    write("in.csv", "id,day\n1,01/02/2026\n")
+    assert "In a job file, --date-format is `date_format`." in cli.graph(transformation(READ, OUT)).err

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from loadstone.cli.failure import exit_code
+from loadstone.cli.job_keys import explain_options
 from loadstone.cli.summary import present_rejects
 from loadstone.cli.terminal import near, paint, say, show, table
 from loadstone.graph.document import Graph
@@ -36,6 +37,7 @@ def conclude(job: Graph, report: GraphReport, as_json: bool) -> int:
         present_rejects(report.rejects[:_SHOWN_REJECTS], max(len(report.rejects), report.counts.rejected))
     if report.error:
         say(f"{paint('Error:', 'red')} {near(str(report.error))}")
+        explain_options(report.error)
         if job.kind == "workflow" and not isinstance(report.error, UsageError):
             say(paint("To go on from the step that failed, run it again with --resume.", "dim"))
     else:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 from loadstone.cli import options
+from loadstone.cli.job_keys import explain_options
 from loadstone.cli.options import flag, text
 from loadstone.cli.terminal import paint, say
 from loadstone.runtime.context import Callee, RunContext, RunOptions
@@ -64,7 +65,9 @@ def run(
         with options.run_context(db, connections, parameters=job.parameters | values, **settings) as context:
             report = run_load(job.adjusted(overrides), context, dry_run, rejects)
         hint = options.where_rejects_are(job.target[0].table, db or job.database, job.work_schema)
-        return summary.conclude(report, as_json, hint if job.receipts else "")
+        code = summary.conclude(report, as_json, hint if job.receipts else "")
+        explain_options(report.error)
+        return code
 
     from loadstone.cli import graph_summary
 

@@ -18,7 +18,7 @@ from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.events import Progress
 from loadstone.runtime.names import NameIndex, loose
 from loadstone.runtime.threads import ahead
-from loadstone.runtime.wording import listed
+from loadstone.runtime.wording import counted, listed
 from loadstone.transformation import sql_types
 from loadstone.transformation.flow import Station
 from loadstone.transformation.rows import Origin, Rows, beside
@@ -81,7 +81,7 @@ class FileReading:
     def _texts(self, types: dict[str, str], most: int | None, reports: list[FileReport]) -> Iterator[list[pa.Array]]:
         flow, total = self.at.flow, 0
         for index, content in enumerate(self.contents if most != 0 else ()):
-            reader, report = self._open(content), FileReport(content.path)
+            reader, report, blank = self._open(content), FileReport(content.path), 0
             for batch, columns in self._columns(reader, types, content.path, None if most is None else most - total):
                 added = [pa.repeat(content.path, len(batch))] if self.file_column else []
                 yield [*columns, *added, pa.array(batch.origin.lines + index * _LINES, pa.int64())]
@@ -89,11 +89,13 @@ class FileReading:
                     flow.bad_rows.add(self.at.name, reject)
                 flow.bad_rows.all.end_of_batch()
                 total, report.rows = total + len(batch), report.rows + len(batch) + len(batch.rejects)
+                blank += batch.blank_lines
                 flow.context.emit(
                     Progress(content.path, content.position, content.file.size, total, flow.bad_rows.all.count)
                 )
             flow.bad_rows.bound(content.path, report.rows)
             content.release()
+            report.reason = f"{counted(blank, 'blank line')} passed over" * bool(blank)
             reports.append(replace(report, read_as=reader.layout.describe()))
             if total == most:
                 break

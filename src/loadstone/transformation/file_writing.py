@@ -53,6 +53,8 @@ def write_csv(
         text = field(sql_types.as_text(quoted(name), type), type == "VARCHAR" and name not in marks.unquoted)
         return f"coalesce({text}, {literal(marks.null)})"
 
+    if not marks.quote and len(rows.columns) > 1:
+        _refuse_bare_marks(space, rows, marks.delimiter)
     fields = [written(name, type) for name, type in rows.columns.items()]
     encoder = codecs.getincrementalencoder(encoding)()
     # Else a byte-order mark would go into the middle of a file that is being added to.
@@ -63,6 +65,19 @@ def write_csv(
             out.writelines(map(encoder.encode, _joined(space, query)))
     except UnicodeEncodeError as error:
         raise LoadstoneError(f"{encoding} has no way to write {error.object[error.start]!r}. Choose UTF-8.") from None
+
+
+def _refuse_bare_marks(space: Workspace, rows: Rows, delimiter: str) -> None:
+    """With no quotes, such a value would move the fields after it into other columns."""
+    texts = {name: sql_types.as_text(quoted(name), type) for name, type in rows.columns.items()}
+    cases = [
+        f"WHEN contains({text}, {literal(mark)}) THEN {literal(f'{name} holds {what}')}"
+        for name, text in texts.items()
+        for mark, what in [(delimiter, "the delimiter"), ("\n", "a line break"), ("\r", "a line break")]
+    ]
+    query = f"SELECT CASE {' '.join(cases)} END AS fault FROM {rows.view}"
+    for batch in space.batches(f"SELECT fault FROM ({query}) WHERE fault IS NOT NULL LIMIT 1"):
+        raise LoadstoneError(f"A value of {batch[0][0]}. Name a `quote`, or take that out in an earlier step.")
 
 
 def write_json_lines(space: Workspace, rows: Rows, out: BinaryIO) -> None:

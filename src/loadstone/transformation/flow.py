@@ -46,6 +46,7 @@ class Flow:
     books: dict[str, Callable[[str, RejectLog], None]] = field(default_factory=dict)
     # By each column's loose name, its type in a table that is to be written, if that keeps a file's text as it is.
     table_types: dict[str, str] = field(default_factory=dict)
+    is_only_copied: Callable[[str], bool] = lambda name: False
     # The tables and files that have been written, each with its mode.
     written: dict[object, str] = field(default_factory=dict)
     # Done once every step has succeeded: the first kind before the commit, and the second after it.

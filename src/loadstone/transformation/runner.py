@@ -16,6 +16,7 @@ from loadstone.runtime.wording import listed
 from loadstone.transformation import decimals, sql_types
 from loadstone.transformation.bad_rows import BadRows
 from loadstone.transformation.checks import hops_into
+from loadstone.transformation.copied_columns import only_copied
 from loadstone.transformation.databases import Databases
 from loadstone.transformation.document import Transformation
 from loadstone.transformation.flow import Flow, Mode, Station
@@ -54,6 +55,7 @@ class Runner:
     def run_all(self) -> None:
         for step in sorted(self._steps, key=lambda step: PALETTE.type_of(step).stage):
             self.prepare(step)
+        self._flow.is_only_copied = only_copied(self._settings, self._into)
         for step in self._steps:
             self.run(step)
 

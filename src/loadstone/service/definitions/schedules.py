@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from loadstone.runtime.errors import UsageError
+from loadstone.runtime.wording import listed
 from loadstone.service.accounts import activity
 from loadstone.service.accounts.users import User
 from loadstone.service.definitions import cron, jobs
@@ -72,6 +73,9 @@ def save(db: Db, user: User, job: Row, form: ScheduleForm, now: datetime | None 
     document = jobs.document_of(db, job["key"], job["version"])
     if form.watch_seconds and (document.kind != "load" or not document.source.path):
         raise UsageError("Only a load of files can watch its source. In a workflow, use Wait for file.")
+    unset = [name for name, default in document.parameters.items() if default is None]
+    if unset and document.kind != "load" and not form.is_paused:
+        raise UsageError(f"A scheduled run has nobody to ask for {listed(unset)}. Give each parameter a default.")
     next_at = None if form.is_paused else cron.next_time(form.cron, form.time_zone, now) if form.cron else now
     db.execute(_SAVE, form.model_dump() | {"key": job["key"], "next_at": next_at})
     action = "paused the schedule of" if form.is_paused else "scheduled the job"

@@ -12,7 +12,7 @@ from loadstone.graph.file_set import Chosen, FileSet
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.documents import Texts, setting
 from loadstone.runtime.errors import LoadstoneError
-from loadstone.runtime.wording import counted, listed
+from loadstone.runtime.wording import listed
 from loadstone.transformation.file_reading import FileReading
 from loadstone.transformation.flow import PREVIEW_ROWS, Station
 from loadstone.transformation.rows import ROW, Rows, beside, quoted
@@ -86,8 +86,9 @@ class FileInput(ReadOptions, _OfFiles):
         flow.files_read += reports
         flow.is_partial |= rows.count == PREVIEW_ROWS
         for report in reports[:_LOGGED_FILES]:
-            at.log(f"{report.path}: {counted(report.rows, 'row')}.")
-        rows = self.typed(at, rows, dict(types))
+            at.log(f"{report.path}: {report.outcome}.")
+        copied = [name for name, type in types.items() if type == "numeric" and flow.is_only_copied(name)]
+        rows = self.typed(at, rows, {**types, **dict.fromkeys(copied, "text")})
         if not rows.count and flow.mode != "plan" and not self.columns:
             rows = _of_no_type(at, rows)
         if not self.number_column:

@@ -53,10 +53,14 @@ class FileOutput(Stamping, Fallible):
     quote: Character = setting("What encloses a field, or none.", '"', rare=True)
     quote_all: bool = setting("Enclose all text, and not only what needs it.", False, rare=True)
     null: str = setting("The text for NULL.", "", rare=True)
-    newline: Literal["LF", "CRLF"] = setting("What ends a line.", "LF", rare=True)
+    newline: Literal["LF", "CRLF"] = setting("What ends a line of a new file.", "LF", rare=True)
     encoding: Encoding = setting("For CSV.", "utf-8", rare=True)
     sheet: str = setting("For Excel.", "Sheet1", rare=True, min_length=1)
     if_no_rows: Literal["write", "skip"] = setting("Whether to make a file with no rows in it.", "write", rare=True)
+
+    @property
+    def written_format(self) -> str:
+        return self.format or _BY_SUFFIX.get(self.path.lower().removesuffix(".gz").rpartition(".")[2], "csv")
 
     def run(self, at: Station) -> Rows:
         flow, given = at.flow, at.rows
@@ -102,7 +106,7 @@ class FileOutput(Stamping, Fallible):
     def _write(self, at: Station, rows: Rows) -> None:
         flow, content = at.flow, scratch_file(at)
         spot, name = flow.shelves.spot(self.stamped(self.path), self.connection), self.path.lower()
-        format = self.format or _BY_SUFFIX.get(re.sub(r"\.gz$", "", name).rpartition(".")[2], "csv")
+        format = self.written_format
         if self.if_exists == "append" and format in ("parquet", "excel"):
             raise UsageError("Only CSV and JSON Lines can be added to. Choose one, or put ${NOW} in the name.")
         earlier = spot.file() if self.if_exists == "append" else None
@@ -110,22 +114,25 @@ class FileOutput(Stamping, Fallible):
         if place in flow.written and self.if_exists != "rename":
             raise UsageError(f"Another step writes {spot.name} too. Draw both hops to one File output.")
         flow.written[place] = self.if_exists
+        line_end = "\r\n" if self.newline == "CRLF" else "\n"
         if earlier and earlier.size and format == "csv":
-            self._check_fit(earlier, rows)
+            head = self._fitting_head(earlier, rows)
+            # COPY refuses a file whose lines end in two ways.
+            line_end = next(iter(re.findall(r"\r\n|\r|\n", head)), line_end)
         with (
             scratch_errors(),
             gzip.GzipFile(mode="wb", compresslevel=6, fileobj=content)
             if name.endswith(".gz")
             else nullcontext(content) as out,
         ):
-            self._encode(at, rows, format, cast(BinaryIO, out), is_start=not (earlier and earlier.size))
+            self._encode(at, rows, format, cast(BinaryIO, out), line_end, is_start=not (earlier and earlier.size))
 
         def deliver() -> None:
             content.seek(0)
             there = spot.file() if self.if_exists == "append" else None
             before: Iterator[bytes] = there.chunks() if there else iter(())
             if not name.endswith(".gz"):
-                before = self._ended(before)
+                before = self._ended(before, line_end)
             free = delivery.free_spot(spot, "replace" if self.if_exists == "append" else self.if_exists)
             assert free
             made = delivery.deliver(
@@ -136,7 +143,7 @@ class FileOutput(Stamping, Fallible):
 
         flow.deliveries.append(deliver)
 
-    def _check_fit(self, earlier: SourceFile, rows: Rows) -> None:
+    def _fitting_head(self, earlier: SourceFile, rows: Rows) -> str:
         start = next(Content(earlier, True).chunks(), b"")
         head = codecs.getincrementaldecoder(self.encoding)("replace").decode(start)
         if "\ufffd" in head or (start.startswith(codecs.BOM_UTF16_BE) and self.encoding != "utf-16-be"):
@@ -146,20 +153,17 @@ class FileOutput(Stamping, Fallible):
                 f"{earlier.path} does not start with the header {listed(rows.columns)}. "
                 "Put the columns in its order, or write to another file."
             )
+        return head
 
-    @property
-    def _line_end(self) -> str:
-        return "\r\n" if self.newline == "CRLF" else "\n"
-
-    def _ended(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    def _ended(self, chunks: Iterator[bytes], line_end: str) -> Iterator[bytes]:
         """With a line end, so that the first new row does not run into the last old one."""
         chunk = b"\n"
         for chunk in filter(None, chunks):
             yield chunk
         if not chunk.rstrip(b"\0").endswith((b"\n", b"\r")):
-            yield self._line_end.encode(self.encoding).removeprefix("".encode(self.encoding))
+            yield line_end.encode(self.encoding).removeprefix("".encode(self.encoding))
 
-    def _encode(self, at: Station, rows: Rows, format: str, out: BinaryIO, is_start: bool) -> None:
+    def _encode(self, at: Station, rows: Rows, format: str, out: BinaryIO, line_end: str, is_start: bool) -> None:
         if format == "jsonl":
             file_writing.write_json_lines(at.space, rows, out)
         elif format == "parquet":
@@ -171,7 +175,5 @@ class FileOutput(Stamping, Fallible):
             unquoted = frozenset(
                 name for name, type in zip(rows.columns, types, strict=False) if sql_types.in_postgres(type) != "text"
             )
-            marks = file_writing.Punctuation(
-                self.delimiter, self.quote, self.quote_all, self.null, self._line_end, unquoted
-            )
+            marks = file_writing.Punctuation(self.delimiter, self.quote, self.quote_all, self.null, line_end, unquoted)
             file_writing.write_csv(at.space, rows, out, marks, self.header and is_start, self.encoding, is_start)
