@@ -18,18 +18,18 @@ TUTORIAL = Path(__file__).resolve().parents[2] / "shared/data/pdi-tutorial"
 KTR = "Getting Started Transformation.ktr"
 
 
-def timed(*command):
+def timed(*command: object) -> tuple[float, float]:
     """Its seconds and its peak memory in MB."""
     once = Contender(str(command[0]), list(map(str, command)), None)
     once.run()
     return once.median, once.peak_megabytes
 
 
-def run(job, url, *options):
+def run(job: Path, url: str, *options: str) -> tuple[float, float]:
     return timed(sys.executable, "-m", "loadstone", "run", job, "--db", url, "--create", *options)
 
 
-def tutorial(folder, url, rows, rounds):
+def tutorial(folder: Path, url: str, rows: int, rounds: int) -> None:
     shutil.copytree(TUTORIAL, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     header, *lines = (TUTORIAL / "files/sales_data.csv").read_bytes().splitlines(keepends=True)
     sales = folder / "files/sales_data.csv"
@@ -59,7 +59,7 @@ def tutorial(folder, url, rows, rounds):
     print(f"  Ratio {statistics.median(ratios):.2f}, from {min(ratios):.2f} to {max(ratios):.2f} in {rounds} rounds.")
 
 
-def sort_and_join(folder, url, rows):
+def sort_and_join(folder: Path, url: str, rows: int) -> None:
     """Two files of that many rows each, in different orders, joined on their key and sorted by another column."""
     import duckdb
 
@@ -86,7 +86,7 @@ def sort_and_join(folder, url, rows):
     print(f"Join of two files of {rows:,} rows, then a sort: {seconds:.1f} s, and {memory:,.0f} MB at the peak.")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=2_000_000, help="For the tutorial. 0 leaves it out.")
     parser.add_argument("--rounds", type=int, default=5)

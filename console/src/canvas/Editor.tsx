@@ -27,6 +27,7 @@ import { marksOf } from "./marks";
 import { type Opened, OpenedPart } from "./OpenedPart";
 import { Palette } from "./Palette";
 import { RunOptions } from "./RunOptions";
+import { resumeRun } from "./requests";
 import { SaveDialog } from "./SaveDialog";
 import type { StepType } from "./stepTypes";
 import { Tool, Toolbar } from "./Toolbar";
@@ -72,10 +73,7 @@ export function Editor({ graph: first, saved: firstSaved, session, types }: Prop
       body(api.POST("/api/jobs/{job}/runs", { params: { path: { job: edits ?? "" } }, body: given })),
     begun,
   );
-  const resume = useChange(
-    () => body(api.POST("/api/runs/{run}/resume", { params: { path: { run: runId ?? "" } }, body: {} })),
-    { ...begun, inForm: false },
-  );
+  const resume = useChange(() => resumeRun(runId ?? ""), { ...begun, inForm: false });
 
   function store(wish: Wish, next?: () => void) {
     save.mutate(wish, {

@@ -6,6 +6,7 @@ import { Pending } from "../parts/Problem";
 import { Editor } from "./Editor";
 import type { Graph } from "./graph";
 import { placed } from "./layout";
+import { graphOf } from "./requests";
 import { useStepTypes } from "./stepTypes";
 import type { Saved } from "./useSaving";
 
@@ -22,8 +23,7 @@ export function EditorPage() {
       const kind = NEW.exec(job)?.[1];
       if (kind) return { graph: placed(state?.drawn ?? { kind }) };
       const found = await body(api.GET("/api/jobs/{job}", { params: { path: { job } } }));
-      const params = { path: { job }, query: { version: found.version } };
-      const graph = placed((await body(api.GET("/api/jobs/{job}/document", { params }))) as Graph);
+      const graph = await graphOf(job, found.version);
       return { graph, saved: { job: found, graph } };
     },
     gcTime: 0,

@@ -1,7 +1,7 @@
 import { Menu } from "@mantine/core";
 import { IconCheck } from "@tabler/icons-react";
 import { capital } from "../parts/format";
-import type { Hop, Kind, Point } from "./graph";
+import { type Hop, type Kind, type Point, sortsRows } from "./graph";
 import { wayOf } from "./HopEdge";
 
 type Props = {
@@ -17,7 +17,7 @@ type Props = {
 const OF_WORKFLOWS = { success: "On success", failure: "On failure", always: "Always" };
 
 export function HopMenu({ hop, kind, outlets, at: [left, top], onChange, onRemove, onClose }: Props) {
-  const sorts = outlets.includes("true") || outlets.includes("otherwise");
+  const sorts = sortsRows(outlets);
   const ofRows = [...(sorts ? [] : [["", "Its rows"]]), ...outlets.map((way) => [way, `${capital(way)} rows`])];
   const isEnabled = hop.enabled !== false;
   return (

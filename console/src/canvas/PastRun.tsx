@@ -4,16 +4,16 @@ import { useQuery } from "@tanstack/react-query";
 import { ReactFlowProvider } from "@xyflow/react";
 import { useMemo, useState } from "react";
 import { Link, useNavigate } from "react-router";
-import { type Api, api, body, useChange } from "../api/client";
+import { type Api, useChange } from "../api/client";
 import { moment } from "../parts/format";
 import { JOBS } from "../parts/Page";
 import { Pending } from "../parts/Problem";
 import { Results } from "../results/Results";
 import { StopButton } from "../runs/StopButton";
 import { Canvas } from "./Canvas";
-import { type Graph, type Kind, NOTHING } from "./graph";
-import { placed } from "./layout";
+import { type Kind, NOTHING } from "./graph";
 import { marksOf } from "./marks";
+import { graphOf, resumeRun } from "./requests";
 import { useStepTypes } from "./stepTypes";
 import { Toolbar } from "./Toolbar";
 
@@ -24,19 +24,11 @@ export function PastRun({ run }: { run: Api["RunDetail"] }) {
   const types = useStepTypes(kind).data;
   const { data: graph, error } = useQuery({
     queryKey: ["preview", "version", job, run.version],
-    async queryFn() {
-      const params = { path: { job }, query: { version: run.version } };
-      return placed((await body(api.GET("/api/jobs/{job}/document", { params }))) as Graph);
-    },
+    queryFn: () => graphOf(job, run.version),
     gcTime: 0,
   });
   const marks = useMemo(() => marksOf(kind, types ?? [], [], run), [kind, types, run]);
-  const resume = useChange(
-    () => body(api.POST("/api/runs/{run}/resume", { params: { path: { run: run.id } }, body: {} })),
-    {
-      onSuccess: (next) => navigate(`/runs/${next.id}`),
-    },
-  );
+  const resume = useChange(resumeRun, { onSuccess: (next) => navigate(`/runs/${next.id}`) });
   if (!graph || !types) return <Pending error={error} />;
   const facts = [`Started by ${run.started_by}`, `version ${run.version}`, run.worker_name && `on ${run.worker_name}`];
   return (
@@ -62,7 +54,7 @@ export function PastRun({ run }: { run: Api["RunDetail"] }) {
           <Canvas {...{ graph, marks, chosen }} onChoose={setChosen} />
         </ReactFlowProvider>
       </div>
-      <Results {...{ graph, run }} edits={job} step={chosen.steps[0]} onResume={() => resume.mutate(undefined)} />
+      <Results {...{ graph, run }} edits={job} step={chosen.steps[0]} onResume={() => resume.mutate(run.id)} />
     </div>
   );
 }

@@ -2,6 +2,7 @@ import { Loader, Tooltip } from "@mantine/core";
 import { IconCheck, IconClock, IconExclamationMark, IconMinus, IconPlayerStopFilled, IconX } from "@tabler/icons-react";
 import { Handle, type Node, type NodeProps, Position } from "@xyflow/react";
 import { memo, useContext } from "react";
+import { number } from "../parts/format";
 import { inConsoleWords } from "../parts/wording";
 import type { Step } from "./graph";
 import { MarksContext } from "./marks";
@@ -55,7 +56,7 @@ export const StepNode = memo(function StepNode({ data: { step }, isConnectable }
           <IconExclamationMark size={13} stroke={3} />
         </Mark>
       )}
-      {state && state.times > 1 && <span className="step-times">×{state.times.toLocaleString("en-US")}</span>}
+      {state && state.times > 1 && <span className="step-times">×{number(state.times)}</span>}
       <Handle
         type="target"
         position={Position.Left}

@@ -59,13 +59,17 @@ export function withChangedStep(graph: Graph, name: string, changed: Step): Grap
   return { ...graph, steps, hops, layout };
 }
 
+/** Whether each row leaves by one of these outlets, so that a plain hop makes no sense. */
+export function sortsRows(outlets: string[]): boolean {
+  return outlets.includes("true") || outlets.includes("otherwise");
+}
+
 /** Of a step's outlets, a new hop takes the first that no hop has yet. */
 export function withHop(graph: Graph, from: string, to: string, outlets: string[] = []): Graph {
   const hops = graph.hops ?? [];
   const own = hops.filter((hop) => hop.from === from);
   if (from === to || own.some((hop) => hop.to === to)) return graph;
-  const sorts = outlets.includes("true") || outlets.includes("otherwise");
-  const ways = sorts ? outlets.filter((way) => way !== "error") : [];
+  const ways = sortsRows(outlets) ? outlets.filter((way) => way !== "error") : [];
   const unused = ways.filter((way) => !own.some((hop) => hop.when === way));
   const when = unused.find((way) => way !== "otherwise") ?? unused[0] ?? ways[0];
   return { ...graph, hops: [...hops, when ? { from, to, when } : { from, to }] };

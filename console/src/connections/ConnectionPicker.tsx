@@ -3,7 +3,7 @@ import { useState } from "react";
 import { type Api, api, body, useChange } from "../api/client";
 import { Problem } from "../parts/Problem";
 import { ConnectionFields } from "./ConnectionFields";
-import { describe, type Kind, useConnections } from "./kinds";
+import { describe, isUsable, type Kind, useConnections } from "./kinds";
 
 type Props = {
   kind: Kind;
@@ -27,9 +27,7 @@ export function ConnectionPicker({ kind, owner, edits, value, onChange }: Props)
     },
     { inForm: true, onSuccess: (made) => onChange(made.name) },
   );
-  const usable = (useConnections().data ?? []).filter(
-    (each) => each.address.kind === kind && (each.is_shared || each.owner === owner),
-  );
+  const usable = (useConnections().data ?? []).filter((each) => isUsable(each, owner, [kind]));
   // The owner's own hides a shared one of the same name.
   const byName = new Map(
     usable.toSorted((one, other) => Number(other.is_shared) - Number(one.is_shared)).map((each) => [each.name, each]),

@@ -1,5 +1,5 @@
 import { useContext } from "react";
-import { type Kind, useConnections } from "../connections/kinds";
+import { isUsable, type Kind, useConnections } from "../connections/kinds";
 import { SQL_TYPES } from "../parts/sqlTypes";
 import { FormContext } from "./surroundings";
 
@@ -17,9 +17,7 @@ export function useChoices(pick?: string): string[] | undefined {
   const connections = useConnections().data ?? [];
   const kinds = CONNECTION_KINDS[pick ?? ""];
   if (kinds) {
-    const usable = connections.filter(
-      (each) => kinds.includes(each.address.kind) && (each.is_shared || each.owner === owner),
-    );
+    const usable = connections.filter((each) => isUsable(each, owner, kinds));
     return [...new Set(usable.map(({ name }) => name))];
   }
   if (pick === "type") return SQL_TYPES;

@@ -1,7 +1,7 @@
 import { Checkbox, Group, PasswordInput, SegmentedControl, Select, TagsInput } from "@mantine/core";
 import { useState } from "react";
 import { type Api, api, body, useChange } from "../api/client";
-import { useConnections } from "../connections/kinds";
+import { isUsable, useConnections } from "../connections/kinds";
 import { Dialog } from "../parts/Dialog";
 import { TimingFields } from "./TimingFields";
 import { cronOf, ownZone, timingOf } from "./timing";
@@ -21,9 +21,7 @@ export function NoticeDialog({ job, onClose }: { job: Api["JobSummary"]; onClose
   const [recipients, setRecipients] = useState<string[]>([]);
   const [timing, setTiming] = useState(timingOf());
   const [zone, setZone] = useState(ownZone());
-  const usable = useConnections().data?.filter(
-    (each) => each.address.kind === "mail" && (each.is_shared || each.owner === job.owner),
-  );
+  const usable = useConnections().data?.filter((each) => isUsable(each, job.owner, ["mail"]));
   const servers = [...new Set(usable?.map(({ name }) => name))];
   const add = useChange(
     (form: FormData) => {

@@ -60,14 +60,12 @@ def _command(program: str, kind: str, arguments: list[str]) -> int:
         show(f"{error}\n{_USAGE.format(program)}")
         return _USAGE_SHOWN
     last = {name: each[-1] for name, each in given.items()}
+    level = _LEVELS[last.get("level", "basic").lower()]
     with ExitStack() as resources:
-        log = _logger(_LEVELS[last.get("level", "basic").lower()], None)
+        log = _logger(level, None)
         try:
             if path := last.get("logfile") or last.get("log"):
-                log = _logger(
-                    _LEVELS[last.get("level", "basic").lower()],
-                    resources.enter_context(Path(path).open("a", encoding="utf-8")),
-                )
+                log = _logger(level, resources.enter_context(Path(path).open("a", encoding="utf-8")))
             return _run(kind, last, values, given.get("connection"), log)
         except (LoadstoneError, OSError) as error:
             log(Log(str(error), "error"))

@@ -64,6 +64,7 @@ def _for_all_columns(value: Any) -> Any:
 
 
 Character = Annotated[str, AfterValidator(_one_character)]
+DateFormat = Annotated[str, AfterValidator(_date_format)]
 Delimiter = Annotated[str, AfterValidator(_delimiter)]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 
@@ -90,9 +91,9 @@ class ReadOptions(Model):
     fill_missing_fields: bool = setting("Take NULL for the fields that a short row lacks.", False, rare=True)
     skip_blank_lines: bool = setting("Pass over blank lines.", True, rare=True)
     sheet: str | None = setting("The workbook's sheet. Default: the first.", None, rare=True)
-    date_format: Annotated[
-        dict[str, Annotated[str, AfterValidator(_date_format)]], BeforeValidator(_for_all_columns)
-    ] = setting("For a column, or * for all, how dates are written, such as DD/MM/YYYY.", {}, rare=True)
+    date_format: Annotated[dict[str, DateFormat], BeforeValidator(_for_all_columns)] = setting(
+        "For a column, or * for all, how dates are written, such as DD/MM/YYYY.", {}, rare=True
+    )
     decimal: Annotated[dict[str, Literal[".", ","]], BeforeValidator(_for_all_columns)] = setting(
         "For a column, or * for all, the decimal mark.", {}, rare=True
     )

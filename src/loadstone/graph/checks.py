@@ -70,10 +70,10 @@ def check_needs(
                     context.database_url(text) if key == "database" else context.connection(text)
                 except UsageError as error:
                     yield Finding(str(error), step.name)
-        for name in needed if variables is not None else ():
-            if variables is not None and name in job.parameters and name not in variables:
+        for name in [name for name in needed if variables is not None and name not in variables]:
+            if name in job.parameters:
                 yield Finding(f"The parameter {name} has no value. Give it one for this run, or a default.", step.name)
-            elif variables is not None and name not in variables and name not in BUILT_IN:
+            elif name not in BUILT_IN:
                 mend = f"pass -p {name}=VALUE" if context.allow_addresses else "set it in an earlier step"
                 near = did_you_mean(name, [*job.parameters, *BUILT_IN])
                 yield Finding(

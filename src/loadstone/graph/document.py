@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Annotated, Any, Self, TypeVar
 
@@ -101,11 +101,18 @@ class Graph(Document):
 
     @cached_property
     def hops_from(self) -> dict[str, list[Hop]]:
-        """Those that exist for a run, in the document's order."""
+        return self._hops_by(lambda hop: hop.start)
+
+    @cached_property
+    def hops_into(self) -> dict[str, list[Hop]]:
+        return self._hops_by(lambda hop: hop.to)
+
+    def _hops_by(self, end: Callable[[Hop], str]) -> dict[str, list[Hop]]:
+        """Those that exist for a run, in the document's order, which is also the order of their rows."""
         found: dict[str, list[Hop]] = {name: [] for name in self.by_name}
         for hop in self.hops:
             if hop.enabled and hop.start in found and hop.to in found:
-                found[hop.start].append(hop)
+                found[end(hop)].append(hop)
         return found
 
     def as_yaml(self) -> str:

@@ -1,7 +1,8 @@
 """Which files a step works on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -11,9 +12,11 @@ from loadstone.files import patterns
 from loadstone.files.places import Places, Spot
 from loadstone.files.source import SourceFile
 from loadstone.graph.results import ResultFile
+from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.documents import Model, Texts, setting
 from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.wording import listed
 
 
 def _regex(text: str) -> str:
@@ -40,11 +43,24 @@ class Chosen:
         return ResultFile(self.file.path, self.connection, self.file.stamp)
 
 
+# Each place that was looked in, with what was found there.
+ByPlace = list[tuple[str, list[Chosen]]]
+
+
+def all_found(by_place: ByPlace, allow_nothing: bool, if_no_place: str) -> list[Chosen]:
+    """Each file once. Every place must have one, unless nothing is allowed."""
+    lacking = [without_secrets(place) for place, found in by_place if not found]
+    if not allow_nothing and (lacking or not by_place):
+        what = f"No file matches {listed(lacking, 3)}" if lacking else if_no_place
+        raise LoadstoneError(f"{what}. Check the path, or allow that there may be none.")
+    return list({each.file.path: each for _, found in by_place for each in found}.values())
+
+
 class Shelves:
     """Places, as a run may reach them."""
 
-    def __init__(self, places: Places, context: RunContext) -> None:
-        self._places, self._context = places, context
+    def __init__(self, resources: ExitStack, context: RunContext) -> None:
+        self._places, self._context = Places(resources, context.access), context
 
     def spot(self, place: str, connection: str | None) -> Spot:
         return self._places.spot(*self._resolved(place, connection))
@@ -70,6 +86,9 @@ class Shelves:
                 f"{result.path} has changed since an earlier step saw it, so it was left alone. Run the job again."
             )
         return Chosen(file, spot, spot.name, result.connection) if file else None
+
+    def each_as_seen(self, results: Iterable[ResultFile]) -> ByPlace:
+        return [(each.path, [found] if (found := self.as_seen(each)) else []) for each in results]
 
     def _resolved(self, place: str, connection: str | None) -> tuple[str, str | None]:
         return self._context.access.local_path(place), connection and self._context.connection(connection)
@@ -112,6 +131,3 @@ class FileSet(NameFilter):
     def _narrowed(self, place: str, shelves: Shelves) -> str:
         is_folder = self.depth != "all" and shelves.spot(place, self.connection).is_folder()
         return f"{place.rstrip('/')}/*" if is_folder else place
-
-    def chosen(self, shelves: Shelves) -> list[Chosen]:
-        return list({each.file.path: each for _, found in self.each_place(shelves) for each in found}.values())

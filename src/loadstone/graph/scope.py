@@ -1,6 +1,5 @@
 """One workflow or transformation while it runs, whether it was started or called."""
 
-import time
 import uuid
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -13,7 +12,7 @@ from loadstone.graph.variables import Variables, first_variables
 from loadstone.runtime import parameters
 from loadstone.runtime.addresses import connection_name
 from loadstone.runtime.context import Callee, RunContext
-from loadstone.runtime.errors import LoadstoneError, StoppedError, UsageError
+from loadstone.runtime.errors import UsageError
 from loadstone.runtime.events import Level
 from loadstone.runtime.wording import sentence
 
@@ -77,14 +76,9 @@ class Scope:
 
 def reported(job: Graph, context: RunContext, launch: Launch, work: Callable[[Scope], object]) -> GraphReport:
     """Do the work. Its failure, or a Ctrl-C, goes into the report."""
-    report, start = GraphReport(launch.dry_run, context.run_id or uuid.uuid4()), time.monotonic()
-    try:
+    report = GraphReport(launch.dry_run, context.run_id or uuid.uuid4())
+    with report.recording():
         work(Scope.of(job, context, launch, Journal(report, context.emit)))
-    except LoadstoneError as error:
-        report.error = error
-    except KeyboardInterrupt:
-        report.error = StoppedError()
-    report.seconds = time.monotonic() - start
     return report
 
 

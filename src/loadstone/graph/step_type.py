@@ -84,7 +84,7 @@ class Palette(Generic[S]):
         return list(dict.fromkeys(name for text in found for name in parameters.names_in(text)))
 
     def described(self) -> list[dict[str, Any]]:
-        """For the console's palette and forms, and the manual's reference."""
+        """For the console's palette and forms, and `loadstone steps`."""
         return [
             {key: getattr(each, key) for key in ("type", "title", "folder", "icon")}
             | {"help": " ".join((inspect.getdoc(each) or "").split()), "settings": _schema_of(each)}

@@ -8,11 +8,12 @@ import psycopg
 from psycopg.sql import SQL, Composable
 
 from loadstone.database import faults
+from loadstone.database.catalog import Table, TableName
 from loadstone.database.compose import q
 from loadstone.database.session import Session, open_session
 from loadstone.runtime import sqltext
 from loadstone.runtime.context import RunContext
-from loadstone.runtime.errors import UsageError
+from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.events import Level
 from loadstone.runtime.wording import shortened
 
@@ -61,6 +62,12 @@ def text_rows(cursor: psycopg.Cursor[Any]) -> Iterator[list[str | None]]:
     for row in range(result.ntuples):
         values = (result.get_value(row, column) for column in range(result.nfields))
         yield [None if value is None else value.decode() for value in values]
+
+
+def existing_table(session: Session, stated: str) -> Table:
+    if not (table := TableName(stated).find(session)):
+        raise LoadstoneError(f"There is no table {stated}. Check its name and the database.")
+    return table
 
 
 def one_query(text: str) -> Composable:

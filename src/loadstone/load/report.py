@@ -1,13 +1,16 @@
 """What a load did or, in a dry run, would do."""
 
+import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from loadstone.formats.batch import Reject
 from loadstone.load.writer.counts import Counts
 from loadstone.load.writer.preview import SampleChange
-from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.errors import LoadstoneError, StoppedError
 from loadstone.runtime.wording import counted
 
 SHOWN_REJECTS = 100
@@ -75,6 +78,18 @@ class LoadReport:
     @property
     def counts(self) -> Counts:
         return sum((table.counts for table in self.tables), Counts())
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """The block's time goes into the report, and so does its failure or a Ctrl-C."""
+        start = time.monotonic()
+        try:
+            yield
+        except LoadstoneError as error:
+            self.error = error
+        except KeyboardInterrupt:
+            self.error = StoppedError()
+        self.seconds = time.monotonic() - start
 
     def add(self, table: TableReport, rejects: list[Reject]) -> None:
         self.add_rejects(rejects)

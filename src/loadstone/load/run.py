@@ -1,11 +1,8 @@
 """What every run that writes to a target has: a session, a transaction that ends truthfully, and a report."""
 
-import signal
-import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import psycopg
@@ -20,9 +17,9 @@ from loadstone.load.report import LoadReport, TableReport, UnknownOutcomeError
 from loadstone.load.writer.counts import Counts
 from loadstone.load.writer.writer import TableWriter
 from loadstone.runtime.context import RunContext
-from loadstone.runtime.errors import LoadstoneError, PassingError, StoppedError
+from loadstone.runtime.errors import LoadstoneError, PassingError
 from loadstone.runtime.events import Phase
-from loadstone.runtime.interrupts import soften_next_interrupt
+from loadstone.runtime.interrupts import interrupts_ignored, soften_next_interrupt
 
 # How long to wait for a database that went away during the commit, to learn whether it committed.
 _RESTART_SECONDS = 30
@@ -109,24 +106,7 @@ class Run:
 
 def reported(work: Callable[[LoadReport], None], context: RunContext, dry_run: bool) -> LoadReport:
     """Do the work. Its failure, or a Ctrl-C, goes into the report."""
-    report, start = LoadReport(dry_run, context.run_id or uuid.uuid4()), time.monotonic()
-    try:
+    report = LoadReport(dry_run, context.run_id or uuid.uuid4())
+    with report.recording():
         work(report)
-    except LoadstoneError as error:
-        report.error = error
-    except KeyboardInterrupt:
-        report.error = StoppedError()
-    report.seconds = time.monotonic() - start
     return report
-
-
-@contextmanager
-def interrupts_ignored() -> Iterator[None]:
-    """Once the commit is on its way, a stop could only make the report untrue."""
-    is_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

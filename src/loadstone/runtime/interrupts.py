@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _stop_to_ask: threading.Event | None = None
 
@@ -11,6 +13,18 @@ def handle_interrupts() -> None:
         # A shell starts a background job with Ctrl-C ignored, and so it should stay.
         if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
+
+
+@contextmanager
+def interrupts_ignored() -> Iterator[None]:
+    """Once the commit is on its way, a stop could only make the report untrue."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def soften_next_interrupt(stop: threading.Event) -> None:

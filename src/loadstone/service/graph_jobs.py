@@ -48,13 +48,17 @@ def callees_of(job: Graph) -> list[str]:
     return [text for step in calls for _, text in stated(step, "job")]
 
 
+def is_on_disk(place: str, has_connection: bool) -> bool:
+    return place.startswith(("upload://", "file://")) or not ("://" in place or has_connection)
+
+
 def disk_paths(job: Graph) -> Iterator[tuple[str, str]]:
     """Each step and path that is on a worker's own disk, or an upload."""
     for step in job.by_name.values():
         has = {key for key, _ in stated(step, *CONNECTION_KEYS)}
         for key, text in stated(step, *_PATHS):
             is_path = key != "to" or step.type not in ("mail", "compare")
-            if is_path and (text.startswith(("upload://", "file://")) or not ("://" in text or _PATHS[key] in has)):
+            if is_path and is_on_disk(text, _PATHS[key] in has):
                 yield step.name, text
 
 

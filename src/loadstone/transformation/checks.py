@@ -4,23 +4,14 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from loadstone.graph.checks import Finding
-from loadstone.graph.document import Graph, Hop, Step
+from loadstone.graph.document import Graph, Step
 from loadstone.runtime.wording import listed
 from loadstone.transformation.steps import PALETTE
 
 
-def hops_into(job: Graph) -> dict[str, list[Hop]]:
-    """In the document's order, which is the order of their rows."""
-    found: dict[str, list[Hop]] = {name: [] for name in job.by_name}
-    for hop in job.hops:
-        if hop.enabled and hop.start in found and hop.to in found:
-            found[hop.to].append(hop)
-    return found
-
-
 def live_steps(job: Graph) -> list[Step]:
     """Each after those that feed it, inputs first. One whose hops are all disabled, or lead from such, does not run."""
-    into, live = hops_into(job), dict[str, Step]()
+    into, live = job.hops_into, dict[str, Step]()
     fed, feeding = {hop.to for hop in job.hops}, {hop.start for hop in job.hops}
     try:
         order = list(
@@ -46,7 +37,7 @@ def unfed(job: Graph) -> list[str]:
 
 
 def check_shape(job: Graph) -> Iterator[Finding]:
-    into, steps = hops_into(job), live_steps(job)
+    into, steps = job.hops_into, live_steps(job)
     try:
         TopologicalSorter({name: [hop.start for hop in hops] for name, hops in into.items()}).prepare()
     except CycleError as cycle:

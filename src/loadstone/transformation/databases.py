@@ -11,8 +11,7 @@ from loadstone.database.session import Session, open_session
 from loadstone.graph.scope import Scope
 from loadstone.graph.users_sql import LOCK_SECONDS
 from loadstone.load.report import LoadReport, UnknownOutcomeError
-from loadstone.load.run import interrupts_ignored
-from loadstone.runtime.interrupts import soften_next_interrupt
+from loadstone.runtime.interrupts import interrupts_ignored, soften_next_interrupt
 
 
 class Databases:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from loadstone.files.places import Places
 from loadstone.graph.file_set import Shelves
 from loadstone.graph.results import Result, ResultFile, ResultRows
 from loadstone.graph.scope import Scope
@@ -66,7 +65,7 @@ class Flow:
 
     @cached_property
     def shelves(self) -> Shelves:
-        return Shelves(Places(self.resources, self.context.access), self.context)
+        return Shelves(self.resources, self.context)
 
     def most_rows(self, limit: int | None) -> int | None:
         """That an input may read, given its own limit."""
@@ -102,6 +101,10 @@ class Station:
     def rows(self) -> Rows:
         assert self.main
         return self.main
+
+    def rows_or_one(self) -> Rows:
+        """With no hop to it, one row that has no columns."""
+        return self.main or self.space.of_texts([], [[]], self.name)
 
     def log(self, text: str, level: Level = "info") -> None:
         self.flow.scope.log(self.name, text, level)

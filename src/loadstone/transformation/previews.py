@@ -11,7 +11,7 @@ from loadstone.load.report import LoadReport
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError, UsageError, did_you_mean
 from loadstone.transformation import sql_types
-from loadstone.transformation.checks import check_shape, hops_into, live_steps
+from loadstone.transformation.checks import check_shape, live_steps
 from loadstone.transformation.document import Transformation
 from loadstone.transformation.findings import Column, StepPlan, StepPreview
 from loadstone.transformation.rows import Rows
@@ -47,7 +47,7 @@ def plan(job: Transformation, context: RunContext, launch: Launch) -> dict[str, 
 def preview(job: Transformation, name: str, context: RunContext, launch: Launch) -> StepPreview:
     if name not in job.by_name:
         raise UsageError(f"There is no step {name} that is enabled.{did_you_mean(name, job.by_name)}")
-    before = reached([name], {step: [hop.start for hop in hops] for step, hops in hops_into(job).items()})
+    before = reached([name], {step: [hop.start for hop in hops] for step, hops in job.hops_into.items()})
     steps: list[Step] = [step for step in live_steps(job) if step.name in before]
     if faults := [str(finding) for finding in check_shape(job) if finding.step in before]:
         raise UsageError("\n".join(faults))

@@ -1,5 +1,6 @@
 """What a transformation's step is."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from loadstone.graph.step_type import StepType
@@ -34,8 +35,8 @@ class RowStep(StepType):
     def prepare(self, at: "Station") -> None:
         pass
 
-    def run(self, at: "Station") -> Rows:
-        raise NotImplementedError
+    @abstractmethod
+    def run(self, at: "Station") -> Rows: ...
 
 
 class Fallible(RowStep):

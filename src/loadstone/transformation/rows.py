@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from loadstone.runtime.errors import UsageError, did_you_mean
 from loadstone.runtime.names import NameIndex
 from loadstone.runtime.wording import listed
+from loadstone.transformation.sql_types import as_text
 
 # A hidden column. Its numbers are unique and give the rows' order, which DuckDB keeps only when it is asked to.
 ROW = "__row"
@@ -52,6 +53,10 @@ class Rows:
 
     def type(self, stated: str) -> str:
         return self.columns[self.name(stated)]
+
+    def text(self, stated: str) -> str:
+        """SQL for the column as text."""
+        return as_text(self.sql(stated), self.type(stated))
 
     def place(self, row: int) -> tuple[str, int]:
         origin = self.origins[bisect_right(self.origins, row, key=lambda each: each.start) - 1]

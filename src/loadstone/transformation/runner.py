@@ -15,7 +15,6 @@ from loadstone.runtime.events import StepState
 from loadstone.runtime.wording import listed
 from loadstone.transformation import decimals, sql_types
 from loadstone.transformation.bad_rows import BadRows
-from loadstone.transformation.checks import hops_into
 from loadstone.transformation.copied_columns import only_copied
 from loadstone.transformation.databases import Databases
 from loadstone.transformation.document import Transformation
@@ -43,7 +42,7 @@ def open_flow(scope: Scope, id: uuid.UUID, given: Result, mode: Mode, report: Lo
 class Runner:
     def __init__(self, flow: Flow, steps: list[Step]) -> None:
         """The steps are in an order in which they can run."""
-        self._flow, self._steps, self._into = flow, steps, hops_into(flow.job)
+        self._flow, self._steps, self._into = flow, steps, flow.job.hops_into
         self._settings: dict[str, RowStep] = {}
         self._spent: dict[str, float] = {}
         self.stations = {
@@ -101,7 +100,7 @@ class Runner:
         rows = self.outputs[source]
         if not outlet or outlet in self.stations[source].outlets:
             return self.stations[source].outlets[outlet] if outlet else rows
-        return self._flow.space.where(rows, "false", 0)
+        return self._flow.space.view(f"FROM {rows.view} WHERE false", rows, count=0)
 
     def _appended(self, hops: list[tuple[str, Rows]]) -> Rows | None:
         if len(hops) < 2:

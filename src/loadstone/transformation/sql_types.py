@@ -126,11 +126,5 @@ def _known(name: str) -> str:
     return name
 
 
-def _date_format(text: str) -> str:
-    date_formats.parse(text)
-    return text
-
-
 TYPE_NAMES = [names.partition("|")[0] for names in _FAMILIES.values()]
 TypeName = Annotated[str, AfterValidator(_known)]
-DateFormat = Annotated[str, AfterValidator(_date_format)]

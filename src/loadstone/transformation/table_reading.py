@@ -132,7 +132,7 @@ class QueryReading:
 
 def texts_of(at: Station, rows: Rows, columns: Iterable[str], most: int | None = None) -> Iterator[Texts]:
     """Each row's number, and then its values, in order."""
-    texts = [sql_types.as_text(rows.sql(name), rows.type(name)) for name in columns]
+    texts = [rows.text(name) for name in columns]
     limit = "" if most is None else f"LIMIT {most}"
     for batch in at.space.batches(
         f"SELECT {', '.join([f'CAST({ROW} AS VARCHAR) AS __text', *texts])} FROM {rows.view} {rows.order} {limit}"

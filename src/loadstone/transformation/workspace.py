@@ -74,10 +74,6 @@ class Workspace:
         columns = {column: type for column, type in self.columns_of(name) if column != ROW}
         return replace(replace(like, view=name, columns=columns, depth=like.depth + 1), **changes)
 
-    def where(self, rows: Rows, condition: str, count: int | None = None) -> Rows:
-        query = f"FROM {rows.view} WHERE {condition}"
-        return self.view(query, rows, count=self.value(f"SELECT count(*) {query}") if count is None else count)
-
     def stored(self, query: str, origin: str, order: str = "") -> Rows:
         """The query's rows, numbered afresh in the order that they come in, or in `order`."""
         found = self.columns_of(query)

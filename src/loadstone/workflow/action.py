@@ -1,6 +1,7 @@
 """What a workflow's step is, what it is given, and what it gives back."""
 
 import uuid
+from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -9,7 +10,6 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from loadstone.files.places import Places
 from loadstone.graph.file_set import Shelves
 from loadstone.graph.results import Result, ResultFile, ResultRows, each_once
 from loadstone.graph.scope import Scope
@@ -39,7 +39,7 @@ class StepRun:
 
     @cached_property
     def shelves(self) -> Shelves:
-        return Shelves(Places(self.resources, self.context.access), self.context)
+        return Shelves(self.resources, self.context)
 
     def log_in_again(self) -> None:
         """The next use of a server opens a new connection to it."""
@@ -85,8 +85,8 @@ class Action(StepType):
     def is_repeatable(self) -> bool:
         return self.safe_to_repeat or not self.has_effects
 
-    def run(self, run: StepRun) -> Outcome | None:
-        raise NotImplementedError
+    @abstractmethod
+    def run(self, run: StepRun) -> Outcome | None: ...
 
     def result_after(self, before: Result, outcome: Outcome) -> Result:
         files = before.files

@@ -37,7 +37,7 @@ def live_steps(job: Graph) -> list[Step]:
         name: [] if job.by_name[name].type == "abort" else [hop.to for hop in hops]
         for name, hops in job.hops_from.items()
     }
-    found = reached(_starts(job), following)
+    found = reached(starts_of(job), following)
     return [step for step in job.steps if step.name in found]
 
 
@@ -47,7 +47,7 @@ def check_alone(job: Graph) -> Iterator[Finding]:
     if job.kind != "workflow":
         yield from row_checks.check_shape(job)
         return
-    starts = _starts(job)
+    starts = starts_of(job)
     if not starts:
         yield Finding("The workflow has no Start. Add one, with a hop to its first step.")
         return
@@ -82,7 +82,7 @@ def _commands(job: Graph, context: RunContext) -> Iterator[Finding]:
             yield Finding(f"The job runs a shell command. {mend}.", step.name)
 
 
-def _starts(job: Graph) -> list[str]:
+def starts_of(job: Graph) -> list[str]:
     return [name for name, step in job.by_name.items() if step.type == "start"]
 
 

@@ -10,7 +10,7 @@ from loadstone.graph.journal import GraphReport
 from loadstone.graph.results import Result
 from loadstone.graph.scope import Launch, Scope, reported
 from loadstone.runtime.context import RunContext
-from loadstone.workflow.checks import check_family
+from loadstone.workflow.checks import check_family, starts_of
 from loadstone.workflow.document import Workflow
 from loadstone.workflow.steps import PALETTE
 from loadstone.workflow.turns import Json, Standing, Turn
@@ -49,6 +49,5 @@ def walk(
         standing = Standing.from_json(earlier.standing)
         standing = standing if earlier.is_takeover else standing.resumed()
     else:
-        starts = [name for name, step in scope.job.by_name.items() if step.type == "start"]
-        standing = Standing({}, [Turn(name, id, result) for name in starts[:1]])
+        standing = Standing({}, [Turn(name, id, result) for name in starts_of(scope.job)[:1]])
     return Walker(scope, PALETTE, standing, keep).walk()

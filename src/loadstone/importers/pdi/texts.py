@@ -7,6 +7,7 @@ from pathlib import Path
 from loadstone.formats.properties import read_properties
 from loadstone.runtime import parameters, sqltext
 from loadstone.runtime.errors import UsageError
+from loadstone.transformation.rows import quoted
 
 _VARIABLE = re.compile(r"\$\{([^${}\n]+)\}|%%([A-Za-z_][\w.-]*)%%")
 _BYTES = re.compile(r"\$\[([0-9a-fA-F]{1,2}(?:, ?[0-9a-fA-F]{1,2})*)\]")
@@ -42,7 +43,7 @@ def constant(text: str) -> str:
 
 
 def column(name: str) -> str:
-    return verbatim('"' + name.replace('"', '""') + '"')
+    return verbatim(quoted(name))
 
 
 def revealed(password: str) -> str:

@@ -60,18 +60,17 @@ def test(request: Request, context: RunContext) -> Any:
 
 def stamps(request: Request, context: RunContext) -> Any:
     """Of each file that a source has now."""
-    from loadstone.files.places import Places
     from loadstone.graph.file_set import Shelves
 
     source = request["source"]
     with ExitStack() as resources:
-        shelves = Shelves(Places(resources, context.access), context)
+        shelves = Shelves(resources, context)
         found = (each.file for place in source["path"] for each in shelves.find(place, source.get("connection")))
         return {file.path: file.stamp for file in found}
 
 
 def browse(request: Request, context: RunContext) -> Any:
-    from loadstone.files.places import Places, scheme_of
+    from loadstone.files.places import scheme_of
     from loadstone.graph.file_set import Shelves
 
     connection, path = request["connection"], request["path"]
@@ -85,7 +84,7 @@ def browse(request: Request, context: RunContext) -> Any:
         }
     folder = path if path.endswith("/") else f"{path}/"
     with ExitStack() as resources:
-        spot = Shelves(Places(resources, context.access), context).spot(folder, connection)
+        spot = Shelves(resources, context).spot(folder, connection)
         found = list(islice((each for each in spot.store.entries(spot.path) if each[0][:1] != "."), _SHOWN_ENTRIES + 1))
     entries = [
         {"name": name, "path": folder + name + "/" * (not file), "size": (file.size or 0) if file else None}

@@ -14,11 +14,11 @@ from loadstone.service.definitions.cron import Cron, TimeZone
 from loadstone.service.shapes import Given, Shown
 from loadstone.service.store import Db, Row, one, value
 
-_SAVE = """INSERT INTO schedules AS s (job_key, cron, time_zone, watch_seconds, commits_each_file, is_paused, next_at)
+_SAVE = """INSERT INTO schedules (job_key, cron, time_zone, watch_seconds, commits_each_file, is_paused, next_at)
     VALUES (%(key)s, %(cron)s, %(time_zone)s, %(watch_seconds)s, %(commits_each_file)s, %(is_paused)s, %(next_at)s)
     ON CONFLICT (job_key) DO UPDATE SET cron = excluded.cron, time_zone = excluded.time_zone, error = NULL,
         watch_seconds = excluded.watch_seconds, commits_each_file = excluded.commits_each_file,
-        is_paused = excluded.is_paused, next_at = excluded.next_at RETURNING *"""
+        is_paused = excluded.is_paused, next_at = excluded.next_at"""
 
 
 class ScheduleForm(Given):

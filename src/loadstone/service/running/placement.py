@@ -26,11 +26,7 @@ def needs_disk(db: Db, owner: User, job: Job) -> bool:
     while waiting:
         if isinstance(each := waiting.pop(), Load):
             source = each.source
-            on_disk = (
-                place.startswith(("upload://", "file://")) or not ("://" in place or source.connection)
-                for place in source.path
-            )
-            if source.command or any(on_disk):
+            if source.command or any(graph_jobs.is_on_disk(place, bool(source.connection)) for place in source.path):
                 return True
             continue
         if graph_jobs.commands_in(each) or any(graph_jobs.disk_paths(each)):

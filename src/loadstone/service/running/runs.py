@@ -10,6 +10,7 @@ from pydantic import Field
 
 from loadstone.load.document import ErrorLimit
 from loadstone.runtime.errors import UsageError
+from loadstone.runtime.events import Level
 from loadstone.service.accounts import activity, users
 from loadstone.service.accounts.users import User
 from loadstone.service.definitions import jobs
@@ -42,7 +43,7 @@ class Start(Given):
     reload: Literal["always", "changed", "never"] | None = None
     # For a workflow or a transformation.
     parameters: dict[str, str] | None = None
-    log_level: Literal["detail", "info", "warning", "error"] | None = None
+    log_level: Level | None = None
     # A worker's name, `local` for the server's own, or `any`.
     runs_on: Annotated[str, Field(pattern=workers.NAME_PATTERN)] | None = None
 

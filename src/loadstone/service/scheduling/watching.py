@@ -19,7 +19,7 @@ from loadstone.service.store import Db, Row, one
 # A run that failed is tried again after this long, and then after twice as long each time, up to a day.
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 300, 86_400
 
-_DUE = """SELECT j.*, s.commits_each_file FROM schedules s JOIN jobs j ON j.key = s.job_key
+_DUE = """SELECT j.* FROM schedules s JOIN jobs j ON j.key = s.job_key
     WHERE s.next_at <= now() AND s.watch_seconds IS NOT NULL AND j.key <> ALL(%s)
     ORDER BY s.next_at LIMIT 1 FOR UPDATE OF s SKIP LOCKED"""
 # Long enough for a look to end, so that no other begins meanwhile.

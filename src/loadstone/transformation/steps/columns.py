@@ -1,9 +1,11 @@
 """Steps that work out columns, row by row."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Literal
 
+from loadstone.formats.options import DateFormat
 from loadstone.runtime.documents import Model, Texts, setting
 from loadstone.runtime.sqltext import literal
 from loadstone.transformation import sql_types
@@ -11,7 +13,7 @@ from loadstone.transformation.computing import Assignment, compute
 from loadstone.transformation.flow import Station
 from loadstone.transformation.row_step import Fallible
 from loadstone.transformation.rows import ROW, Rows, beside, quoted
-from loadstone.transformation.sql_types import DateFormat, TypeName
+from loadstone.transformation.sql_types import TypeName
 
 IN_PLACE = "A new column for the result. Default: in place."
 
@@ -21,14 +23,14 @@ class Computing(Fallible):
 
     folder = "Rows"
 
-    def assignments(self, rows: Rows) -> Iterable[Assignment]:
-        raise NotImplementedError
+    @abstractmethod
+    def assignments(self, rows: Rows) -> Iterable[Assignment]: ...
 
     def dropped(self) -> list[str]:
         return []
 
     def run(self, at: Station) -> Rows:
-        given = at.main or at.space.of_texts([], [[]], at.name)
+        given = at.rows_or_one()
         rows = compute(at, self, given, self.assignments(given))
         gone = {rows.name(name) for name in self.dropped()}
         return picked(at, rows, [(name, name) for name in rows.columns if name not in gone]) if gone else rows
@@ -128,7 +130,7 @@ class MapValues(Computing):
     if_null: str | None = setting("For NULL.", None, rare=True)
 
     def assignments(self, rows: Rows) -> Iterable[Assignment]:
-        text = sql_types.as_text(rows.sql(self.column), rows.type(self.column))
+        text = rows.text(self.column)
         cases = [f"WHEN {text} IS NULL THEN {_text(self.if_null)}"]
         cases += [f"WHEN {text} = {literal(old)} THEN {_text(new)}" for old, new in self.values.items()]
         rest = _text(self.otherwise) if self.otherwise is not None or self.into else text

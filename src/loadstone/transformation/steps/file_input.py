@@ -8,8 +8,7 @@ from pydantic import Field
 from loadstone.files import listing
 from loadstone.files.content import Content
 from loadstone.formats.options import ReadOptions
-from loadstone.graph.file_set import Chosen, FileSet
-from loadstone.runtime.addresses import without_secrets
+from loadstone.graph.file_set import Chosen, FileSet, all_found
 from loadstone.runtime.documents import Texts, setting
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.wording import listed
@@ -42,12 +41,8 @@ class _OfFiles(FromText, FileSet):
         if paths or at.main:
             by_place = list(self.model_copy(update={"path": paths}).each_place(shelves))
         else:
-            by_place = [(file.path, list(filter(None, [shelves.as_seen(file)]))) for file in at.flow.given.files]
-        lacking = [without_secrets(place) for place, found in by_place if not found]
-        if not self.allow_nothing and (lacking or not by_place):
-            what = f"No file matches {listed(lacking, 3)}" if lacking else "It has been given no path"
-            raise LoadstoneError(f"{what}. Check the path, or allow that there may be none.")
-        return list({each.file.path: each for _, found in by_place for each in found}.values())
+            by_place = shelves.each_as_seen(at.flow.given.files)
+        return all_found(by_place, self.allow_nothing, "It has been given no path")
 
 
 class FileInput(ReadOptions, _OfFiles):

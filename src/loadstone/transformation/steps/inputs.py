@@ -93,7 +93,7 @@ class Values(Fallible):
         assignments = [
             Assignment(each.name, value, each.type) for each, value in zip(self.columns, values, strict=True)
         ]
-        return compute(at, self, at.main or at.space.of_texts([], [[]], at.name), assignments)
+        return compute(at, self, at.rows_or_one(), assignments)
 
 
 class WorkflowRows(FromText):

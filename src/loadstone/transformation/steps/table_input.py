@@ -5,11 +5,10 @@ from typing import Annotated, Literal, Self
 from psycopg.sql import Identifier
 from pydantic import Field, model_validator
 
-from loadstone.database.catalog import TableName
 from loadstone.database.compose import joined, q
 from loadstone.database.session import Session
+from loadstone.graph.users_sql import existing_table
 from loadstone.runtime.documents import Texts, setting
-from loadstone.runtime.errors import LoadstoneError
 from loadstone.transformation.computing import compute
 from loadstone.transformation.flow import PREVIEW_ROWS, Station
 from loadstone.transformation.row_step import Fallible
@@ -26,8 +25,7 @@ class FromDatabase(Fallible):
     def query_in(self, session: Session, wanted: list[str] | None = None) -> str:
         if self.query:
             return self.query
-        if not (table := TableName(self.table or "").find(session)):
-            raise LoadstoneError(f"There is no table {self.table}. Check its name and the database.")
+        table = existing_table(session, self.table or "")
         names = [table.column(name, "the step").name for name in wanted] if wanted else list(table.by_name)
         return q("SELECT {} FROM {}", joined(map(Identifier, dict.fromkeys(names))), table.identifier).as_string(
             session.connection

@@ -1,5 +1,6 @@
 """Steps that change a database."""
 
+from abc import abstractmethod
 from itertools import pairwise
 
 import psycopg
@@ -28,8 +29,8 @@ class _ToTable(Fallible):
     database: str | None = setting("Default: the transformation's.", None, "database")
     table: str
 
-    def target(self, rows: Rows) -> Target:
-        raise NotImplementedError
+    @abstractmethod
+    def target(self, rows: Rows) -> Target: ...
 
     def prepare(self, at: Station) -> None:
         if (flow := at.flow).mode == "preview":
@@ -116,7 +117,7 @@ class Script(RowStep):
                 run_script(session, self.sql, at.log)
 
     def run(self, at: Station) -> Rows:
-        rows = at.main or at.space.of_texts([], [[]], at.name)
+        rows = at.rows_or_one()
         if at.flow.mode == "run" and self.for_each_row:
             session, statements = (
                 at.flow.databases.session(self.database),

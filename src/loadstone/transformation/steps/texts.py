@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 
 from loadstone.runtime.documents import Texts, setting
 from loadstone.runtime.sqltext import literal
-from loadstone.transformation import sql_types
 from loadstone.transformation.computing import Assignment
 from loadstone.transformation.flow import Station
 from loadstone.transformation.rows import ROW, Rows, beside, quoted
@@ -15,10 +14,6 @@ from loadstone.transformation.steps.columns import Computing
 
 _TRIMS = {"both": r"^\s+|\s+$", "left": r"^\s+", "right": r"\s+$"}
 _KEPT = {"digits": r"\D", "all but digits": r"\d"}
-
-
-def _text_of(rows: Rows, column: str) -> str:
-    return sql_types.as_text(rows.sql(column), rows.type(column))
 
 
 class StringOperations(Computing):
@@ -42,7 +37,7 @@ class StringOperations(Computing):
     pad_with: str = setting("The character to pad with.", " ", rare=True, min_length=1, max_length=1)
 
     def assignments(self, rows: Rows) -> Iterable[Assignment]:
-        return [Assignment(rows.name(column), self._changed(_text_of(rows, column))) for column in self.columns]
+        return [Assignment(rows.name(column), self._changed(rows.text(column))) for column in self.columns]
 
     def _changed(self, text: str) -> str:
         if self.trim:
@@ -113,7 +108,7 @@ class Split(Computing):
 
     def _parts(self, rows: Rows) -> str:
         function = "string_split_regex" if self.regex and self.into_rows else "string_split"
-        return f"{function}({_text_of(rows, self.column)}, {literal(self.separator)})"
+        return f"{function}({rows.text(self.column)}, {literal(self.separator)})"
 
 
 class Concatenate(Computing):
@@ -127,6 +122,6 @@ class Concatenate(Computing):
     skip_nulls: bool = setting("Leave out a NULL's separator too.", True, rare=True)
 
     def assignments(self, rows: Rows) -> Iterable[Assignment]:
-        texts = [_text_of(rows, column) for column in self.columns]
+        texts = [rows.text(column) for column in self.columns]
         parts = texts if self.skip_nulls else [f"coalesce({text}, '')" for text in texts]
         yield Assignment(self.into, f"concat_ws({literal(self.separator)}, {', '.join(parts)})")

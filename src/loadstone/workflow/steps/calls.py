@@ -1,6 +1,7 @@
 """Steps that run another job, once or for each result row."""
 
 import uuid
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
@@ -78,8 +79,8 @@ class Call(Action):
             run.keep({"row": row + 1, "inner": None}, is_stored and self.for_each_row)
         return Outcome(files=each_once(files) if count else None, rows=None if self.for_each_row else result.rows)
 
-    def call(self, run: StepRun, values: dict[str, str]) -> Result:
-        raise NotImplementedError
+    @abstractmethod
+    def call(self, run: StepRun, values: dict[str, str]) -> Result: ...
 
     def _values(self, rows: ResultRows) -> dict[str, str]:
         values = dict(self.parameters)

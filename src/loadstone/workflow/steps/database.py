@@ -8,11 +8,11 @@ from typing import Annotated, Self
 from psycopg.sql import Composable
 from pydantic import Field, model_validator
 
-from loadstone.database.catalog import Table, TableName
+from loadstone.database.catalog import TableName
 from loadstone.database.compose import joined, q
 from loadstone.database.session import Session
 from loadstone.graph.results import MOST_ROWS, ResultRows
-from loadstone.graph.users_sql import one_query, run_script, text_rows, users_session
+from loadstone.graph.users_sql import existing_table, one_query, run_script, text_rows, users_session
 from loadstone.runtime import sqltext
 from loadstone.runtime.documents import Seconds, Texts, setting
 from loadstone.runtime.errors import LoadstoneError, StoppedError, UsageError
@@ -75,7 +75,7 @@ class CheckRowCount(_InDatabase):
     def _ask(self, run: StepRun) -> Outcome:
         with self.session(run) as session:
             session.run("BEGIN READ ONLY")
-            source = one_query(self.query) if self.query else _table(session, self.table or "").identifier
+            source = one_query(self.query) if self.query else existing_table(session, self.table or "").identifier
             rows = _result_rows(session, source if self.query else q("TABLE {}", source)) if self.keep_rows else None
             count = len(rows.values) if rows else session.value(q("SELECT count(*) FROM {} counted", source))
         found = f"{self.table or 'the query'} has {counted(count, 'row')}"
@@ -154,15 +154,9 @@ class Truncate(_InDatabase):
 
     def run(self, run: StepRun) -> None:
         with self.session(run) as session:
-            tables = [_table(session, name) for name in self.tables]
+            tables = [existing_table(session, name) for name in self.tables]
             session.run(q("TRUNCATE {}", joined(table.identifier for table in tables)))
         run.log(f"Emptied {listed(map(str, tables))}.")
-
-
-def _table(session: Session, stated: str) -> Table:
-    if not (table := TableName(stated).find(session)):
-        raise LoadstoneError(f"There is no table {stated}. Check its name and the database.")
-    return table
 
 
 def _result_rows(session: Session, query: Composable) -> ResultRows:

@@ -2,12 +2,12 @@
 
 import posixpath
 
-from loadstone.graph.file_set import Chosen, FileSet
+from loadstone.graph.file_set import Chosen, FileSet, all_found
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.documents import Texts, setting
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.parameters import fill_path
-from loadstone.runtime.wording import counted, listed
+from loadstone.runtime.wording import counted
 from loadstone.workflow.action import Action, Outcome, StepRun
 
 
@@ -27,16 +27,9 @@ class OnFiles(Action, FileSet):
             by_place = list(self.each_place(run.shelves))
         else:
             results = [file for file in run.result.files if self.accepts(file.path) and file.path not in done]
-            by_place = [(file.path, [found] if (found := run.shelves.as_seen(file)) else []) for file in results]
-        lacking = [without_secrets(place) for place, found in by_place if not found]
-        if not self.allow_nothing and not done and (lacking or not by_place):
-            what = (
-                f"No file matches {listed(lacking, 3)}" if lacking else "It has no path, and there are no result files"
-            )
-            raise LoadstoneError(f"{what}. Check the path, or allow that there may be none.")
-        return list(
-            {each.file.path: each for _, found in by_place for each in found if each.file.path not in done}.values()
-        )
+            by_place = run.shelves.each_as_seen(results)
+        found = all_found(by_place, self.allow_nothing or bool(done), "It has no path, and there are no result files")
+        return [each for each in found if each.file.path not in done]
 
 
 class FindFiles(OnFiles):

@@ -1,6 +1,7 @@
 """The entries for control, variables, SQL, mail, the shell and the web."""
 
 import re
+import shlex
 from itertools import groupby
 
 from loadstone.importers.pdi import texts
@@ -122,7 +123,7 @@ def _shell(sheet: Sheet, tag: Tag) -> list[Data]:
     if not tag.flag("insertscript"):
         command, arguments = 'exec "$@"', [sheet.path(file), *arguments]
     elif shebang := re.match(r"#! *(\S*\b(?:env )?(?:ba|z|k)sh)\b", script):
-        command = f'exec {shebang[1]} -c {_for_shell(_in_environment(script))} script "$@"'
+        command = f'exec {shebang[1]} -c {shlex.quote(_in_environment(script))} script "$@"'
     elif script.startswith("#!") and not re.match(r"#!.*\bsh\b", script):
         raise UnsupportedError("has a script for a program other than a shell")
     else:
@@ -148,10 +149,6 @@ def _in_environment(script: str) -> str:
         return renamed(match[0], "'\"${{{}}}\"'") if match[0].startswith("'") else match[0]
 
     return renamed(_SHELL_PIECE.sub(outside_quotes, script), "${{{}}}")
-
-
-def _for_shell(text: str) -> str:
-    return "'" + text.replace("'", "'\\''") + "'"
 
 
 def _http(sheet: Sheet, tag: Tag) -> list[Data]:

@@ -1,0 +1,13 @@
+/** What the editor and a past run both ask of the server. */
+import { api, body } from "../api/client";
+import type { Graph } from "./graph";
+import { placed } from "./layout";
+
+export async function graphOf(job: string, version: number | null): Promise<Graph> {
+  const params = { path: { job }, query: { version } };
+  return placed((await body(api.GET("/api/jobs/{job}/document", { params }))) as Graph);
+}
+
+export function resumeRun(run: string) {
+  return body(api.POST("/api/runs/{run}/resume", { params: { path: { run } }, body: {} }));
+}
