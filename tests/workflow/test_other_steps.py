@@ -118,6 +118,11 @@ def test_the_database_checks_and_truncate(cli, db, sftp):
     )
 
 
+def test_a_connection_with_a_space_in_its_name_is_checked_as_what_it_is(cli, mailbox):
+    job = workflow(step("Logins", "check_connections", connections="Our post"))
+    assert "Our post: The server answers." in cli.graph(job, "--connection", f"Our post={mailbox.connection}").err
+
+
 @pytest.mark.parametrize(
     ("value", "settings", "is_yes"),
     [

@@ -14,6 +14,7 @@ from loadstone.database.session import Session
 from loadstone.graph.results import MOST_ROWS, ResultRows
 from loadstone.graph.users_sql import existing_table, one_query, run_script, text_rows, users_session
 from loadstone.runtime import sqltext
+from loadstone.runtime.addresses import connection_name
 from loadstone.runtime.documents import Seconds, Texts, setting
 from loadstone.runtime.errors import LoadstoneError, StoppedError, UsageError
 from loadstone.runtime.names import made_unique
@@ -96,7 +97,7 @@ class CheckConnections(Action):
         from loadstone.workflow.logins import try_login
 
         for name in self.connections:
-            url = run.context.connections.get(name.lower(), "")
+            url = run.context.connections.get(connection_name(name), "")
             is_database = not url.partition("://")[1] or url.startswith("postgres")
             try:
                 run.log(f"{name}: {try_login(run.context.database_url(name) if is_database else url, run.context)}")
