@@ -8,7 +8,7 @@ import pytest
 
 from loadstone.cli.main import invoke
 
-SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
+SHARED = (Path(__file__).resolve().parents[3] / "shared" / "data").resolve()
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the folder ../shared/data is absent")
 
 
