@@ -1,5 +1,6 @@
 """The wizard on the second time: another file, another tab, another person."""
 
+import yaml
 from playwright.sync_api import expect
 
 from tests.browser.test_wizard import open_wizard, pick_table, upload
@@ -48,7 +49,7 @@ def test_two_people_edit_a_load_of_two_tables(page, service, target, ann):
         target.make("id int, name text", table)
     document = target.job(ann.upload("a.csv", b"id,name\n1,ada\n"), name="both")
     document["target"] = [target.table, f"{target.db.schema}.u"]
-    job = ann.post("/jobs", document=document)
+    job = ann.post("/jobs", document=document, yaml=f"# Ask the shop first\n{yaml.safe_dump(document)}")
     page.goto(f"{service.url}/jobs/{job['id']}/edit?step=4")
     page.get_by_role("tab", name=f"{target.db.schema}.u").click()
     fill(page, Expression_for_name="upper(name)")
@@ -74,6 +75,7 @@ def test_two_people_edit_a_load_of_two_tables(page, service, target, ann):
     press(page, "Submit")
     see(page, "No runs yet")
     assert [each["mapping"] for each in ann.get("/jobs/both/document")["target"]] == [{"name": "upper(name)"}]
+    assert "# Ask the shop first" in ann.get("/jobs/both/yaml")
 
 
 def test_an_admins_upload_goes_to_the_owner_and_spares_a_file_in_use(blank_page, service, target, ann):

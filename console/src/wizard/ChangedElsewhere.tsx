@@ -1,7 +1,7 @@
 import { Button, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
-import { type Api, api, body, kindOf, type Load } from "../api/client";
+import { type Api, api, body, kindOf } from "../api/client";
 import { Problem } from "../parts/Problem";
 import { type Draft, handOver } from "./draft";
 
@@ -22,11 +22,11 @@ export function useConflict({ edits, basedOn }: Draft) {
   return { conflict, checkAgain: () => edits && void refetch() };
 }
 
-export function JobRemoved({ job }: { job: Load }) {
+export function JobRemoved({ draft }: { draft: Pick<Draft, "job" | "yaml"> }) {
   const navigate = useNavigate();
   return (
     <Problem mild title="The job has been removed" of="Your changes are still here, and can be saved as a new job.">
-      <Button size="xs" mt="xs" onClick={() => navigate(handOver(job, []))}>
+      <Button size="xs" mt="xs" onClick={() => navigate(handOver(draft.job, [], draft.yaml))}>
         Continue as a new job
       </Button>
     </Problem>

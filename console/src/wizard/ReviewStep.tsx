@@ -29,7 +29,8 @@ export function ReviewStep({ draft, conflict, onRefused, leaving }: Props) {
   const [replace, setReplace] = useState(false);
   const { edits } = draft;
   const job = asDocument(draft.job);
-  const given = { document: job, yaml: draft.yaml, edits, replace };
+  // A saved job keeps the comments of its latest version, which may be newer than the draft's.
+  const given = { document: job, yaml: edits ? undefined : draft.yaml, edits, replace };
   const reviewing = useQuery({
     queryKey: ["preview", "review", given],
     queryFn: () => body(api.POST("/api/job-reviews", { body: given })),

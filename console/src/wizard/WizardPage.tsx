@@ -29,7 +29,11 @@ export function WizardPage() {
       const path = { job: job ?? "" };
       const summary = await body(api.GET("/api/jobs/{job}", { params: { path } }));
       const query = { version: summary.version };
-      return { summary, document: await body(api.GET("/api/jobs/{job}/document", { params: { path, query } })) };
+      const [document, yaml] = await Promise.all([
+        body(api.GET("/api/jobs/{job}/document", { params: { path, query } })),
+        body(api.GET("/api/jobs/{job}/yaml", { params: { path, query }, parseAs: "text" })),
+      ]);
+      return { summary, document, yaml };
     },
     enabled: Boolean(job),
     refetchInterval: ({ state }) => (state.error && isServerAway(state.error) ? 3000 : false),
@@ -41,23 +45,23 @@ export function WizardPage() {
   if (!job) return <Wizard key={`${name} ${attempt}`} {...common} saved={BLANK} />;
   if (!saved.data) {
     const left = kindOf(saved.error) === "not_found" && storedDraft(name);
-    return left ? <JobRemoved job={left.job} /> : <Pending error={saved.error} />;
+    return left ? <JobRemoved draft={left} /> : <Pending error={saved.error} />;
   }
-  const { summary, document } = saved.data;
+  const { summary, document, yaml } = saved.data;
   if (summary.kind !== "load") return <Navigate to={`/canvas/${summary.id}`} replace />;
   return (
     <EditorsOnly owner={summary.owner}>
-      <Wizard key={`${name} ${attempt}`} {...common} existing={summary} saved={document as Load} />
+      <Wizard key={`${name} ${attempt}`} {...common} existing={summary} saved={document as Load} yaml={yaml} />
     </EditorsOnly>
   );
 }
 
-type Props = { name: string; saved: Load; existing?: Api["JobSummary"]; onStartOver: () => void };
+type Props = { name: string; saved: Load; yaml?: string; existing?: Api["JobSummary"]; onStartOver: () => void };
 
-function Wizard({ name, saved, existing, onStartOver }: Props) {
+function Wizard({ name, saved, yaml, existing, onStartOver }: Props) {
   const newOwner = useNewOwner();
   const navigate = useNavigate();
-  const draft = useDraft(name, saved, existing?.owner ?? newOwner, existing);
+  const draft = useDraft(name, saved, existing?.owner ?? newOwner, existing, yaml);
   const { conflict, checkAgain } = useConflict(draft);
   const nameCheck = useNameCheck(draft);
   const [address, setAddress] = useSearchParams();
@@ -118,7 +122,7 @@ function Wizard({ name, saved, existing, onStartOver }: Props) {
           ))}
         </Stepper>
       </Paper>
-      {conflict === "removed" && <JobRemoved job={draft.job} />}
+      {conflict === "removed" && <JobRemoved draft={draft} />}
       {conflict && conflict !== "removed" && <NewerVersion draft={draft} theirs={conflict} onStartOver={startOver} />}
       {!conflict && draft.isRestored && step === 1 && (
         <Alert color="blue" p="sm">

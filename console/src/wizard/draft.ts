@@ -13,7 +13,7 @@ type Stored = {
   job: Load;
   /** Notes from the import of a job file. */
   notes: string[];
-  /** The imported file's text, for its comments. */
+  /** The imported file's text or the saved job's, for its comments. */
   yaml?: string;
   /** The saved version that the edit began from. */
   basedOn?: number;
@@ -55,10 +55,10 @@ export function handOver(job: Load, notes: string[], yaml?: string): string {
   return "/create?draft=imported&step=5";
 }
 
-export function useDraft(name: string, saved: Load, owner: string, existing?: Api["JobSummary"]): Draft {
+export function useDraft(name: string, saved: Load, owner: string, existing?: Api["JobSummary"], yaml?: string): Draft {
   const key = storageKey(name);
   const [restored] = useState(() => storedDraft(name));
-  const [state, setState] = useState<Stored>(restored ?? { job: saved, notes: [], basedOn: existing?.version });
+  const [state, setState] = useState<Stored>(restored ?? { job: saved, notes: [], yaml, basedOn: existing?.version });
   const [selected, selectTarget] = useState(0);
   useEffect(() => {
     if (isSame(state.job, saved)) sessionStorage.removeItem(key);
