@@ -129,9 +129,37 @@ def test_a_form_does_not_undo_what_was_saved_while_it_was_open(page, service, an
 
     page.get_by_role("table", name="Notices").get_by_role("button", name="Remove").click()
     see(page, "Its address is not kept.")
+    dialog = page.get_by_role("dialog")
+    ann.call("PUT", f"/jobs/W/notices/{notice}", {"events": ["rejects"]})
+    press(dialog, "Remove")
+    expect(dialog).to_contain_text("When: It has bad rows")
     assert len(ann.get("/jobs/W/notices")) == 1
-    page.get_by_role("dialog").get_by_role("button", name="Remove").click()
+    press(dialog, "Remove it all the same")
     wait_until(lambda: ann.get("/jobs/W/notices") == [])
+
+    press(page, "Remove the schedule")
+    ann.call("PUT", "/jobs/W/schedule", {"cron": "0 6 * * *"})
+    press(dialog, "Remove")
+    expect(dialog).to_contain_text("It is now: At 06:00")
+    press(dialog, "Remove it all the same")
+    see(page, "It runs only when it is started")
+
+    def choose_first_elsewhere(route):
+        ann.call("PUT", "/jobs/W/placement", {"runs_on": "basement"})
+        route.continue_()
+
+    page.route("**/placement", choose_first_elsewhere, times=1)
+    choose(page, "Worker", "Any worker")
+    see(page, "Someone has changed where W runs")
+    expect(field(page, "Worker")).to_have_value("basement")
+    choose(page, "Worker", "Any worker")
+    wait_until(lambda: ann.get("/jobs/W")["runs_on"] == "any")
+
+    press(page, "Remove")
+    ann.post("/jobs", document=ann.get("/jobs/W/document") | {"description": "Still needed"})
+    press(dialog, "Remove")
+    see(page, "has saved version 2 of W")
+    assert ann.get("/jobs/W")["version"] == 2
 
 
 def test_a_watchs_bad_file_is_shown_and_told_once_beside_rejects_and_again_when_it_clears(

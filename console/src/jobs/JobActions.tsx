@@ -13,31 +13,36 @@ type Props = { jobs: Api["JobSummary"][]; onDone?: (action: Action, outcomes: Ap
 
 /** Each button acts on those of the jobs that it can. */
 export function JobActions({ jobs, onDone }: Props) {
-  const [isAsking, setIsAsking] = useState(false);
+  // The jobs' versions when Remove was pressed.
+  const [asked, setAsked] = useState<Record<string, number>>();
   const allows = useAllows();
   const may = (action: Api["Action"]) => jobs.every(({ owner }) => allows(action, owner));
   const running = jobs.filter((job) => job.status === "started");
   const idle = jobs.filter((job) => job.status !== "started");
-  // A job that has been saved again since it was shown is not started.
+  // A job that has been saved again since it was shown is not started or removed.
   const versions = Object.fromEntries(idle.map((job) => [job.id, job.version]));
   const ids = idle.map((job) => job.id);
   const { data: called = [] } = useQuery({
     queryKey: ["callers", ids],
     queryFn: () =>
       Promise.all(ids.map((job) => body(api.GET("/api/jobs/{job}/callers", { params: { path: { job } } })))),
-    enabled: isAsking,
+    enabled: Boolean(asked),
   });
   const callers = [...new Set(called.flat())].filter((name) => !idle.some((job) => job.name === name));
   const act = useChange(
     (action: Action) =>
       body(
         api.POST("/api/job-actions", {
-          body: { action, versions, jobs: (action === "stop" ? running : idle).map((job) => job.id) },
+          body: {
+            action,
+            versions: asked ?? versions,
+            jobs: (action === "stop" ? running : idle).map((job) => job.id),
+          },
         }),
       ),
     {
       onSuccess(outcomes, action) {
-        setIsAsking(false);
+        setAsked(undefined);
         for (const { error } of outcomes) if (error) notifications.show({ color: "red", message: error });
         onDone?.(
           action,
@@ -68,11 +73,11 @@ export function JobActions({ jobs, onDone }: Props) {
         variant="default"
         leftSection={<IconTrash size={16} />}
         disabled={!idle.length || !may("edit")}
-        onClick={() => setIsAsking(true)}
+        onClick={() => setAsked(versions)}
       >
         Remove
       </Button>
-      {isAsking && (
+      {asked && (
         <Dialog
           title={`Remove ${idle.length === 1 ? idle[0]?.name : counted(idle.length, "job")}?`}
           submitLabel="Remove"
@@ -84,7 +89,7 @@ export function JobActions({ jobs, onDone }: Props) {
               : null
           }
           onSubmit={() => act.mutate("remove")}
-          onClose={() => setIsAsking(false)}
+          onClose={() => setAsked(undefined)}
         >
           <Text>
             Versions, runs and logs go too. The tables, with their rows, receipts and rejects, are not touched. Open

@@ -1,4 +1,4 @@
-import { Checkbox, Group, PasswordInput, SegmentedControl, Select, TagsInput } from "@mantine/core";
+import { Checkbox, Group, PasswordInput, SegmentedControl, Select, TagsInput, Text } from "@mantine/core";
 import { useState } from "react";
 import { type Api, api, body, useChange } from "../api/client";
 import { isUsable, useConnections } from "../connections/kinds";
@@ -24,15 +24,8 @@ export function addressInWords({ webhook, recipients }: Api["Notice"]): string {
 
 type Props = { job: Api["JobSummary"]; saved?: Api["Notice"]; onClose: () => void };
 
-export function NoticeDialog({ job, saved, onClose }: Props) {
-  const [events, setEvents] = useState<Event[]>(saved?.events ?? ["failure"]);
-  const [channel, setChannel] = useState(saved?.webhook ? "Webhook" : "Mail");
-  const [recipients, setRecipients] = useState(saved?.recipients ?? []);
-  const [timing, setTiming] = useState(timingOf(saved?.expected_by));
-  const [zone, setZone] = useState(saved?.expected_by ? saved.time_zone : browserZone());
-  const usable = useConnections().data?.filter((each) => isUsable(each, job.owner, ["mail"]));
-  const servers = [...new Set(usable?.map(({ name }) => name))];
-  const { attempt, hasWarned } = useOverwriteCheck({
+function useNoticeCheck(job: Api["JobSummary"], saved?: Api["Notice"]) {
+  return useOverwriteCheck({
     opened: saved ?? null,
     fetchLatest: async () => (await noticesOf(job.id)).find(({ id }) => id === saved?.id) ?? null,
     warningFor: (latest) =>
@@ -42,6 +35,44 @@ When: ${latest.events.map((event) => EVENTS[event]).join(" · ")}
 To: ${addressInWords(latest)}`
         : "Someone has removed the notice since you opened it.",
   });
+}
+
+export function RemoveNoticeDialog({ job, saved, onClose }: Required<Props>) {
+  const { attempt, hasWarned } = useNoticeCheck(job, saved);
+  const remove = useChange(
+    () =>
+      attempt(async (base) => {
+        if (!base) return;
+        const params = { path: { job: job.id, id: base.id }, query: { based_on: base.revision } };
+        await body(api.DELETE("/api/jobs/{job}/notices/{id}", { params }));
+      }),
+    { inForm: true, onSuccess: onClose },
+  );
+  return (
+    <Dialog
+      title="Remove the notice?"
+      submitLabel={hasWarned ? "Remove it all the same" : "Remove"}
+      dangerous
+      change={remove}
+      onSubmit={() => remove.mutate(undefined)}
+      onClose={onClose}
+    >
+      <Text>
+        {addressInWords(saved)} will no longer be told.{saved.webhook && " Its address is not kept."}
+      </Text>
+    </Dialog>
+  );
+}
+
+export function NoticeDialog({ job, saved, onClose }: Props) {
+  const [events, setEvents] = useState<Event[]>(saved?.events ?? ["failure"]);
+  const [channel, setChannel] = useState(saved?.webhook ? "Webhook" : "Mail");
+  const [recipients, setRecipients] = useState(saved?.recipients ?? []);
+  const [timing, setTiming] = useState(timingOf(saved?.expected_by));
+  const [zone, setZone] = useState(saved?.expected_by ? saved.time_zone : browserZone());
+  const usable = useConnections().data?.filter((each) => isUsable(each, job.owner, ["mail"]));
+  const servers = [...new Set(usable?.map(({ name }) => name))];
+  const { attempt, hasWarned } = useNoticeCheck(job, saved);
   const save = useChange(
     (form: FormData) => {
       const to =

@@ -3,12 +3,11 @@ import { notifications } from "@mantine/notifications";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { type Api, api, body, useChange } from "../api/client";
-import { Dialog } from "../parts/Dialog";
 import { Panel } from "../parts/Panel";
 import { Problem } from "../parts/Problem";
 import { ACTIONS, Rows } from "../parts/Rows";
 import { useAllows } from "../projects/scope";
-import { addressInWords, EVENTS, NoticeDialog, noticesOf } from "./NoticeDialog";
+import { addressInWords, EVENTS, NoticeDialog, noticesOf, RemoveNoticeDialog } from "./NoticeDialog";
 import { inZone } from "./timing";
 
 export function NoticesPanel({ job }: { job: Api["JobSummary"] }) {
@@ -19,9 +18,6 @@ export function NoticesPanel({ job }: { job: Api["JobSummary"] }) {
   });
   const paramsOf = (id: number) => ({ params: { path: { job: job.id, id } } });
   const [removing, setRemoving] = useState<Api["Notice"]>();
-  const remove = useChange((id: number) => body(api.DELETE("/api/jobs/{job}/notices/{id}", paramsOf(id))), {
-    onSuccess: () => setRemoving(undefined),
-  });
   const test = useChange((id: number) => body(api.POST("/api/jobs/{job}/notices/{id}/test", paramsOf(id))), {
     onSuccess: () => notifications.show({ color: "teal", message: "The test was sent." }),
   });
@@ -99,20 +95,7 @@ export function NoticesPanel({ job }: { job: Api["JobSummary"] }) {
         )}
       </Panel>
       <Problem of={listError} />
-      {removing && (
-        <Dialog
-          title="Remove the notice?"
-          submitLabel="Remove"
-          dangerous
-          isDisabled={remove.isPending}
-          onSubmit={() => remove.mutate(removing.id)}
-          onClose={() => setRemoving(undefined)}
-        >
-          <Text>
-            {addressInWords(removing)} will no longer be told.{removing.webhook && " Its address is not kept."}
-          </Text>
-        </Dialog>
-      )}
+      {removing && <RemoveNoticeDialog job={job} saved={removing} onClose={() => setRemoving(undefined)} />}
       {opened && (
         <NoticeDialog job={job} saved={opened === "new" ? undefined : opened} onClose={() => setOpened(undefined)} />
       )}

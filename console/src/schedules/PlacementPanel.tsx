@@ -15,9 +15,10 @@ export function PlacementPanel({ job }: { job: Api["JobSummary"] }) {
     ...(useWorkers().data ?? []).map(({ name }) => name),
     job.runs_on ?? AUTOMATIC,
   ]);
-  const place = useChange((runs_on: string | null) =>
-    body(api.PUT("/api/jobs/{job}/placement", { params: { path: { job: job.id } }, body: { runs_on } })),
-  );
+  const place = useChange((runs_on: string | null) => {
+    const given = { runs_on, based_on: job.runs_on ?? "" };
+    return body(api.PUT("/api/jobs/{job}/placement", { params: { path: { job: job.id } }, body: given }));
+  });
   return (
     <Panel
       title="Where it runs"

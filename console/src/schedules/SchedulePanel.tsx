@@ -37,10 +37,8 @@ export function SchedulePanel({ job }: { job: Job }) {
     await body(api.PUT("/api/jobs/{job}/schedule", { params, body: { ...settings, is_paused, based_on: revision } }));
   });
   const [isRemoving, setIsRemoving] = useState(false);
-  const remove = useChange(() => body(api.DELETE("/api/jobs/{job}/schedule", { params })), {
-    inForm: true,
-    onSuccess: () => setIsRemoving(false),
-  });
+  // It was removed elsewhere, and the dialog must not open by itself for the next one.
+  if (isRemoving && schedule === null) setIsRemoving(false);
   if (schedule === undefined) return <Pending error={error} />;
   if (isEditing) return <ScheduleForm {...{ job, schedule }} onClose={() => setIsEditing(false)} />;
   const button = (label: string, onClick: () => void, action: Api["Action"] = "edit") =>
@@ -69,18 +67,7 @@ export function SchedulePanel({ job }: { job: Job }) {
     <Panel title="Schedule" actions={actions}>
       <NextTimes schedule={schedule} />
       <Problem of={schedule.error} />
-      {isRemoving && (
-        <Dialog
-          title="Remove the schedule?"
-          submitLabel="Remove"
-          dangerous
-          change={remove}
-          onSubmit={() => remove.mutate(undefined)}
-          onClose={() => setIsRemoving(false)}
-        >
-          <Text>{job.name} will then run only when it is started. To stop it for a while, pause the schedule.</Text>
-        </Dialog>
-      )}
+      {isRemoving && <RemoveDialog {...{ job, schedule }} onClose={() => setIsRemoving(false)} />}
     </Panel>
   );
 }
@@ -90,6 +77,41 @@ type FormProps = {
   schedule: Api["Schedule"] | null;
   onClose: () => void;
 };
+
+function useScheduleCheck(job: Job, schedule: Api["Schedule"] | null) {
+  return useOverwriteCheck({
+    opened: schedule,
+    fetchLatest: () => scheduleOf(job),
+    warningFor: (latest) =>
+      latest
+        ? `Someone has changed the schedule since you opened it. It is now: ${whenInWords(latest)}${latest.is_paused ? ", paused" : ""}.`
+        : "Someone has removed the schedule since you opened it.",
+  });
+}
+
+function RemoveDialog({ job, schedule, onClose }: FormProps) {
+  const { attempt, hasWarned } = useScheduleCheck(job, schedule);
+  const remove = useChange(
+    () =>
+      attempt((base) => {
+        const params = { path: { job: job.id }, query: { based_on: base?.revision } };
+        return body(api.DELETE("/api/jobs/{job}/schedule", { params }));
+      }),
+    { inForm: true, onSuccess: onClose },
+  );
+  return (
+    <Dialog
+      title="Remove the schedule?"
+      submitLabel={hasWarned ? "Remove it all the same" : "Remove"}
+      dangerous
+      change={remove}
+      onSubmit={() => remove.mutate(undefined)}
+      onClose={onClose}
+    >
+      <Text>{job.name} will then run only when it is started. To stop it for a while, pause the schedule.</Text>
+    </Dialog>
+  );
+}
 
 function ScheduleForm({ job, schedule, onClose }: FormProps) {
   const [timing, setTiming] = useState(timingOf(schedule?.cron));
@@ -111,14 +133,7 @@ function ScheduleForm({ job, schedule, onClose }: FormProps) {
   const preview = usePreview("schedule", isComplete ? form : null, (wanted) =>
     body(api.POST("/api/previews/schedule", { body: wanted })),
   );
-  const { attempt, hasWarned } = useOverwriteCheck({
-    opened: schedule,
-    fetchLatest: () => scheduleOf(job),
-    warningFor: (latest) =>
-      latest
-        ? `Someone has changed the schedule since you opened it. It is now: ${whenInWords(latest)}${latest.is_paused ? ", paused" : ""}.`
-        : "Someone has removed the schedule since you opened it.",
-  });
+  const { attempt, hasWarned } = useScheduleCheck(job, schedule);
   const save = useChange(
     () =>
       attempt((base) => {

@@ -269,8 +269,11 @@ _RELEASE_FORMER = """UPDATE jobs SET former_ids = array_remove(former_ids, %(id)
     WHERE former_ids @> ARRAY[%(id)s::text] OR (owner_id = %(owner)s AND %(name)s = ANY(former_names))"""
 
 
-def place(db: Db, user: User, job: Row, runs_on: str | None) -> None:
+def place(db: Db, user: User, job: Row, runs_on: str | None, based_on: str | None = None) -> None:
+    """`based_on` is the choice that the user saw, with "" for none."""
     authorize(user, Action.EDIT, job)
+    if based_on not in (None, job["runs_on"] or "") and runs_on != job["runs_on"]:
+        raise StaleVersionError(f"Someone has changed where {job['name']} runs since you looked. Choose again.")
     db.execute("UPDATE jobs SET runs_on = %s WHERE key = %s", [runs_on, job["key"]])
     activity.record(db, user.name, "chose the worker of", job["name"], job["owner_id"], job["key"])
 

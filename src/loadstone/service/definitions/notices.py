@@ -26,6 +26,7 @@ from loadstone.workflow.mailing import check_address
 Event = Literal["failure", "success", "rejects", "late"]
 MAX_NOTICES = 20
 _NEEDS_ADDRESS = "a notice needs a mail connection and recipients, or else a webhook"
+_STALE = "The notice has been changed since you read it. Look at it again."
 _SETTINGS = ("events", "connection", "recipients", "webhook", "expected_by", "time_zone")
 
 _ADD = """INSERT INTO notices
@@ -139,7 +140,7 @@ def change(
         given["webhook"] = saved["webhook"]
     # If nothing differs, this may be a repeat of a save whose reply was lost.
     if based_on not in (None, _revision(saved)) and not _is_same(vault, saved, given):
-        raise StaleVersionError("The notice has been changed since you read it. Look at it again.")
+        raise StaleVersionError(_STALE)
     if not (given["webhook"] or given["connection"]):
         raise UsageError(f"{_NEEDS_ADDRESS.capitalize()}.")
     same_times = (form.expected_by, form.time_zone) == (saved["expected_by"], saved["time_zone"])
@@ -160,9 +161,12 @@ def _columns(db: Db, vault: Vault, job: Row, form: NoticeSettings, now: datetime
     return given
 
 
-def remove(db: Db, user: User, job: Row, id: int) -> None:
+def remove(db: Db, user: User, job: Row, id: int, based_on: str | None = None) -> None:
     authorize(user, Action.EDIT, job)
-    db.execute("DELETE FROM notices WHERE id = %s", [find(db, job["key"], id)["id"]])
+    jobs.lock_all(db)
+    if based_on not in (None, _revision(find(db, job["key"], id))):
+        raise StaleVersionError(_STALE)
+    db.execute("DELETE FROM notices WHERE id = %s", [id])
     activity.record(db, user.name, "removed a notice from", job["name"], job["owner_id"], job["key"])
 
 

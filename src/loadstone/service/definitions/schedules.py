@@ -108,7 +108,7 @@ def save(db: Db, user: User, job: Row, form: ScheduleForm, now: datetime | None 
     changed = _differences(saved, form)
     # If nothing differs, this may be a repeat of a save whose reply was lost.
     if changed and form.based_on not in (None, saved.revision if saved else ""):
-        raise StaleVersionError(f"The schedule of {job['name']} has been changed since you read it. Look at it again.")
+        raise _stale(job)
     authorize(user, Action.OPERATE if changed <= {"is_paused"} else Action.EDIT, job)
     check_fits(document, form)
     first = cron.next_time(form.cron, form.time_zone, now) if form.cron else now
@@ -132,7 +132,15 @@ def _differences(saved: Schedule | None, form: ScheduleForm) -> set[str]:
     return changed - {"after"} if set(saved.after) == set(form.after) else changed
 
 
-def remove(db: Db, user: User, job: Row) -> None:
+def _stale(job: Row) -> StaleVersionError:
+    return StaleVersionError(f"The schedule of {job['name']} has been changed since you read it. Look at it again.")
+
+
+def remove(db: Db, user: User, job: Row, based_on: str | None = None) -> None:
     authorize(user, Action.EDIT, job)
+    if based_on is not None:
+        jobs.lock_all(db)
+        if (saved := of_job(db, job["key"])) and saved.revision != based_on:
+            raise _stale(job)
     if db.execute("DELETE FROM schedules WHERE job_key = %s", [job["key"]]).rowcount:
         activity.record(db, user.name, "removed the schedule of", job["name"], job["owner_id"], job["key"])

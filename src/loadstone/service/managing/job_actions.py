@@ -25,7 +25,7 @@ class JobAction(RequestModel):
     # Every job that is running, for stop, or not running, for the others. These are the jobs of the project that the
     # request names or, with none, your personal jobs. For an Admin who names none, they are all jobs.
     all: bool = False
-    # For start: by ID or name, the version that the user is looking at. A job that has another is not started.
+    # By ID or name, the version that the user is looking at. A job that has another is not started or removed.
     versions: dict[str, int] = Field(default={})
 
 
@@ -62,6 +62,7 @@ def _perform(db: Db, user: User, action: str, job: Row, version: int | None) -> 
     if action == "start":
         return runs.start(db, user, job, runs.Start(version=version))
     if action == "remove":
+        jobs.check_version(db, job, version)
         jobs.remove(db, user, job)
         return None
     authorization.authorize(user, authorization.Action.OPERATE, job)

@@ -21,6 +21,8 @@ router = APIRouter()
 class Placement(RequestModel):
     # A worker's name, `local` for the server's own, or `any`. With none, it goes by whether the job needs a disk.
     runs_on: Annotated[str, Field(pattern=workers.NAME_PATTERN)] | None
+    # The choice that the change began from, or "" if there was none. If the job has another by now, nothing is saved.
+    based_on: str | None = None
 
 
 @router.post("/previews/schedule")
@@ -46,15 +48,18 @@ def set_schedule(job: str, body: ScheduleForm, installation: CurrentInstallation
 
 
 @router.delete("/jobs/{job}/schedule")
-def remove_schedule(job: str, installation: CurrentInstallation, user: CurrentUser) -> None:
+def remove_schedule(
+    job: str, installation: CurrentInstallation, user: CurrentUser, based_on: str | None = None
+) -> None:
+    """With `based_on`, only if the schedule still has that revision."""
     with installation.store.transaction() as db:
-        schedules.remove(db, user, jobs.find(db, user, job))
+        schedules.remove(db, user, jobs.find(db, user, job), based_on)
 
 
 @router.put("/jobs/{job}/placement")
 def place_job(job: str, body: Placement, installation: CurrentInstallation, user: CurrentUser) -> None:
     with installation.store.transaction() as db:
-        jobs.place(db, user, jobs.find(db, user, job), body.runs_on)
+        jobs.place(db, user, jobs.find(db, user, job, lock=True), body.runs_on, body.based_on)
 
 
 @router.get("/jobs/{job}/notices")
@@ -86,6 +91,9 @@ def try_notice(job: str, id: int, installation: CurrentInstallation, user: Curre
 
 
 @router.delete("/jobs/{job}/notices/{id}")
-def remove_notice(job: str, id: int, installation: CurrentInstallation, user: CurrentUser) -> None:
+def remove_notice(
+    job: str, id: int, installation: CurrentInstallation, user: CurrentUser, based_on: str | None = None
+) -> None:
+    """With `based_on`, only if the notice still has that revision."""
     with installation.store.transaction() as db:
-        notices.remove(db, user, jobs.find(db, user, job), id)
+        notices.remove(db, user, jobs.find(db, user, job), id, based_on)
