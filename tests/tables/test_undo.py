@@ -64,6 +64,8 @@ def test_one_file_of_a_run_is_undone_with_its_replays_and_its_rejects_close(db, 
     write("in/b.csv", "id,v\n7,g\n")
     run = cli.load_from("in/", "--error-limit", 2).json["run"]
     cli.on_table("rejects", "replay", "--set", "1=5,e")
+    samples = cli.on_table("undo", "--receipt", 2, "--dry-run").json["samples"]
+    assert [each["values"]["v"] for each in samples] == ["e", "d"]
     assert undone(cli, "--receipt", 2) == (2, 0)
     assert cli.on_table("rejects").json["count"] == 0
     assert undone(cli, "--run", run) == (1, 0)

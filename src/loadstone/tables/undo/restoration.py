@@ -1,5 +1,6 @@
 """The statements that take a write's rows out of a table, and put back the rows that were there."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import psycopg
@@ -114,7 +115,9 @@ class Restoration:
                     f"of {self._table} ({key.name}). An undo never cascades, so delete or change those first."
                 )
 
-    def samples(self) -> list[SampleChange]:
+    def samples(self, earlier: list[SampleChange]) -> list[SampleChange]:
+        """As many of each action as `earlier` leaves room for."""
+        taken = Counter(each.action for each in earlier)
         shown = [column.name for column in self._columns if column not in self._table.lineage]
         sources = {"removed": ("into_table", q("{} into_table WHERE {}", self._table.identifier, self._is_inserted))}
         sources |= {"restored": ("ext", q("{} ext ORDER BY {}", self._images, ROW))} if self._images else {}
@@ -122,7 +125,7 @@ class Restoration:
             SampleChange(action, dict(zip(shown, values, strict=True)), {})
             for action, (alias, source) in sources.items()
             for (values,) in self._session.rows(
-                q("SELECT {} FROM {} LIMIT {}", shown_values(alias, shown), source, _SAMPLES)
+                q("SELECT {} FROM {} LIMIT {}", shown_values(alias, shown), source, _SAMPLES - taken[action])
             )
         ]
 

@@ -119,7 +119,7 @@ class Undo:
         self.report.removed += removed
         self.report.restored += restored
         if self._unit.dry_run:
-            self.report.samples = self.report.samples or restoration.samples()
+            self.report.samples += restoration.samples(self.report.samples)
         if applies:
             restoration.apply(removed)
             self._has_restored |= bool(restored)
