@@ -76,7 +76,7 @@ export function JobSettings({ scope, onSave, onClose }: Props) {
       title="Job settings"
       submitLabel="OK"
       size="lg"
-      isDisabled={scope.isReadOnly}
+      isReadOnly={scope.isReadOnly}
       hasUnsavedWork={graph !== scope.graph}
       onSubmit={() => onSave(graph as Graph)}
       onClose={onClose}

@@ -7,6 +7,7 @@ import { withKey } from "../api/ordered";
 import type { Settings } from "../canvas/graph";
 import { Field, Fields } from "./Fields";
 import { Add, FieldTable } from "./FieldTable";
+import { useIsReadOnly } from "./formContext";
 import { Scalar } from "./Scalar";
 import { asList, asObject, asText, type FieldProps, helpOf, labelOf } from "./schema";
 import { useChoices } from "./useChoices";
@@ -23,6 +24,7 @@ export function TagsField({ label, schema, value, onChange, isRequired }: FieldP
       description={helpOf(schema)}
       withAsterisk={isRequired}
       data={useChoices(schema.pick)}
+      readOnly={useIsReadOnly()}
       splitChars={[]}
       value={asList(value).map(asText)}
       onChange={(items) => onChange(items.length ? items : undefined)}

@@ -11,7 +11,7 @@ const BLANK: Test = { column: "", operator: "=", value: "" };
 
 /** The builder and the SQL below it edit the same condition. */
 export function ConditionField(props: FieldProps) {
-  const { plan } = useContext(FormContext);
+  const { plan, isReadOnly } = useContext(FormContext);
   const sql = asText(props.value);
   const [built, setBuilt] = useState<{ condition: Condition; sql: string }>();
   const read = built?.sql === sql ? built.condition : fromSql(sql);
@@ -27,47 +27,48 @@ export function ConditionField(props: FieldProps) {
 
   return (
     <Stack gap={6}>
-      {condition?.tests.map((test, index, tests) => {
-        const change = (changes: Partial<Test>) => set({ tests: tests.with(index, { ...test, ...changes }) });
-        return (
-          // biome-ignore lint/suspicious/noArrayIndexKey: a test has no identity but its place
-          <Group key={index} gap={6} wrap="nowrap" align="flex-start" grow preventGrowOverflow={false}>
-            <Scalar
-              isCell
-              label={`Test ${index + 1} column`}
-              schema={{ pick: "column", default: "Column" }}
-              value={test.column}
-              error={lacksColumn(test) ? "Choose a column, or remove this test." : undefined}
-              onChange={(column) => change({ column: asText(column) })}
-            />
-            <Select
-              size="xs"
-              aria-label={`Test ${index + 1} operator`}
-              data={Object.entries(OPERATORS).map(([value, label]) => ({ value, label }))}
-              value={test.operator}
-              onChange={(operator) => change({ operator: operator ?? "=" })}
-            />
-            <TextInput
-              size="xs"
-              aria-label={`Test ${index + 1} value`}
-              placeholder="Value"
-              disabled={!takesValue(test)}
-              value={test.value}
-              onChange={(event) => change({ value: event.target.value })}
-            />
-            <ActionIcon
-              variant="subtle"
-              color="gray"
-              flex="none"
-              aria-label={`Remove test ${index + 1}`}
-              onClick={() => set({ tests: tests.toSpliced(index, 1) })}
-            >
-              <IconX size={14} />
-            </ActionIcon>
-          </Group>
-        );
-      })}
-      {condition && (
+      {!isReadOnly &&
+        condition?.tests.map((test, index, tests) => {
+          const change = (changes: Partial<Test>) => set({ tests: tests.with(index, { ...test, ...changes }) });
+          return (
+            // biome-ignore lint/suspicious/noArrayIndexKey: a test has no identity but its place
+            <Group key={index} gap={6} wrap="nowrap" align="flex-start" grow preventGrowOverflow={false}>
+              <Scalar
+                isCell
+                label={`Test ${index + 1} column`}
+                schema={{ pick: "column", default: "Column" }}
+                value={test.column}
+                error={lacksColumn(test) ? "Choose a column, or remove this test." : undefined}
+                onChange={(column) => change({ column: asText(column) })}
+              />
+              <Select
+                size="xs"
+                aria-label={`Test ${index + 1} operator`}
+                data={Object.entries(OPERATORS).map(([value, label]) => ({ value, label }))}
+                value={test.operator}
+                onChange={(operator) => change({ operator: operator ?? "=" })}
+              />
+              <TextInput
+                size="xs"
+                aria-label={`Test ${index + 1} value`}
+                placeholder="Value"
+                disabled={!takesValue(test)}
+                value={test.value}
+                onChange={(event) => change({ value: event.target.value })}
+              />
+              <ActionIcon
+                variant="subtle"
+                color="gray"
+                flex="none"
+                aria-label={`Remove test ${index + 1}`}
+                onClick={() => set({ tests: tests.toSpliced(index, 1) })}
+              >
+                <IconX size={14} />
+              </ActionIcon>
+            </Group>
+          );
+        })}
+      {!isReadOnly && condition && (
         <Group gap="xs">
           <Add label="Add a test" of="the tests" onClick={() => set({ tests: [...condition.tests, BLANK] })} />
           {condition.tests.length > 1 && (

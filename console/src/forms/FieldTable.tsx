@@ -1,6 +1,7 @@
 import { ActionIcon, Button, Group, Input, Stack, Text } from "@mantine/core";
 import { IconArrowUp, IconPlus, IconX } from "@tabler/icons-react";
 import type { ReactNode } from "react";
+import { useIsReadOnly } from "./formContext";
 import { type FieldProps, helpOf } from "./schema";
 
 type TableProps<Item> = Pick<FieldProps, "label" | "schema" | "isRequired"> & {
@@ -22,6 +23,7 @@ export function FieldTable<Item>({
   row,
   onItems,
 }: TableProps<Item>) {
+  const isReadOnly = useIsReadOnly();
   const gridTemplateColumns = `${headings.map(({ width }) => (width === "auto" ? width : `minmax(0, ${width})`)).join(" ")} auto`;
   const raised = (index: number) => items.toSpliced(index - 1, 2, items[index] as Item, items[index - 1] as Item);
   return (
@@ -44,7 +46,7 @@ export function FieldTable<Item>({
             // biome-ignore lint/suspicious/noArrayIndexKey: an item has no identity but its place
             <div key={index} style={{ display: "contents" }}>
               {row(index)}
-              <Group gap={0} wrap="nowrap">
+              <Group gap={0} wrap="nowrap" style={{ visibility: isReadOnly ? "hidden" : undefined }}>
                 <ActionIcon
                   variant="subtle"
                   color="gray"
@@ -74,6 +76,7 @@ export function FieldTable<Item>({
 }
 
 export function Add({ label, of, onClick }: { label: string; of: string; onClick: () => void }) {
+  if (useIsReadOnly()) return null;
   return (
     <Button
       variant="subtle"

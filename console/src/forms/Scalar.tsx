@@ -2,6 +2,7 @@ import { Autocomplete, Checkbox, Group, Input, Select, Textarea, TextInput } fro
 import { useId } from "react";
 import { capital } from "../parts/format";
 import { Browse } from "./Browse";
+import { useIsReadOnly } from "./formContext";
 import { asText, type FieldProps, helpOf, placeholderOf } from "./schema";
 import { useChoices } from "./useChoices";
 
@@ -9,10 +10,11 @@ import { useChoices } from "./useChoices";
 export function Scalar(props: FieldProps) {
   const { label, schema, value, onChange, isCell, isRequired, error } = props;
   const [id, text, choices] = [useId(), asText(value), useChoices(schema.pick)];
+  const readOnly = useIsReadOnly();
   const size = isCell ? "xs" : "sm";
   const wrapping = isCell ? {} : { label, description: helpOf(schema), withAsterisk: isRequired };
   const ref = (input: HTMLInputElement | HTMLTextAreaElement | null) => input?.setCustomValidity(error ?? "");
-  const named = { id, size, ref, error, "aria-label": label };
+  const named = { id, size, ref, error, readOnly, "aria-label": label };
   const type = (typed: string) =>
     onChange(
       typed === "" ? undefined : schema.type === "integer" && `${Number(typed)}` === typed ? Number(typed) : typed,
@@ -25,6 +27,7 @@ export function Scalar(props: FieldProps) {
       <Checkbox
         {...named}
         {...(isCell ? { mt: 7 } : { label, description: helpOf(schema) })}
+        disabled={readOnly}
         checked={isOn}
         onChange={() => onChange(!isOn === (schema.default === true) ? undefined : !isOn)}
       />

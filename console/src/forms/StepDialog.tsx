@@ -90,7 +90,7 @@ export function StepDialog({ step: original, type, scope, onSave, onClose }: Pro
       title={type?.title ?? "A step that is not supported"}
       submitLabel="OK"
       size={760}
-      isDisabled={scope.isReadOnly}
+      isReadOnly={scope.isReadOnly}
       hasUnsavedWork={step !== original || Boolean(shown)}
       warning={hasSettings && hasRequired ? plan?.error : null}
       change={{ isPending: save.isPending, error: save.error ?? getFields.error }}
@@ -110,6 +110,7 @@ export function StepDialog({ step: original, type, scope, onSave, onClose }: Pro
           withAsterisk={false}
           pattern=".*\S.*"
           maxLength={200}
+          readOnly={scope.isReadOnly}
           data-autofocus
           error={isTaken && "Another step has this name."}
           value={step.name}
@@ -118,6 +119,7 @@ export function StepDialog({ step: original, type, scope, onSave, onClose }: Pro
         <Checkbox
           label="Enabled"
           mt={33}
+          disabled={scope.isReadOnly}
           checked={step.enabled !== false}
           onChange={(event) => setStep(withKey(step, "enabled", event.target.checked ? undefined : false) as Step)}
         />

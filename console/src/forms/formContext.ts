@@ -1,4 +1,4 @@
-import { createContext } from "react";
+import { createContext, useContext } from "react";
 import type { Api } from "../api/client";
 import type { Graph } from "../canvas/graph";
 
@@ -16,3 +16,5 @@ export type FormScope = {
 };
 
 export const FormContext = createContext<FormScope>(undefined as never);
+
+export const useIsReadOnly = () => useContext(FormContext).isReadOnly;

@@ -8,6 +8,8 @@ type Props = {
   dangerous?: boolean;
   size?: string | number;
   isDisabled?: boolean;
+  /** It can only be read and closed. */
+  isReadOnly?: boolean;
   /** It holds work that Escape must not throw away, even if nothing has been typed. */
   hasUnsavedWork?: boolean;
   change?: { isPending: boolean; error: Error | null };
@@ -37,7 +39,7 @@ export function Dialog(props: Props) {
         onSubmit={(event) => {
           event.preventDefault();
           // A form in a modal above this one is its child too, as React sees it.
-          if (event.target === event.currentTarget) onSubmit(new FormData(event.currentTarget));
+          if (event.target === event.currentTarget && !props.isReadOnly) onSubmit(new FormData(event.currentTarget));
         }}
       >
         <Stack>
@@ -47,16 +49,18 @@ export function Dialog(props: Props) {
             <Group gap="xs">
               {beside}
               <Button variant="default" onClick={onClose} ml="auto">
-                Cancel
+                {props.isReadOnly ? "Done" : "Cancel"}
               </Button>
-              <Button
-                type="submit"
-                color={dangerous ? "red" : undefined}
-                loading={change?.isPending}
-                disabled={props.isDisabled}
-              >
-                {submitLabel}
-              </Button>
+              {!props.isReadOnly && (
+                <Button
+                  type="submit"
+                  color={dangerous ? "red" : undefined}
+                  loading={change?.isPending}
+                  disabled={props.isDisabled}
+                >
+                  {submitLabel}
+                </Button>
+              )}
             </Group>
           </Stack>
         </Stack>
