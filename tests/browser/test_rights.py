@@ -31,6 +31,8 @@ def test_an_admin_revokes_tokens_resets_a_password_and_deactivates_others(admin_
     row = page.get_by_role("row").filter(has_text=user.name)
     press(row, "API tokens")
     press(page.get_by_role("row").filter(has_text="laptop"), "Revoke")
+    assert works(service, revoked)
+    press(page.get_by_role("dialog", name="Revoke laptop?"), "Revoke")
     expect(page.get_by_text("laptop")).to_have_count(0)
     assert (works(service, revoked), works(service, reset)) == (False, True)
     press(page, "Close")

@@ -24,9 +24,7 @@ export function AccountPage() {
       ),
     { inForm: true, onSuccess: close },
   );
-  const revoke = useChange((id: number) => body(api.DELETE("/api/tokens/{id}", { params: { path: { id } } })), {
-    onSuccess: make.reset,
-  });
+  const revoke = (id: number) => body(api.DELETE("/api/tokens/{id}", { params: { path: { id } } }));
   const password = useChange(
     (form: FormData) =>
       body(api.PUT("/api/password", { body: { current: String(form.get("current")), new: String(form.get("new")) } })),
@@ -63,7 +61,7 @@ export function AccountPage() {
         {!tokens ? (
           <Pending error={error} />
         ) : (
-          tokens.length > 0 && <TokenTable tokens={tokens} onRevoke={revoke.mutate} />
+          tokens.length > 0 && <TokenTable tokens={tokens} revoke={revoke} onRevoked={make.reset} />
         )}
       </Panel>
       {dialog === "token" && (

@@ -1,5 +1,7 @@
 import { Alert, Button, Code, CopyButton, Group, Text } from "@mantine/core";
-import type { Api } from "../api/client";
+import { useState } from "react";
+import { type Api, useChange } from "../api/client";
+import { Dialog } from "../parts/Dialog";
 import { capital, moment } from "../parts/format";
 import { ACTIONS, Rows } from "../parts/Rows";
 
@@ -25,29 +27,53 @@ function Expiry({ at }: { at: string | null }) {
   return new Date(at) > new Date() ? moment(at) : <Text c="red">Expired {moment(at)}</Text>;
 }
 
-export function TokenTable({ tokens, onRevoke }: { tokens: Api["ApiToken"][]; onRevoke: (id: number) => void }) {
+type Props = { tokens: Api["ApiToken"][]; revoke: (id: number) => Promise<unknown>; onRevoked?: () => void };
+
+export function TokenTable({ tokens, revoke, onRevoked }: Props) {
+  const [asked, setAsked] = useState<Api["ApiToken"]>();
+  const revoking = useChange(revoke, {
+    inForm: true,
+    onSuccess() {
+      setAsked(undefined);
+      onRevoked?.();
+    },
+  });
   return (
-    <Rows
-      label="API tokens"
-      wraps
-      rows={tokens}
-      keyOf={(token) => token.id}
-      columns={[
-        { title: "Name", className: "as-written", cell: (token) => token.name },
-        ...(tokens.some(({ role }) => role)
-          ? [{ title: "Role", cell: ({ role }: Api["ApiToken"]) => capital(role ?? "") }]
-          : []),
-        { title: "Made", cell: (token) => moment(token.created_at) },
-        { title: "Expires", cell: (token) => <Expiry at={token.expires_at} /> },
-        {
-          ...ACTIONS,
-          cell: (token) => (
-            <Button size="compact-sm" variant="subtle" color="red" onClick={() => onRevoke(token.id)}>
-              Revoke
-            </Button>
-          ),
-        },
-      ]}
-    />
+    <>
+      <Rows
+        label="API tokens"
+        wraps
+        rows={tokens}
+        keyOf={(token) => token.id}
+        columns={[
+          { title: "Name", className: "as-written", cell: (token) => token.name },
+          ...(tokens.some(({ role }) => role)
+            ? [{ title: "Role", cell: ({ role }: Api["ApiToken"]) => capital(role ?? "") }]
+            : []),
+          { title: "Made", cell: (token) => moment(token.created_at) },
+          { title: "Expires", cell: (token) => <Expiry at={token.expires_at} /> },
+          {
+            ...ACTIONS,
+            cell: (token) => (
+              <Button size="compact-sm" variant="subtle" color="red" onClick={() => setAsked(token)}>
+                Revoke
+              </Button>
+            ),
+          },
+        ]}
+      />
+      {asked && (
+        <Dialog
+          title={`Revoke ${asked.name}?`}
+          submitLabel="Revoke"
+          dangerous
+          change={revoking}
+          onSubmit={() => revoking.mutate(asked.id)}
+          onClose={() => setAsked(undefined)}
+        >
+          <Text>Whatever uses this token is refused from now on. A revoked token cannot be brought back.</Text>
+        </Dialog>
+      )}
+    </>
   );
 }

@@ -1,6 +1,6 @@
 import { Modal, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { api, body, useChange } from "../api/client";
+import { api, body } from "../api/client";
 import { Pending } from "../parts/Problem";
 import { TokenTable } from "./TokenTable";
 
@@ -9,15 +9,13 @@ export function UserTokens({ name, onClose }: { name: string; onClose: () => voi
     queryKey: ["tokens", name],
     queryFn: () => body(api.GET("/api/users/{name}/tokens", { params: { path: { name } } })),
   });
-  const revoke = useChange((id: number) =>
-    body(api.DELETE("/api/users/{name}/tokens/{id}", { params: { path: { name, id } } })),
-  );
+  const revoke = (id: number) => body(api.DELETE("/api/users/{name}/tokens/{id}", { params: { path: { name, id } } }));
   return (
     <Modal opened size="lg" title={`API tokens of ${name}`} onClose={onClose}>
       {!tokens ? (
         <Pending error={error} />
       ) : tokens.length ? (
-        <TokenTable tokens={tokens} onRevoke={revoke.mutate} />
+        <TokenTable tokens={tokens} revoke={revoke} />
       ) : (
         <Text c="dimmed">{name} has no API token.</Text>
       )}

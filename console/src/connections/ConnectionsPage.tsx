@@ -112,10 +112,7 @@ export function ConnectionsPage() {
           dangerous
           change={remove}
           onSubmit={() => remove.mutate(removing.id)}
-          onClose={() => {
-            setRemoving(undefined);
-            remove.reset();
-          }}
+          onClose={() => setRemoving(undefined)}
         >
           <Text>Its secret goes with it.</Text>
         </Dialog>

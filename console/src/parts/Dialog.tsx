@@ -12,7 +12,7 @@ type Props = {
   isReadOnly?: boolean;
   /** It holds work that Escape must not throw away, even if nothing has been typed. */
   hasUnsavedWork?: boolean;
-  change?: { isPending: boolean; error: Error | null };
+  change?: { isPending: boolean; error: Error | null; reset?: () => void };
   onSubmit: (form: FormData) => void;
   onClose: () => void;
   warning?: string | null;
@@ -22,9 +22,13 @@ type Props = {
 
 /** A form in a modal. It is open for as long as it is rendered, and a stray click does not close it. */
 export function Dialog(props: Props) {
-  const { title, submitLabel, dangerous, size, hasUnsavedWork, change, warning, onSubmit, onClose, beside, children } =
-    props;
+  const { title, submitLabel, dangerous, size, hasUnsavedWork, change, warning, onSubmit, beside, children } = props;
   const [isTypedIn, setIsTypedIn] = useState(false);
+  function onClose() {
+    // Or the error would be there when the dialog is opened again.
+    if (change?.error) change.reset?.();
+    props.onClose();
+  }
   return (
     <Modal
       opened

@@ -22,10 +22,8 @@ export function ProjectTokens({ project }: { project: string }) {
     },
     { inForm: true, onSuccess: dialog.close },
   );
-  const revoke = useChange(
-    (id: number) => body(api.DELETE("/api/projects/{project}/tokens/{id}", { params: { path: { project, id } } })),
-    { onSuccess: make.reset },
-  );
+  const revoke = (id: number) =>
+    body(api.DELETE("/api/projects/{project}/tokens/{id}", { params: { path: { project, id } } }));
   return (
     <>
       {make.data && <NewToken token={make.data.token} />}
@@ -39,7 +37,11 @@ export function ProjectTokens({ project }: { project: string }) {
         }
         flush
       >
-        {!data ? <Pending error={error} /> : data.length > 0 && <TokenTable tokens={data} onRevoke={revoke.mutate} />}
+        {!data ? (
+          <Pending error={error} />
+        ) : (
+          data.length > 0 && <TokenTable tokens={data} revoke={revoke} onRevoked={make.reset} />
+        )}
       </Panel>
       {isAdding && (
         <Dialog title="New token" submitLabel="Make" change={make} onSubmit={make.mutate} onClose={dialog.close}>
