@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.support.canvas import properties, save
 from tests.support.console import choose, field, fill, follow, press, see, sign_in
 from tests.support.graphs import step, workflow
 
@@ -158,3 +159,21 @@ def test_each_role_is_offered_only_what_it_may_do(blank_page, service, target):
             expect(page.get_by_role("dialog").locator(":is(input, textarea):read-write")).to_have_count(0)
             expect(page.get_by_role("dialog").locator("[type=checkbox]:enabled, [type=submit]")).to_have_count(0)
             expect(page.get_by_role("button", name="Browse")).to_have_count(0)
+
+
+def test_a_project_is_renamed_under_an_unsaved_drawing(blank_page, service):
+    project, admin = service.project(), service.user(is_admin=True)
+    job = admin.within(project.name).post("/jobs", document=workflow(step("Say", "log", message="Hi"), name="Night"))
+    page = sign_in(blank_page, service, admin)
+    page.goto(f"{service.url}/canvas/{job['id']}?project={project.name}")
+    with properties(page, "Say", "Mine"):
+        pass
+    other = page.context.new_page()
+    other.goto(f"{service.url}{project.path}")
+    press(other, "Rename")
+    fill(other, Name=f"{project.name}-eu")
+    press(other.get_by_role("dialog"), "Rename")
+    expect(other.get_by_role("heading", name=f"{project.name}-eu")).to_be_visible()
+    save(page)
+    expect(field(page, "Current project")).to_have_value(f"{project.name}-eu")
+    assert "Mine" in admin.get(f"/jobs/{job['id']}/yaml")

@@ -102,6 +102,7 @@ def routes_for(service, target, ann, project, tmp_path, web):
             None,
             {"project": service.project().name} if run["owner"] == ann.name else {},
         ),
+        "PATCH /projects/{project}": (Rights((401, 404, 200), None), {"name": project.name}),
         "GET /projects/{project}/members": (VIEW,),
         "POST /projects/{project}/members": (MANAGE, {"kind": "group", "name": "analysts", "role": "viewer"}),
         "DELETE /projects/{project}/members/{id}": (MANAGE, None, new_member),

@@ -241,3 +241,17 @@ def test_a_secret_comes_from_a_file_or_a_variable_that_an_admin_names(service, p
         admin.call("PUT", f"/connections/{id}", form | {"secret_sources": {"password": f"env:{variable}"}})
         assert editor.post("/connections/test", id=id)["works"] == works
     assert not any(secret in "".join(editor.replies + admin.replies) for secret in (target.password, SERVERS_KEY))
+
+
+def test_a_renamed_project_keeps_its_jobs_and_answers_to_its_old_name_until_that_is_taken(
+    service, project, editor, target
+):
+    document = target.job(editor.upload("in.csv", b"id\n1\n"), name="stock")
+    job, new = editor.post("/jobs", document=document), f"{project.name}-eu"
+    assert "already" in service.admin.refusal("PATCH", project.path, name=editor.name)
+    assert service.admin.call("PATCH", project.path, {"name": new})["former_names"] == [project.name]
+    assert editor.get(f"/jobs/{job['id']}")["owner"] == new
+    assert editor.post("/jobs", document=document)["version"] == 1
+    service.admin.post("/projects", name=project.name)
+    assert "no project" in editor.refusal("POST", "/jobs", document=document)
+    assert [each["name"] for each in editor.within(new).get("/jobs")["jobs"]] == ["stock"]

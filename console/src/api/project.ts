@@ -12,7 +12,13 @@ function chosen(): string {
 }
 
 /** The project whose things this tab lists and makes. With none, it lists everything and makes personal things. */
-export const PROJECT = chosen();
+export let PROJECT = chosen();
+
+/** A project that has been renamed is followed without loading the page anew, which would lose unsaved work. */
+export function followRename(name: string) {
+  PROJECT = name;
+  sessionStorage.setItem(STORAGE_KEY, name);
+}
 
 /** The page loads anew, so that nothing fetched for one project shows in another. */
 export function addressIn(project: string, page: string): string {

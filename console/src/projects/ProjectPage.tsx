@@ -1,6 +1,6 @@
-import { Button, Text } from "@mantine/core";
+import { Button, Text, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { Link, useNavigate, useParams } from "react-router";
+import { Link, Navigate, useNavigate, useParams } from "react-router";
 import { useFolders } from "../admin/FoldersPage";
 import { api, body, useChange } from "../api/client";
 import { addressIn } from "../api/project";
@@ -13,7 +13,7 @@ import { Rows } from "../parts/Rows";
 import { useMe } from "../shell/session";
 import { MembersPanel } from "./MembersPanel";
 import { ProjectTokens } from "./ProjectTokens";
-import { useProjects } from "./scope";
+import { projectNamed, useProjects } from "./scope";
 
 export function ProjectPage() {
   const name = useParams().project ?? "";
@@ -24,11 +24,23 @@ export function ProjectPage() {
     inForm: true,
     onSuccess: () => navigate("/projects"),
   });
-  const project = data?.find((each) => each.name === name);
+  const [isRenaming, renameDialog] = useDisclosure();
+  const rename = useChange(
+    (form: FormData) =>
+      body(
+        api.PATCH("/api/projects/{project}", {
+          params: { path: { project: name } },
+          body: { name: String(form.get("name")) },
+        }),
+      ),
+    { inForm: true, onSuccess: renameDialog.close },
+  );
+  const project = projectNamed(data, name);
   if (!project) {
     if (!data || isFetching) return <Pending error={error} />;
     return <Empty title={`There is no project ${name}`}>Or you are not a member of it.</Empty>;
   }
+  if (project.name !== name) return <Navigate to={`/projects/${project.name}`} replace />;
   const mayManage = project.actions.includes("manage");
   return (
     <Page
@@ -38,9 +50,14 @@ export function ProjectPage() {
       actions={
         <>
           {me.is_admin && (
-            <Button variant="default" onClick={dialog.open}>
-              Remove the project
-            </Button>
+            <>
+              <Button variant="default" onClick={renameDialog.open}>
+                Rename
+              </Button>
+              <Button variant="default" onClick={dialog.open}>
+                Remove the project
+              </Button>
+            </>
           )}
           <Button component="a" href={addressIn(name, "/jobs")}>
             Open its jobs
@@ -51,6 +68,23 @@ export function ProjectPage() {
       <MembersPanel project={name} mayManage={mayManage} />
       {mayManage && <ProjectTokens project={name} />}
       <Folders project={name} />
+      {isRenaming && (
+        <Dialog
+          title={`Rename ${name}`}
+          submitLabel="Rename"
+          change={rename}
+          onSubmit={rename.mutate}
+          onClose={renameDialog.close}
+        >
+          <TextInput
+            name="name"
+            label="Name"
+            defaultValue={name}
+            description="Links and scripts that use the old name keep working, until another project takes it."
+            data-autofocus
+          />
+        </Dialog>
+      )}
       {isRemoving && (
         <Dialog
           title={`Remove ${name}?`}

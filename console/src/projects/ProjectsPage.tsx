@@ -62,12 +62,7 @@ export function ProjectsPage() {
       </Paper>
       {isAdding && (
         <Dialog title="New project" submitLabel="Make" change={add} onSubmit={add.mutate} onClose={dialog.close}>
-          <TextInput
-            name="name"
-            label="Name"
-            description="Letters, digits and _ . - It cannot be changed later."
-            data-autofocus
-          />
+          <TextInput name="name" label="Name" description="Letters, digits and _ . -" data-autofocus />
         </Dialog>
       )}
     </Page>

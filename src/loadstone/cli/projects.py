@@ -33,6 +33,15 @@ def list_projects(server: Server = DEFAULT_SERVER, as_json: options.Json = False
 
 
 @project.command()
+def rename(
+    name: Name, new_name: Annotated[str, typer.Argument(metavar="NEW_NAME")], server: Server = DEFAULT_SERVER
+) -> None:
+    """Rename a project. Its old name keeps working. For Admins."""
+    renamed = client_for(server).send("PATCH", "projects", name, name=new_name)
+    say(f"Renamed {name} to {renamed['name']}.")
+
+
+@project.command()
 def remove(name: Name, server: Server = DEFAULT_SERVER) -> None:
     """Remove a project that has no jobs, connections or uploads. For Admins."""
     client_for(server).send("DELETE", "projects", name)

@@ -220,6 +220,11 @@ def follow_connection(db: Db, keys: list[int]) -> None:
             _save_row(db, users.by_id(db, row["owner_id"]), row, document_of(db, row["key"], row["version"]), 0)
 
 
+def follow_owners_name(db: Db, owner: User) -> None:
+    """The ID of a load that reads an upload depends on its owner's name."""
+    follow_connection(db, [row["key"] for row in db.execute("SELECT key FROM jobs WHERE owner_id = %s", [owner.id])])
+
+
 def change_owner(db: Db, job: Row, owner: User) -> None:
     """Its ID may change with that, and the old one still leads to it."""
     db.execute("UPDATE jobs SET owner_id = %s, former_names = '{}' WHERE key = %s", [owner.id, job["key"]])

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Literal
 
 from psycopg.errors import UniqueViolation
@@ -18,8 +20,11 @@ from loadstone.service.rights import uploads
 from loadstone.service.rights.authorization import Action, allows, authorize
 from loadstone.service.store import IS_UNFINISHED, Db, one, value
 
-_PROJECTS = """SELECT id, name, (SELECT count(*) FROM jobs WHERE owner_id = users.id) AS jobs
+_PROJECTS = """SELECT id, name, (SELECT count(*) FROM jobs WHERE owner_id = users.id) AS jobs,
+        ARRAY(SELECT unnest(former_names) EXCEPT SELECT name FROM users) AS former_names
     FROM users WHERE is_project ORDER BY name"""
+_BY_NAME = "SELECT * FROM users WHERE is_project AND %s = ANY(former_names || name)"
+_RENAME = "UPDATE users SET name = %s, former_names = former_names || name WHERE id = %s"
 _MEMBERS = """SELECT m.id, CASE WHEN user_id IS NULL THEN 'group' ELSE 'user' END AS kind,
         coalesce(u.name, group_name) AS name, role, coalesce(u.is_active, true) AS is_active
     FROM members m LEFT JOIN users u ON u.id = user_id WHERE project_id = %s ORDER BY kind DESC, name"""
@@ -42,6 +47,8 @@ class NewProject(RequestModel):
 
 class Project(ResponseModel):
     name: str
+    # These lead to it too.
+    former_names: list[str]
     jobs: int
     # Yours. An Admin may do everything, even with none.
     role: Role | None
@@ -67,7 +74,7 @@ class Member(ResponseModel):
 
 def find(db: Db, user: User, name: str, action: Action = Action.VIEW) -> User:
     missing = f"There is no project {name}, or you are not a member of it."
-    if not (row := one(db, "SELECT * FROM users WHERE name = %s AND is_project", [users.normalized(name)])):
+    if not (row := one(db, _BY_NAME, [users.normalized(name)])):
         raise NotFoundError(missing)
     authorize(user, action, row["id"], missing)
     return User(**row)
@@ -89,14 +96,34 @@ def visible_to(db: Db, user: User) -> list[Project]:
 
 def add(db: Db, admin: User, new: NewProject) -> Project:
     authorize(admin, Action.ADMINISTER)
-    try:
+    with _taking(db, new.name):
         id = value(
             db, "INSERT INTO users (name, is_admin, is_project) VALUES (%s, false, true) RETURNING id", [new.name]
         )
-    except UniqueViolation:
-        raise ConflictError(f"There is a user or a project {new.name} already. Choose another name.") from None
     activity.record(db, admin.name, "added the project", new.name, id)
-    return Project(name=new.name, jobs=0, role=None, actions=list(Action))
+    return Project(name=new.name, former_names=[], jobs=0, role=None, actions=list(Action))
+
+
+def rename(db: Db, admin: User, name: str, new: NewProject) -> User:
+    """The old name leads to it until another project takes that name."""
+    project = find(db, admin, name, Action.ADMINISTER)
+    if new.name != project.name:
+        with _taking(db, new.name):
+            db.execute(_RENAME, [new.name, project.id])
+        activity.record(db, admin.name, "renamed the project", f"{project.name} to {new.name}", project.id)
+    return users.by_id(db, project.id)
+
+
+@contextmanager
+def _taking(db: Db, name: str) -> Iterator[None]:
+    """Around a statement that gives a project this name."""
+    db.execute(
+        "UPDATE users SET former_names = array_remove(former_names, %s) WHERE %s = ANY(former_names)", [name] * 2
+    )
+    try:
+        yield
+    except UniqueViolation:
+        raise ConflictError(f"There is a user or a project {name} already. Choose another name.") from None
 
 
 def remove(db: Db, home: Home, admin: User, name: str) -> None:

@@ -8,6 +8,7 @@ from pydantic import Field
 from loadstone.service.accounts import tokens
 from loadstone.service.accounts.roles import Role
 from loadstone.service.accounts.tokens import ApiToken
+from loadstone.service.definitions import jobs
 from loadstone.service.rights import projects
 from loadstone.service.rights.authorization import Action
 from loadstone.service.rights.projects import Member, MemberForm, NewProject, Project
@@ -34,6 +35,15 @@ def list_projects(installation: CurrentInstallation, user: CurrentUser) -> list[
 def add_project(body: NewProject, installation: CurrentInstallation, user: CurrentUser) -> Project:
     with installation.store.transaction() as db:
         return projects.add(db, user, body)
+
+
+@router.patch("/projects/{project}")
+def rename_project(project: str, body: NewProject, installation: CurrentInstallation, user: CurrentUser) -> Project:
+    """The old name still leads to it, until another project takes that name."""
+    with installation.store.transaction() as db:
+        jobs.lock_all(db)
+        jobs.follow_owners_name(db, projects.rename(db, user, project, body))
+        return next(each for each in projects.visible_to(db, user) if each.name == body.name)
 
 
 @router.delete("/projects/{project}")
