@@ -10,8 +10,8 @@ import { useAllows } from "../projects/scope";
 import { colourOfStatus, Status } from "../runs/Status";
 import { dayInWords } from "./days";
 
-/** The job's latest backfill, if it has had one. */
-export function BackfillPanel({ job }: { job: Api["JobSummary"] }) {
+/** The job's latest backfill, if it is running or has failed. With `showsEnded`, whatever has become of it. */
+export function BackfillPanel({ job, showsEnded }: { job: Api["JobSummary"]; showsEnded: boolean }) {
   const mayOperate = useAllows()("operate", job.owner);
   const { data: [backfill] = [] } = useQuery({
     queryKey: ["backfills", job.id],
@@ -27,7 +27,7 @@ export function BackfillPanel({ job }: { job: Api["JobSummary"] }) {
   const resume = useChange((skip: boolean) =>
     body(api.POST("/api/backfills/{id}/resume", { params, body: { skip, based_on: backfill?.done } })),
   );
-  if (!backfill) return null;
+  if (!backfill || !(showsEnded || ["running", "failed"].includes(backfill.status))) return null;
 
   const { status, first, last, next, done, total, run } = backfill;
   const button = (label: string, onClick: () => void) =>

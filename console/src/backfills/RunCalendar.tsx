@@ -10,7 +10,6 @@ import { Pending, Problem } from "../parts/Problem";
 import { useAddressState } from "../parts/useAddressState";
 import { useAllows } from "../projects/scope";
 import { BackfillDialog } from "./BackfillDialog";
-import { BackfillPanel } from "./BackfillPanel";
 import { dayInWords, daysBetween, lastDayOf, monthAfter } from "./days";
 import { Legend, Month } from "./Month";
 
@@ -60,7 +59,6 @@ export function RunCalendar({ job }: { job: Api["JobSummary"] }) {
   );
   return (
     <>
-      <BackfillPanel job={job} />
       <Panel
         title="Run dates"
         note={`Days in ${calendar.time_zone}.${mayOperate ? " Pick days to run the job for them. Shift picks a range." : " Pick a day to find its run."}`}

@@ -3,6 +3,7 @@ import { IconPencil } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { Link, Navigate, useLocation, useNavigate, useParams } from "react-router";
 import { api, body, kindOf } from "../api/client";
+import { BackfillPanel } from "../backfills/BackfillPanel";
 import { RunCalendar } from "../backfills/RunCalendar";
 import { Facts } from "../parts/Facts";
 import { JOBS, Page } from "../parts/Page";
@@ -88,6 +89,7 @@ export function JobPage() {
           <Tabs.Tab value="versions">YAML and changes</Tabs.Tab>
         </Tabs.List>
       </Tabs>
+      <BackfillPanel job={job} showsEnded={tab === "calendar"} />
       {tab === "runs" && <RunHistory job={job} />}
       {tab === "calendar" && <RunCalendar job={job} />}
       {tab === "schedule" && (
