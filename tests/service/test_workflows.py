@@ -307,3 +307,14 @@ def test_today_and_now_are_by_the_schedules_zone_and_time(service, ann):
     wait_until(lambda: ann.get(f"/jobs/{job}")["latest_run"]["started_by"] == "The schedule")
     run = ann.ended(ann.get(f"/jobs/{job}")["latest_run"])
     assert dict(logged(ann, run))["Say"] == f"{due:%Y-%m-%d %Y%m%d_%H%M%S}"
+
+
+def test_a_log_gives_a_failed_steps_error_once(ann):
+    ann.post("/jobs", document=workflow(step("Stop", "abort", message="No stock."), name="Inner"))
+    run = ann.run(workflow(step("Call", "workflow", job="Inner"), name="Outer"))
+    assert logged(ann, run)[-3:] == [
+        ("Call > Stop", "No stock."),
+        ("Call", "Failed at Stop."),
+        (None, "Failed at Call."),
+    ]
+    assert run["error"] == "Call: Stop: No stock."

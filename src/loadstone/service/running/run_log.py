@@ -30,6 +30,8 @@ class RunLog:
         self._run, self._lowest_level = run, LEVELS.index(level)
         self._lines: list[tuple[str, str, str | None]] = []
         self._count, self._file, self._logged_at = 0, "", time.monotonic()
+        # The last step that failed, and its error as the job around it words it.
+        self._failed_step, self._passed_on = "", ""
 
     def add(self, level: Level, text: str, step: str | None = None) -> None:
         if LEVELS.index(level) < self._lowest_level or self._count > _MAX_LINES + _ERRORS_PAST_THE_LIMIT * (
@@ -43,7 +45,16 @@ class RunLog:
                 f"The log has {_MAX_LINES:,} lines. From here on it keeps only errors.",
                 None,
             )
+        if level == "error":
+            text = self._unless_repeated(text, step)
         self._lines.append((level, shortened(text, _LONGEST_LINE), step))
+
+    def _unless_repeated(self, error: str, step: str | None) -> str:
+        """A job fails with the error of its step, which the log has already."""
+        prefix = f"{step} > " if step else ""
+        text = f"Failed at {self._failed_step.removeprefix(prefix)}." if prefix + error == self._passed_on else error
+        self._failed_step, self._passed_on = step or "", f"{step}: {error}"
+        return text
 
     def add_progress(self, progress: dict[str, Any]) -> None:
         if progress["file"] != self._file and len(self._lines) < 5:
@@ -69,8 +80,10 @@ class RunLog:
             self.add("info", f"{file['path']}: {done}")
         for note in [] if "steps" in report else report.get("notes", ()):
             self.add("info", note)
-        if status != RunStatus.SUCCEEDED:
-            self._lines.append(("error" if status == RunStatus.FAILED else "warning", report["error"], None))
+        if status == RunStatus.FAILED:
+            self._lines.append(("error", self._unless_repeated(report["error"], None), None))
+        elif status != RunStatus.SUCCEEDED:
+            self._lines.append(("warning", report["error"], None))
         elif any(file["status"] == FileStatus.UNDONE for file in files):
             text = f"Succeeded: {counted(report['removed'], 'row')} removed, {report['restored']:,} put back."
             self._lines.append(("info", text, None))
