@@ -10,7 +10,8 @@ from psycopg import Error
 from psycopg.conninfo import conninfo_to_dict
 
 from loadstone.database.external import external_kind
-from loadstone.database.queries import PostgresReader, QueryResult, Readable
+from loadstone.database.postgres_reader import PostgresReader
+from loadstone.database.queries import QueryResult, Readable
 from loadstone.database.session import open_session
 from loadstone.database.sessions import LOCK_SECONDS
 from loadstone.files.streams import StreamFile

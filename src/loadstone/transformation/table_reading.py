@@ -11,7 +11,7 @@ import pyarrow as pa
 from psycopg.sql import SQL, Composable
 
 from loadstone.database.compose import q
-from loadstone.database.queries import copied_out
+from loadstone.database.postgres_reader import copied_out
 from loadstone.database.session import Session
 from loadstone.database.types import Types
 from loadstone.graph.user_sql import one_query, refusals_explained, text_rows
