@@ -1,13 +1,12 @@
 """Databases that are not PostgreSQL. Jobs read them and run SQL in them, but load no tables there."""
 
-from loadstone.database.external.address import ExternalAddress
-from loadstone.database.external.kinds import MySqlAddress, OracleAddress, SqliteAddress, SqlServerAddress
+from loadstone.database.external.kinds import ExternalKind, MySqlAddress, OracleAddress, SqliteAddress, SqlServerAddress
 from loadstone.runtime.errors import UsageError
 
-EXTERNAL_KINDS: tuple[type[ExternalAddress], ...] = (MySqlAddress, SqliteAddress, SqlServerAddress, OracleAddress)
+EXTERNAL_KINDS: tuple[type[ExternalKind], ...] = (MySqlAddress, SqliteAddress, SqlServerAddress, OracleAddress)
 
 
-def external_kind(url: str) -> type[ExternalAddress] | None:
+def external_kind(url: str) -> type[ExternalKind] | None:
     scheme, mark, _ = url.partition("://")
     return next((kind for kind in EXTERNAL_KINDS if mark and scheme in kind.schemes), None)
 

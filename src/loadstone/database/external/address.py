@@ -1,19 +1,11 @@
-"""What the connections to databases other than PostgreSQL share."""
+"""The address of a database other than PostgreSQL, to and from its URL."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from loadstone.database.external.dialects import Dialect
 from loadstone.runtime.connections import Address, Secrets, Text, checked_settings
-from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import UsageError
-from loadstone.runtime.extras import require_extra
-
-if TYPE_CHECKING:
-    from loadstone.database.external.session import ExternalSession
 
 
 class ExternalAddress(Address):
@@ -24,12 +16,9 @@ class ExternalAddress(Address):
     apart_from_login: ClassVar[tuple[str, ...]] = ("database",)
     url_settings: ClassVar[tuple[str, ...]] = ("tls", "ca_file")
 
-    # Also the name of the extra that installs the driver.
+    # Also the name of the extra that installs its driver.
     dialect: ClassVar[Dialect]
-    driver: ClassVar[str]
     default_port: ClassVar[int | None] = None
-    # The subclass of `ExternalSession`, as module.Class in this package.
-    session_class: ClassVar[str]
 
     database: Text = ""
     ca_file: Text = ""
@@ -76,19 +65,3 @@ class ExternalAddress(Address):
                 f"The database address is not valid. Write {cls.schemes[0]}://USER:PASSWORD@HOST:PORT/DATABASE, "
                 "with @ / % in a password as %40 %2F %25."
             ) from None
-
-    @classmethod
-    @contextmanager
-    def open(cls, url: str, context: RunContext, is_read_only: bool = False) -> Iterator["ExternalSession"]:
-        """What has not been committed when the block ends is rolled back."""
-        address, password = cls.parsed(url)
-        require_extra(cls.dialect, cls.driver, cls.title)
-        module, _, name = cls.session_class.partition(".")
-        session_class = getattr(import_module(f"{__package__}.{module}"), name)
-        with session_class(address, password, context, is_read_only) as session:
-            yield session
-
-    @classmethod
-    def check_login(cls, url: str, context: RunContext) -> str:
-        with cls.open(url, context, is_read_only=True) as session:
-            return f"Connected to {session.version()}."

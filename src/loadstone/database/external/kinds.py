@@ -1,18 +1,50 @@
 """Connections to MySQL and MariaDB, SQLite, SQL Server and Oracle."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 from urllib.parse import quote, unquote
 
 from loadstone.database.external.address import ExternalAddress
 from loadstone.runtime.connections import FormField, Secrets, server_fields, tls_field
+from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import UsageError
+from loadstone.runtime.extras import require_extra
+
+if TYPE_CHECKING:
+    from loadstone.database.external.session import ExternalSession
 
 _DATABASE = FormField("database", "Database")
 _CA_FILE = FormField("ca_file", "CA file", help="The certificates to trust, if not those of the system.")
 
 
-class MySqlAddress(ExternalAddress):
+class ExternalKind(ExternalAddress):
+    """An address that can be opened. Its driver and its session are imported only then."""
+
+    driver: ClassVar[str]
+    # The subclass of `ExternalSession`, as module.Class in this package.
+    session_class: ClassVar[str]
+
+    @classmethod
+    @contextmanager
+    def open(cls, url: str, context: RunContext, is_read_only: bool = False) -> Iterator["ExternalSession"]:
+        """What has not been committed when the block ends is rolled back."""
+        address, password = cls.parsed(url)
+        require_extra(cls.dialect, cls.driver, cls.title)
+        module, _, name = cls.session_class.partition(".")
+        session_class = getattr(import_module(f"{__package__}.{module}"), name)
+        with session_class(address, password, context, is_read_only) as session:
+            yield session
+
+    @classmethod
+    def check_login(cls, url: str, context: RunContext) -> str:
+        with cls.open(url, context, is_read_only=True) as session:
+            return f"Connected to {session.version()}."
+
+
+class MySqlAddress(ExternalKind):
     title, schemes, default_port = "MySQL or MariaDB", ("mysql", "mariadb"), 3306
     dialect, driver, session_class = "mysql", "pymysql", "mysql.MySqlSession"
     form = (*server_fields(3306), _DATABASE, tls_field("optional", "verified", "required", "off"), _CA_FILE)
@@ -20,7 +52,7 @@ class MySqlAddress(ExternalAddress):
     kind: Literal["mysql"]
 
 
-class SqlServerAddress(ExternalAddress):
+class SqlServerAddress(ExternalKind):
     title, schemes, default_port = "SQL Server", ("sqlserver", "mssql"), 1433
     dialect, driver, session_class = "sqlserver", "pytds", "sqlserver.SqlServerSession"
     form = (*server_fields(1433), _DATABASE, tls_field("verified", "off"), _CA_FILE)
@@ -28,7 +60,7 @@ class SqlServerAddress(ExternalAddress):
     kind: Literal["sqlserver"]
 
 
-class OracleAddress(ExternalAddress):
+class OracleAddress(ExternalKind):
     """Its database is a service name, or a SID after a colon."""
 
     title, schemes, default_port = "Oracle", ("oracle",), 1521
@@ -44,7 +76,7 @@ class OracleAddress(ExternalAddress):
     kind: Literal["oracle"]
 
 
-class SqliteAddress(ExternalAddress):
+class SqliteAddress(ExternalKind):
     """Its URL is sqlite:// and the file's path."""
 
     title, schemes = "SQLite", ("sqlite",)
