@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib import import_module
+from typing import cast
 
 import pyarrow as pa
 
-from loadstone.formats.batch import Batch, Hints, Layout, Reader, Source
+from loadstone.formats.batch import Batch, Hints, Layout, Reader, ReaderClass, Source
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.registry import DEFAULT, FORMATS, Format, recognize
 from loadstone.runtime.errors import Fix, LoadstoneError
@@ -32,8 +34,13 @@ def with_sheet_name(batch: Batch, column: str, layout: Layout) -> Batch:
     return replace(batch, columns=batch.columns | {column: pa.repeat(pa.scalar(layout.sheet, pa.string()), len(batch))})
 
 
+def reader_class(format: Format) -> ReaderClass:
+    module, _, name = format.reader_path.rpartition(".")
+    return cast(ReaderClass, getattr(import_module(f"{__package__}.{module}"), name))
+
+
 def open_reader(source: Source, options: ReadOptions, hints: Hints) -> Reader:
-    reader = format_of(source, options).reader(source, options, hints)
+    reader = reader_class(format_of(source, options))(source, options, hints)
     is_sheet = reader.layout.sheet and reader.layout.columns
     return _WithSheetName(reader, options.sheet_column) if options.sheet_column and is_sheet else reader
 

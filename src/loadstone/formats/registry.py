@@ -1,4 +1,4 @@
-"""The formats that can be read. A new one is a module with a `Reader` class, and an entry in `FORMATS`.
+"""The formats that can be read. A new one is a module with a `Reader` class, and an entry in `_ENTRIES`.
 
 Other modules ask an entry what its format can do, and never compare names. A reader's module is imported only when a
 file needs it, because each library costs start-up time.
@@ -6,11 +6,7 @@ file needs it, because each library costs start-up time.
 
 import re
 from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING, Literal, cast
-
-if TYPE_CHECKING:
-    from loadstone.formats.batch import ReaderClass
+from typing import TYPE_CHECKING, Literal
 
 
 @dataclass(frozen=True)
@@ -39,11 +35,6 @@ class Format:
     is_one_column: bool = False
     # The file's bytes are one value. They are loaded as they are, even if they are compressed.
     is_whole_file: bool = False
-
-    @property
-    def reader(self) -> "ReaderClass":
-        module, _, name = self.reader_path.rpartition(".")
-        return cast("ReaderClass", getattr(import_module(f"{__package__}.{module}"), name))
 
 
 _SPACE = rb"(\xef\xbb\xbf)?\s*"

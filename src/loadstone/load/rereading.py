@@ -9,7 +9,7 @@ from loadstone.formats.batch import Batch, Layout, Reject
 from loadstone.formats.dialect import Dialect
 from loadstone.formats.encoding import ENCODING_FIX, as_utf8, decoding_error
 from loadstone.formats.options import ReadOptions
-from loadstone.formats.readers import with_sheet_name
+from loadstone.formats.readers import reader_class, with_sheet_name
 from loadstone.formats.records import cut_block
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.tables.audit.export import terminated
@@ -30,7 +30,7 @@ def reread(rejects: list[Reject], layout: Layout, options: ReadOptions) -> Batch
     if layout.traits.is_whole_file:
         whole = cut_block(b"", Dialect(quote=""), 1, 1, is_last=True)
         whole = replace(whole, data=rejects[0].record, lines=np.array([rejects[0].line]))
-        return layout.traits.reader.reread(whole, layout, options, path)
+        return reader_class(layout.traits).reread(whole, layout, options, path)
     dialect = layout.dialect or Dialect(quote="")
     valid, broken = [], []
     for reject in (_decoded(reject, options.encoding) for reject in rejects):
@@ -41,7 +41,7 @@ def reread(rejects: list[Reject], layout: Layout, options: ReadOptions) -> Batch
     text = b"".join(terminated(reject.record, dialect) for reject in valid)
     block = cut_block(text, dialect, len(layout.columns), 1, is_last=True)
     block = replace(block, lines=np.array([reject.line for reject in valid], np.int64))
-    batch = layout.traits.reader.reread(block, layout, options, path)
+    batch = reader_class(layout.traits).reread(block, layout, options, path)
     if layout.sheet and options.sheet_column:
         batch = with_sheet_name(batch, options.sheet_column, layout)
     return replace(batch, rejects=batch.rejects + broken)
