@@ -4,13 +4,13 @@ CONSOLE := src/loadstone/web/static/index.html
 NATIVE := src/loadstone/runtime/_native.abi3.so
 NODE_MODULES := console/node_modules/.package-lock.json
 
-.PHONY: demo test docs screenshots site bench drill console pins postgres postgres18 mariadb pgbouncer gpg azurite frames promtool oidc-provider chromium
+.PHONY: demo test docs screenshots site bench drill console bytecode pins postgres postgres18 mariadb pgbouncer gpg azurite frames promtool oidc-provider chromium
 
 demo: postgres console
 	$(BIN)/loadstone demo
 
 # With TESTS=path, only those tests run.
-test: postgres postgres18 mariadb pgbouncer gpg azurite frames promtool oidc-provider chromium console
+test: postgres postgres18 mariadb pgbouncer gpg azurite frames promtool oidc-provider chromium console bytecode
 ifndef TESTS
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -33,18 +33,20 @@ screenshots: postgres chromium console
 site: .venv/installed
 	$(BIN)/python -m mkdocs build --quiet
 
-# An installed package has its bytecode, so the timed one must have it too.
-bench: postgres .venv/peers/installed
-	$(BIN)/python -m compileall -q src
+bench: postgres bytecode .venv/peers/installed
 	$(BIN)/python -m bench.run $(ARGS)
 
-drill: postgres console
+drill: postgres console bytecode
 	$(BIN)/python -m drills.run $(ARGS)
 ifndef ARGS
 	$(BIN)/python -m drills.machines
 endif
 
 console: $(CONSOLE)
+
+# As an installed package has it. Under PYTHONDONTWRITEBYTECODE, each process would otherwise compile all that it imports.
+bytecode: .venv/installed
+	@$(BIN)/python -m compileall -q src
 
 pins:
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
