@@ -1,16 +1,14 @@
 """`loadstone.load` and `loadstone.run`. They import the engines only when they are called."""
 
 import datetime
-import os
 import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
+    from loadstone.api.calls import Place
     from loadstone.api.report import Report
     from loadstone.runtime.context import Reload, SameContent
-
-Place = str | os.PathLike[str]
 
 
 class ArrowStream(Protocol):
@@ -20,13 +18,13 @@ class ArrowStream(Protocol):
 
 
 def load(
-    source: Place | Sequence[Place] | ArrowStream,
+    source: "Place | Sequence[Place] | ArrowStream",
     *,
     table: str,
     db: str | None = None,
     name: str | None = None,
     dry_run: bool = False,
-    rejects: Place | None = None,
+    rejects: "Place | None" = None,
     connections: Mapping[str, str] | None = None,
     stop: threading.Event | None = None,
     **settings: Any,
@@ -46,7 +44,7 @@ def load(
 
 
 def run(
-    job: Place | Mapping[str, Any],
+    job: "Place | Mapping[str, Any]",
     *,
     parameters: Mapping[str, object] | None = None,
     run_date: datetime.date | str | None = None,
@@ -54,7 +52,7 @@ def run(
     connections: Mapping[str, str] | None = None,
     dry_run: bool = False,
     resume: bool = False,
-    rejects: Place | None = None,
+    rejects: "Place | None" = None,
     allow_commands: bool = False,
     create: bool = False,
     encoding: str | None = None,

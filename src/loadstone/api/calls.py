@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from loadstone.api import Place
 from loadstone.api.report import Report
 from loadstone.jobs.files import request_for, run_file
 from loadstone.jobs.running import RunRequest, run_job
@@ -25,6 +24,8 @@ from loadstone.runtime.errors import Fix, FixStyle, LoadstoneError, UsageError, 
 from loadstone.runtime.events import Event, Log, Notice, Phase
 from loadstone.tables.report import LoadReport
 from loadstone.tables.target import Target
+
+Place = str | os.PathLike[str]
 
 _log = logging.getLogger("loadstone")
 _log.addHandler(logging.NullHandler())
