@@ -8,7 +8,7 @@ from loadstone.formats.options import ReadOptions
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.context import Reload, RunOptions, SameContent
 from loadstone.runtime.documents import Document, Seconds, Texts, setting, to_yaml, validate
-from loadstone.runtime.serving import SERVE_HELP, ServeAt, Serving
+from loadstone.runtime.serving import WithServing
 from loadstone.tables.target import ErrorLimit, Script, Target
 
 
@@ -72,7 +72,7 @@ class Source(ReadOptions):
 Targets = Annotated[list[Target], BeforeValidator(_one_or_several)]
 
 
-class Load(Document):
+class _LoadKeys(Document):
     sql_keys = frozenset(
         {"before", "after", "where", "mapping", "update_when", "delete_when", "replace_where", "check", "assert"}
     )
@@ -98,15 +98,9 @@ class Load(Document):
     lock_timeout: Seconds = setting("How long to wait for a lock.", 300)
     retries: Annotated[int, Field(ge=0)] = setting("How often to retry after a network fault or a lock.", 0)
     retry_wait: Seconds = setting("How long to wait before each retry.", 30)
-    serve_at: ServeAt | None = setting(SERVE_HELP["at"], None)
-    serve_certificates: str | None = setting(SERVE_HELP["certificates"], None)
-    serve_unencrypted: bool = setting(SERVE_HELP["unencrypted"], False)
-    serve_fallback: bool = setting(SERVE_HELP["fallback"], False)
 
-    @property
-    def serving(self) -> Serving:
-        return Serving(self.serve_at or "", self.serve_certificates or "", self.serve_unencrypted, self.serve_fallback)
 
+class Load(WithServing, _LoadKeys):
     @model_validator(mode="after")
     def _check_commit(self) -> Self:
         if self.commit == "file" and (self.before or any(target.is_snapshot for target in self.target)):

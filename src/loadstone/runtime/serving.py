@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 
 from pydantic import AfterValidator
 
+from loadstone.runtime.documents import Model, setting
 from loadstone.runtime.errors import UsageError
 
 # As a host: this machine's address on its link to the database.
@@ -15,13 +16,6 @@ AUTO = "auto"
 # In place of an address: through the coordinator, whatever the connection says.
 OFF = "off"
 URL_SETTINGS = ("serve_at", "serve_certificates", "serve_unencrypted")
-# For the keys of a load and of a transformation.
-SERVE_HELP = {
-    "at": "The HOST or HOST:PORT of this machine, from which Greenplum's segments read the rows.",
-    "certificates": "A folder with server.crt, server.key and root.crt, to serve the rows over gpfdists.",
-    "unencrypted": "Serve the rows in the clear although the database link is encrypted.",
-    "fallback": "Go through the coordinator if the segments cannot read from here.",
-}
 
 _ADDRESS = re.compile(
     r"(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9_][A-Za-z0-9_.-]{0,98}))(?::([0-9]{1,5})(?:-([0-9]{1,5}))?)?"
@@ -87,6 +81,23 @@ class Serving:
         if unencrypted not in ("", "true", "false"):
             raise UsageError("In the database address, serve_unencrypted must be true or false.")
         return cls(at, certificates, unencrypted == "true")
+
+
+class WithServing(Model):
+    """The `serve_` keys of a load and of a transformation. As the first base, it makes them the last keys."""
+
+    serve_at: ServeAt | None = setting(
+        "The HOST or HOST:PORT of this machine, from which Greenplum's segments read the rows.", None
+    )
+    serve_certificates: str | None = setting(
+        "A folder with server.crt, server.key and root.crt, to serve the rows over gpfdists.", None
+    )
+    serve_unencrypted: bool = setting("Serve the rows in the clear although the database link is encrypted.", False)
+    serve_fallback: bool = setting("Go through the coordinator if the segments cannot read from here.", False)
+
+    @property
+    def serving(self) -> Serving:
+        return Serving(self.serve_at or "", self.serve_certificates or "", self.serve_unencrypted, self.serve_fallback)
 
 
 def split_serving(url: str) -> tuple[str, dict[str, str]]:

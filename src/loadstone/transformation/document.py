@@ -5,11 +5,11 @@ from typing import Literal
 from loadstone.graph.document import Graph
 from loadstone.runtime.context import Reload, SameContent
 from loadstone.runtime.documents import setting
-from loadstone.runtime.serving import SERVE_HELP, ServeAt, Serving
+from loadstone.runtime.serving import WithServing
 from loadstone.tables.target import ErrorLimit
 
 
-class Transformation(Graph):
+class _TransformationKeys(Graph):
     kind: Literal["transformation"] = setting("The kind of job.")
     error_limit: ErrorLimit = setting("Bad rows to allow in all steps, besides those that follow an error hop.", "0")
     append_by: Literal["name", "position"] = setting("How the columns of several hops into one step line up.", "name")
@@ -20,15 +20,9 @@ class Transformation(Graph):
     receipts: bool = setting("Keep receipts and rejects. Without them, every file loads every time.", True)
     reload: Reload = setting("When to read a file again whose rows it has inserted into a table.", "ask")
     same_content: SameContent = setting("What to do with a copy, under another name, of a loaded file.", "ask")
-    serve_at: ServeAt | None = setting(SERVE_HELP["at"], None)
-    serve_certificates: str | None = setting(SERVE_HELP["certificates"], None)
-    serve_unencrypted: bool = setting(SERVE_HELP["unencrypted"], False)
-    serve_fallback: bool = setting(SERVE_HELP["fallback"], False)
 
-    @property
-    def serving(self) -> Serving:
-        return Serving(self.serve_at or "", self.serve_certificates or "", self.serve_unencrypted, self.serve_fallback)
 
+class Transformation(WithServing, _TransformationKeys):
     @property
     def may_add_to_files(self) -> bool:
         """Whether a run could leave rows in a file that the next run would not replace."""
