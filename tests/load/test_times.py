@@ -131,3 +131,48 @@ def test_a_time_of_day_does_not_lose_its_offset(db, cli, options):
     db("CREATE TABLE t (id int, at time)")
     result = cli.predicted_load(csv("10:00+05:00", "10:00Z", "11:00", "9:00 PM -03"), "--error-limit", 2, *options)
     assert (result.lines, stored(db)) == ([2, 5], ["10:00:00", "11:00:00"])
+
+
+TO_MOMENT = ["at=at::timestamptz", "at=to_timestamp(at, 'YYYY-MM-DD HH24:MI')"]
+AS_TEXT = ("--columns", "id,at text")
+
+
+@pytest.mark.parametrize("mapping", [*TO_MOMENT, "at=to_timestamp(at, 'YYYY-MM-DD HH24:MI')::timestamp"])
+@pytest.mark.parametrize("is_stated", [False, True])
+def test_a_clock_time_that_a_mapping_takes_through_timestamptz_stays_as_written(db, cli, mapping, is_stated):
+    db("CREATE TABLE t (id int, at timestamp)")
+    values = ["2024-03-31 02:30", "2024-03-31 03:30", "2024-10-27 02:30", "2024-07-01 10:00"]
+    zone = BERLIN if is_stated else with_server_zone(db, "Europe/Berlin")
+    cli.predicted_load(csv(*values) + "9,\n", *zone, *AS_TEXT, "--map", mapping)
+    assert stored(db) == [*(f"{each}:00" for each in values), None]
+
+
+@pytest.mark.parametrize("mapping", TO_MOMENT)
+def test_a_skipped_time_is_a_reject_when_the_mapping_makes_the_timestamptz(db, cli, mapping):
+    db("CREATE TABLE t (id int, at timestamptz)")
+    content = csv("2024-03-31 02:30", "2024-03-31 03:30")
+    result = cli.predicted_load(content, *BERLIN, *AS_TEXT, "--map", mapping, "--error-limit", 1)
+    assert result.reasons == ['"2024-03-31 02:30:00" does not exist in Europe/Berlin, whose clocks skip that time']
+    assert stored(db, "at AT TIME ZONE 'UTC'") == ["2024-03-31 01:30:00"]
+
+
+@pytest.mark.parametrize(
+    ("value", "mapping"),
+    [
+        ("2024-03-31T06:30+05:00", "at::timestamptz"),
+        ("1711848600", "to_timestamp(at::float8)"),
+        ("1711848600", "(SELECT to_timestamp(at::float8))"),
+    ],
+)
+def test_a_moment_that_a_mapping_makes_needs_a_zone_for_a_timestamp_column(db, cli, value, mapping):
+    db("CREATE TABLE t (id int, at timestamp, loaded timestamp)")
+    options = (*AS_TEXT, "--map", f"at={mapping}", "--map", "loaded=now()", "--error-limit", 5)
+    error = cli.load(csv(value), *options).error
+    assert ("The mapping for at gives" in error, "--time-zone NAME" in error, db.count()) == (True, True, 0)
+    cli.load(csv(value), *options, *BERLIN)
+    assert stored(db) == ["2024-03-31 03:30:00"]
+
+
+def test_the_time_of_the_load_needs_no_zone(db, cli):
+    db("CREATE TABLE t (id int, loaded timestamp)")
+    assert cli.load("id\n1\n", "--map", "loaded=now()").counts == {"inserted": 1}

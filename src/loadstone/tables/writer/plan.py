@@ -73,7 +73,8 @@ class WritePlan:
             type = table.by_name[name].type
             if type.builtin in ("time", "timestamp", "timestamptz") and name not in self.unknown:
                 own = types.type_of(text, self.expression_inputs)
-                self.expressions[name] = type.cast(mapped_time(session, name, expression(text), own, type))
+                inputs = [each.column for each in self.expression_inputs]
+                self.expressions[name] = type.cast(mapped_time(session, name, text, inputs, own, type))
 
         self.where = _condition("the filter", target.where)
         self.filter_inputs = types.inputs([self.where]) if self.where else []
