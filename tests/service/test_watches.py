@@ -199,6 +199,19 @@ def test_files_that_return_to_an_empty_mount_point_do_not_load_again(watch, db):
     assert (watch.turn(), db.rows()) == ([], [(1,), (2,)])
 
 
+def test_a_remount_that_changes_the_inode_numbers_loads_nothing_again(watch, db):
+    watch.start(reload="always")
+    write("in/a.csv", "id\n1\n")
+    watch.turn()
+    with watch.here.store.transaction() as store:
+        (row,) = store.execute("SELECT job_key, watched FROM schedules WHERE watched IS NOT NULL").fetchall()
+        state = WatchState.from_json(row["watched"])
+        state.seen = state.loaded = {path: f"9{stamp}" for path, stamp in state.loaded.items()}
+        state.save(store, row["job_key"])
+    write("in/b.csv", "id\n2\n")
+    assert (watch.turn(), db.rows()) == ([], [(1,), (2,)])
+
+
 def test_only_the_latest_missing_files_are_remembered(monkeypatch):
     monkeypatch.setattr("loadstone.service.running.watch_state._REMEMBERED_MISSING", 2)
     state = WatchState(loaded=dict.fromkeys("abcde", "1"))

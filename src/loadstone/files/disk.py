@@ -158,6 +158,11 @@ def _version(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def differ_only_by_inode(stamp: str, other: str) -> bool:
+    """Some file systems number their files afresh at each mount."""
+    return stamp.count(":") == 3 and stamp.partition(":")[2] == other.partition(":")[2]
+
+
 @contextmanager
 def _errors(path: str, verb: str = "read") -> Iterator[None]:
     try:

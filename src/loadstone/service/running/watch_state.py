@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from psycopg.types.json import Json
 
+from loadstone.files.disk import differ_only_by_inode
 from loadstone.load.document import Load
 from loadstone.runtime.errors import LoadstoneError, UnknownOutcomeError, error_from_json
 from loadstone.service.definitions import jobs
@@ -65,6 +66,16 @@ class WatchState:
 
     def save(self, db: Db, job: int) -> None:
         db.execute("UPDATE schedules SET watched = %s WHERE job_key = %s", [Json(asdict(self)), job])
+
+    def follow_remount(self) -> None:
+        """A file on disk that is seen with a new inode number, and nothing else new, keeps its outcome."""
+        for path, stamp in self.seen.items():
+            if "://" in path:
+                continue
+            if differ_only_by_inode(stamp, self.loaded.get(path, "")):
+                self.loaded[path] = stamp
+            if (retry := self.retries.get(path)) and differ_only_by_inode(stamp, retry.stamp):
+                retry.stamp = stamp
 
     def forget_missing(self, now: float, takes_all: bool) -> None:
         """Keeps the files that went missing last, and never only some of those that went at once.

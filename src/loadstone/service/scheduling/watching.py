@@ -101,6 +101,7 @@ def _act(db: Db, job: Row, document: Load, state: WatchState, found: Stamps) -> 
         state.record(db, last, {})
     now, takes_all = job["now"].timestamp(), needs_all_files(document)
     _clear_problems_of_missing_files(db, job["key"], state)
+    state.follow_remount()
     state.forget_missing(now, takes_all)
     files = state.files_to_load(complete, job["version"], now)
     # A replace waits until no file is being written.
