@@ -149,10 +149,28 @@ def test_a_quotient_is_a_number_in_a_workbook(cli, out):
     ("query", "values"),
     [
         ("FROM input WHERE n > 0", ["10.5", "1.1", "1.10", "9"]),
-        ("FROM input ORDER BY 2", ["1.1", "1.1", "9", "10.5"]),
-        ("SELECT DISTINCT * EXCLUDE (n) FROM input ORDER BY ALL", ["1.1", "9", "10.5"]),
+        ("FROM input ORDER BY 2, 1", ["1.1", "1.10", "9", "10.5"]),
+        ("FROM input WHERE a < 9 ORDER BY n DESC", ["1.10", "1.1"]),
+        ("SELECT n / 2, a AS b FROM input WHERE n IN (SELECT n FROM input WHERE a < 2) ORDER BY b, n", ["1.1", "1.10"]),
+        ("WITH w AS (SELECT n, a AS b FROM input) SELECT b FROM (FROM w) WHERE n = 3", ["1.10"]),
+        ("SELECT x.a, y.a FROM input x JOIN input y ON y.n = x.n + 1 ORDER BY x.n", ["1.1", "1.10", "9"]),
+        ("FROM input x JOIN input y ON y.n = x.n + 1 AND x.a > 0 ORDER BY x.n", ["1.1", "1.10", "9"]),
+        ("SELECT a FROM input WHERE n = 3 UNION ALL SELECT a FROM input WHERE n = 2", ["1.10", "1.1"]),
+        ("SELECT n, a FROM input WHERE a < 2 GROUP BY n, a ORDER BY n", ["1.1", "1.10"]),
+        ("SELECT DISTINCT n, a FROM input WHERE a < 2 ORDER BY n", ["1.1", "1.10"]),
+        ("SELECT count(*) FROM (SELECT DISTINCT a FROM input)", ["3"]),
+        ("SELECT a, count(*) FROM input GROUP BY a ORDER BY a", ["2", "1", "1"]),
+        ("SELECT * REPLACE (9.00 AS a) FROM input WHERE a < 2", ["9.00", "9.00"]),
+        ("SELECT DISTINCT * FROM input WHERE a > 2 ORDER BY n", ["10.5", "9"]),
     ],
 )
-def test_a_sql_step_passes_on_a_column_that_it_does_not_use(out, query, values):
+def test_each_number_that_a_sql_step_selects_keeps_its_scale(out, query, values):
     write("in.csv", "n,a\n1,10.5\n2,1.1\n3,1.10\n4,9\n")
     assert [row[-1] for row in out(step("S", "sql", query=query))] == values
+
+
+@pytest.mark.parametrize("query", ["SELECT DISTINCT * FROM input", "FROM input UNION FROM input"])
+def test_a_query_that_cannot_keep_two_scales_apart_fails(cli, query):
+    write("in.csv", "n,a\n1,10.5\n2,1.1\n3,1.10\n")
+    failed = cli.graph(transformation(READ, step("S", "sql", query=query), OUT))
+    assert "The column a has both 1.1 and 1.10" in failed.json["error"]

@@ -11,7 +11,7 @@ from typing import Any
 from loadstone.runtime import sqltext
 from loadstone.runtime.errors import UsageError
 from loadstone.transformation import exact_sql
-from loadstone.transformation.rows import ROW, Rows, quoted, shape_of
+from loadstone.transformation.rows import Rows, quoted, shape_of
 from loadstone.transformation.sql_types import (
     MAX_DIGITS,
     QUOTIENT,
@@ -86,28 +86,6 @@ def column_for(workspace: Workspace, rows: Rows, expression: str) -> str:
     type = workspace.columns_of(f"SELECT {value} FROM {shape_of(rows)}")[0][1]
     used = [rows.columns.get(rows.find(name) or "", "") for name in sqltext.names_in(expression)]
     return with_own_scales(exact.text, type, type == QUOTIENT or any(map(is_quotient, used)))
-
-
-def scales_restored(workspace: Workspace, result: Rows, sources: list[Rows]) -> Rows:
-    """A query sees DECIMAL columns. Give each number that it passed on its scale again, and trim its quotients."""
-    columns, joins = [], []
-    known = [(rows, name) for rows in sources for name, type in rows.columns.items() if has_own_scales(type)]
-    for index, (name, type) in enumerate(result.columns.items()):
-        alike = sorted((each for each in known if each[0].type(each[1]) == type), key=lambda each: each[1] != name)
-        text = f"__text(a.{quoted(name)})"
-        for rows, source in alike[:1]:
-            texts = (
-                f"SELECT {rows.sql(source)} AS v, arg_min({rows.text(source)}, {ROW}) AS t FROM {rows.view} GROUP BY 1"
-            )
-            joins.append(f"LEFT JOIN ({texts}) s{index} ON s{index}.v = a.{quoted(name)}")
-            text = f"coalesce(s{index}.t, {text})"
-        if alike or type == QUOTIENT:
-            divided = is_quotient(alike[0][0].columns[alike[0][1]]) if alike else True
-            columns.append(f"{with_own_scales(text, type, divided)} AS {quoted(name)}")
-    if not columns:
-        return result
-    query = f"SELECT a.* REPLACE ({', '.join(columns)}) FROM {result.view} a {' '.join(joins)}"
-    return workspace.view(query, result, is_in_order=not joins)
 
 
 def _kept_exact(workspace: Workspace, rows: Rows, expression: str) -> str:

@@ -10,7 +10,7 @@ from pydantic import model_validator
 from loadstone.runtime import sqltext
 from loadstone.runtime.documents import Model, Several, setting
 from loadstone.runtime.errors import Fix, LoadstoneError, UsageError
-from loadstone.transformation import decimals, exact_sql, sql_types
+from loadstone.transformation import decimals, exact_sql, own_scales, sql_types
 from loadstone.transformation.computing import parenthesized
 from loadstone.transformation.context import StepContext
 from loadstone.transformation.row_step import RowStep
@@ -277,15 +277,15 @@ class Sql(RowStep):
         workspace, stated = ctx.workspace, parenthesized(statements[0])
         is_used = exact_sql.may_use(workspace, stated)
 
-        def query(sql: str, source: Callable[[Rows], str]) -> str:
+        def query(sql: str, source: Callable[[Rows], str], has_texts: bool = False) -> str:
             named = [
-                f"{quoted(name)} AS (SELECT {_values(rows, is_used)} FROM {source(rows)})"
+                f"{quoted(name)} AS (SELECT {_values(rows, is_used, has_texts)} FROM {source(rows)})"
                 for name, rows in tables.items()
             ]
             return f"{'WITH ' * bool(named)}{', '.join(named)} FROM {sql}"
 
         # Rewriting would change the name of a column that has no alias.
-        names = ", ".join(quoted(name) for name, _ in workspace.columns_of(query(stated, shape_of)))
+        names = [name for name, _ in workspace.columns_of(query(stated, shape_of))]
         exact = exact_sql.query(workspace, stated)
         if exact != stated:
             try:
@@ -293,12 +293,29 @@ class Sql(RowStep):
             except duckdb.BinderException:
                 # An average of times has no sum to divide.
                 exact = exact_sql.query(workspace, stated, averages=False)
-            exact = f"({exact}\n) renamed({names})"
-        decimals.refuse_rounding(workspace, query(exact, shape_of))
-        rows = ctx.stored(query(exact, lambda rows: f"{rows.view} {rows.order}"))
-        return decimals.scales_restored(workspace, rows, list(tables.values()))
+        final = _renamed(exact, names)
+        decimals.refuse_rounding(workspace, query(final, shape_of))
+        numbers = {name for rows in tables.values() for name in _numbers(rows, is_used)}
+        carrying = own_scales.with_text_columns(workspace, exact, numbers) if numbers else None
+        if carrying:
+            plain = workspace.columns_of(query(final, shape_of))
+            all_names = own_scales.column_names(workspace, query(f"({carrying}\n)", shape_of, True), plain)
+            carrying = _renamed(carrying, all_names) if all_names else None
+        rows = ctx.stored(query(carrying or final, lambda rows: f"{rows.view} {rows.order}", bool(carrying)))
+        if not carrying:
+            own_scales.refuse_lost_scales(workspace, rows, list(tables.values()))
+        return own_scales.restored(workspace, rows, list(tables.values()))
 
 
-def _values(rows: Rows, is_used: Callable[[str], bool]) -> str:
+def _renamed(query: str, names: list[str]) -> str:
+    return f"({query}\n) renamed({', '.join(map(quoted, names))})"
+
+
+def _numbers(rows: Rows, is_used: Callable[[str], bool]) -> list[str]:
+    return [name for name, type in rows.columns.items() if sql_types.has_own_scales(type) and is_used(name)]
+
+
+def _values(rows: Rows, is_used: Callable[[str], bool], has_texts: bool) -> str:
     values = {name: rows.sql(name) if is_used(name) else quoted(name) for name in rows.columns}
+    values |= {own_scales.text_column(name): quoted(name) for name in _numbers(rows, is_used) if has_texts}
     return ", ".join(f"{value} AS {quoted(name)}" for name, value in values.items()) or "NULL"
