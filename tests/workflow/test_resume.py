@@ -20,6 +20,7 @@ from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.long_lists import CheckpointWriter, LongList, with_lists
 from loadstone.workflow.document import Workflow
 from loadstone.workflow.engine import run_workflow
+from loadstone.workflow.steps.files import FindFiles
 from tests.support.database import wait_until
 from tests.support.graphs import saved, step, transformation, workflow
 from tests.support.loadstone import is_alive, start, write
@@ -195,6 +196,46 @@ def test_files_that_were_moved_before_a_kill_are_still_loaded(cli, db, sftp, kil
         assert "Killed" in cli.graph(job).error
     result = cli.graph(job, *options)
     assert (result.counts, "has not loaded" in result.err) == ({"inserted": 3}, False)
+
+
+GATE = step("Gate", "find_files", path="open", result_files="keep")
+FETCH, LOAD = step("Fetch", "move", path="out/", to="in"), step("Load", "load", target="t", reload="always")
+
+
+@pytest.mark.parametrize("way", ["fails", "killed", "called", "unpacked"])
+def test_a_new_run_loads_the_files_that_a_run_fetched_and_never_came_to_load(cli, db, killed_after, way):
+    db("CREATE TABLE t (id int)")
+
+    def arrive(number):
+        Path("out").mkdir(exist_ok=True)
+        if way != "unpacked":
+            return write(f"out/{number}.csv", f"id\n{number}\n")
+        with zipfile.ZipFile(f"out/{number}.zip", "w") as archive:
+            return archive.writestr(f"{number}.csv", f"id\n{number}\n")
+
+    steps = [FETCH, *[step("Unzip", "unzip", to="plain", delete_source=True)] * (way == "unpacked"), GATE]
+    steps = [step("Call", "workflow", job=saved("inner.yaml", workflow(*steps)))] if way == "called" else steps
+    job = workflow(*steps, LOAD)
+    arrive(1)
+    if way == "killed":
+        write("open", "")
+        with killed_after(FindFiles, "run", times=1):
+            assert "Killed" in cli.graph(job).error
+    else:
+        assert "Gate" in cli.graph(job).error
+    write("open", ""), arrive(2)
+    result = cli.graph(job)
+    assert (db.rows(), "has not loaded" in result.err) == ([(1,), (2,)], False)
+
+
+@pytest.mark.parametrize("between", [[], [step("Copy", "copy", to="work")]])
+def test_a_run_that_fails_after_its_load_leaves_no_file_for_the_next(cli, db, between):
+    db("CREATE TABLE t (id int)")
+    job = workflow(FETCH, *between, LOAD, GATE)
+    for number in (1, 2):
+        write(f"out/{number}.csv", f"id\n{number}\n")
+        assert "Gate" in cli.graph(job).error
+    assert db.rows() == [(1,), (2,)]
 
 
 @pytest.fixture

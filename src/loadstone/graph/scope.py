@@ -45,6 +45,8 @@ class Scope:
     given_connections: Mapping[str, str]
     # The steps that called this job, outermost first.
     callers: tuple[str, ...] = ()
+    # Whether a caller may load the result files that this job hands back.
+    is_before_load: bool = False
 
     @classmethod
     def of(cls, job: Graph, context: RunContext, launch: Launch, journal: Journal) -> "Scope":

@@ -1,4 +1,4 @@
-"""Result files that a step failed to load. They are kept in the checkpoint until a later run has loaded them."""
+"""Result files that were fetched or failed to load. They are kept in the checkpoint until a run has loaded them."""
 
 import threading
 from collections.abc import Iterable

@@ -12,6 +12,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from loadstone.graph.document import reached
 from loadstone.graph.file_set import FileStores
 from loadstone.graph.results import Result, ResultFile, ResultRows, each_once
 from loadstone.graph.scope import SEPARATOR, Scope
@@ -21,10 +22,12 @@ from loadstone.runtime.context import Callee, RunContext
 from loadstone.runtime.documents import Seconds, setting
 from loadstone.runtime.errors import LoadstoneError, UnknownOutcomeError, UsageError
 from loadstone.runtime.events import Level, Log
+from loadstone.runtime.wording import listed
 from loadstone.tables.commit_outcome import CommitLog
 from loadstone.tables.report import LoadReport
 
 Inherit = Literal["variables", "parameters", "nothing"]
+_LOADING_STEPS = ("load", "transformation", "unzip", "workflow")
 
 
 @dataclass
@@ -116,12 +119,18 @@ class StepRun:
         facts = [self._scope.full_name(self.name), settings.model_dump_json(), parameters]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
+    def has_unloaded_copies(self, signature: str) -> bool:
+        return any(file.fetched_by == signature for file in self._scope.journal.unloaded.left_by_earlier_run())
+
     def unloaded_copies(self, signature: str) -> list[ResultFile]:
         """What this step fetched in an earlier run that did not load it, as far as it is still there."""
         unloaded = self._scope.journal.unloaded
         own = {file: self._as_it_is(file) for file in unloaded.left_by_earlier_run() if file.fetched_by == signature}
         unloaded.remove(file for file, current in own.items() if not current)
-        return [current for current in own.values() if current]
+        found = [current for current in own.values() if current]
+        if paths := [file.path for file in found]:
+            self.log(f"An earlier run failed to load {listed(paths, 5)}, so this run takes that too.")
+        return found
 
     def note_move(self, file: ResultFile, progress: Any) -> None:
         """Call it before the file's source goes. If the step never ends, `unloaded_copies` then has the file."""
@@ -154,6 +163,10 @@ class StepRun:
             raise
         unloaded.remove(self.result.files)
 
+    def note_loaded(self, files: list[ResultFile]) -> None:
+        """For a step that has found the files by a path of its own."""
+        self._scope.journal.unloaded.remove(files)
+
     def _corrected(self, file: ResultFile) -> ResultFile:
         current = self._as_it_is(file) or file
         if current != file:
@@ -173,7 +186,15 @@ class StepRun:
         offered = {"variables": self.variables.own, "parameters": self._scope.job.parameters, "nothing": ()}[inherit]
         inherited = {name: self.variables.get(name, "") for name in callee.job.parameters if name in offered}
         chosen = {name: value for each in (inherited, values) for name, value in each.items() if value}
-        return self._scope.enter(callee, self.name, dict(values) | chosen, self.context)
+        scope = self._scope.enter(callee, self.name, dict(values) | chosen, self.context)
+        return replace(scope, is_before_load=is_before_load(self._scope, self.name))
+
+
+def is_before_load(scope: Scope, step: str) -> bool:
+    """Whether a later step may load this one's result files."""
+    following = {name: [hop.to for hop in hops] for name, hops in scope.job.hops_from.items()}
+    later = (scope.job.by_name[name].type for name in reached(following[step], following))
+    return scope.is_before_load or any(type in _LOADING_STEPS for type in later)
 
 
 def call_id(step: uuid.UUID, row: int) -> uuid.UUID:

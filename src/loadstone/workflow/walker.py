@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
 from loadstone.graph.document import reached
 from loadstone.graph.results import Result, each_once
@@ -16,7 +16,7 @@ from loadstone.runtime.events import StepStatus
 from loadstone.workflow.attempt import StepAttempt
 from loadstone.workflow.checkpoint import Checkpoint, Json, PendingStep
 from loadstone.workflow.document import is_followed
-from loadstone.workflow.step import Outcome, WorkflowStep, call_id
+from loadstone.workflow.step import Outcome, WorkflowStep, call_id, is_before_load
 
 _TICK_SECONDS = 0.05
 _MAX_BRANCHES = 200
@@ -60,6 +60,7 @@ class Walker:
         self._joins = {name for name, step in self._job.by_name.items() if step.type == "join"}
         self._following = {name: [hop.to for hop in hops] for name, hops in self._job.hops_from.items()}
         self._can_reach = cache(lambda step, join: join in reached([step], self._following | {join: []}))
+        self._is_before_load = cache(partial(is_before_load, scope))
         scope.variables.update(checkpoint.variables)
         if gone := [pending.step for pending in checkpoint.waiting if pending.step not in self._job.by_name]:
             raise LoadstoneError(f"The run stopped at {gone[0]}, which the job no longer has. Start it afresh.")
@@ -218,6 +219,7 @@ class Walker:
         )
         steps = [pending.next(hop.to, f"{index} {has_succeeded}", self._result) for index, hop in enumerate(hops)]
         if has_succeeded:
+            self._note_fetched_files(pending, self._result)
             return steps
         reason = str(attempt.error or attempt.outcome.refusal)
         if not pending.follows_error:
@@ -233,6 +235,15 @@ class Walker:
             steps = [replace(each, refused=replace(pending, refused=None)) for each in steps]
         self._is_aborted |= step.type == "abort"
         return steps
+
+    def _note_fetched_files(self, pending: PendingStep, result: Result) -> None:
+        """A file's source may be gone by now, so a new run must learn of the file until a step has loaded it."""
+        before = pending.result.files
+        if result.files is before or pending.follows_error or not self._is_before_load(pending.step):
+            return
+        unloaded, paths, known = self._scope.journal.unloaded, {file.path for file in result.files}, set(before)
+        unloaded.remove(file for file in before if file.path not in paths)
+        unloaded.add(file for file in result.files if file.fetched_by and file not in known)
 
     def _fail(self, resumes_at: PendingStep, pending: PendingStep, reason: str) -> None:
         if len(self._errors) < _MAX_ERRORS:

@@ -6,6 +6,7 @@ import zipfile
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, BinaryIO
 
@@ -16,7 +17,7 @@ from loadstone.files.source import CHUNK_BYTES, SourceFile, printable
 from loadstone.graph import delivery
 from loadstone.graph.delivery import IF_EXISTS, IfExists, Stamping
 from loadstone.graph.file_set import NameFilter, Regex, SelectedFile
-from loadstone.graph.results import ResultFile
+from loadstone.graph.results import ResultFile, each_once
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.documents import setting
 from loadstone.runtime.errors import LoadstoneError
@@ -118,13 +119,16 @@ class Unzip(_Archiving):
 
     def run(self, run: StepRun) -> Outcome:
         with run.loading_result_files():
-            return super().run(run)
+            made = super().run(run).files or []
+        signature = run.signature(self)
+        made = [replace(file, fetched_by=signature) for file in made]
+        return Outcome(files=each_once([*run.unloaded_copies(signature), *made]))
 
     def make(self, run: StepRun) -> tuple[list[ResultFile], list[ResultFile]]:
         archives, made, read = Archives(self.size_limit << 20), list[ResultFile](), list[ResultFile]()
         run.resources.callback(archives.close)
         folder = run.stores.location(self.to, self.to_connection)
-        for each in self.files(run):
+        for each in self.files(run, may_be_none=run.has_unloaded_copies(run.signature(self))):
             members, is_whole = self._members(archives, each.file), True
             for member in members:
                 location = folder.below(member.location.replace("\\", "/"))

@@ -136,6 +136,7 @@ class LoadStep(Call):
         files = [
             ResultFile(path, job.source.connection, each.stamp, each.place) for path, each in report.outcomes.items()
         ]
+        run.note_loaded(files)
         return replace(run.result, files=[] if job.source.command or job.source.database else files)
 
     def _load(self, run: StepRun, values: dict[str, str]) -> tuple[Load, dict[str, str] | None]:

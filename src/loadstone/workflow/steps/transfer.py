@@ -14,7 +14,7 @@ from loadstone.runtime.documents import setting
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.events import Level
 from loadstone.runtime.long_lists import LongList
-from loadstone.runtime.wording import counted, listed
+from loadstone.runtime.wording import counted
 from loadstone.workflow.step import Outcome, StepRun
 from loadstone.workflow.steps.files import OnFiles
 
@@ -73,8 +73,6 @@ class _Transfer(Stamping, OnFiles):
         run.end_moves(signature)
         if len(files) != 1:
             run.log(f"{'Moved' if self.deletes_source else 'Copied'} {counted(len(made), 'file')}.")
-        if paths := [file.path for file in unloaded.values()]:
-            run.log(f"An earlier run failed to load {listed(paths, 5)}, so this run takes that too.")
         return Outcome(files=each_once([*unloaded.values(), *made]))
 
     def _targets(self, run: StepRun, files: list[SelectedFile]) -> list[Location]:
