@@ -200,10 +200,9 @@ def describe(session: Session, oid: int) -> Table:
     ((schema, name, kind, is_rewritten, before, triggers),) = session.rows(
         q(_TABLE_FACTS, table=oid, row_security=server.row_security())
     )
-    columns = [
-        Column(column, types.of(type_oid, modifier), *facts)
-        for column, type_oid, modifier, *facts in session.rows(q(_COLUMNS, table=oid, facts=server.column_facts()))
-    ]
+    rows = session.rows(q(_COLUMNS, table=oid, facts=server.column_facts()))
+    types.fetch((type_oid, modifier) for _, type_oid, modifier, *_ in rows)
+    columns = [Column(column, types.of(type_oid, modifier), *facts) for column, type_oid, modifier, *facts in rows]
     key = server.distribution_key(session.connection, oid)
     dropping = {
         trigger: {event for event, bit in _TRIGGER_EVENTS.items() if int(bits) & bit}

@@ -1,5 +1,6 @@
 """Column types as the catalog knows them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import psycopg
@@ -12,10 +13,11 @@ from loadstone.runtime import sqltext
 from loadstone.runtime.errors import UsageError
 
 _DESCRIBE = """
-    SELECT format_type(t.oid, %(modifier)s::int), format_type(t.oid, -1),
+    SELECT t.oid, modifier, format_type(t.oid, modifier), format_type(t.oid, -1),
            CASE WHEN t.typnamespace = 11 THEN t.typname::text ELSE '' END, t.typcategory::text,
            t.typbasetype, t.typtypmod
-    FROM pg_type t WHERE t.oid = %(oid)s::oid"""
+    FROM (SELECT unnest(%s::oid[]) AS type, unnest(%s::int[]) AS modifier) wanted
+    JOIN pg_type t ON t.oid = wanted.type"""
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,14 @@ class Types:
         self._by_name = {"text": TEXT}
 
     def of(self, oid: int, modifier: int) -> SqlType:
-        if (oid, modifier) not in self._by_oid:
-            ((declared, bare, builtin, category, base, base_modifier),) = self._session.rows(
-                _DESCRIBE, {"oid": oid, "modifier": modifier}
-            )
+        self.fetch([(oid, modifier)])
+        return self._by_oid[oid, modifier]
+
+    def fetch(self, types: Iterable[tuple[int, int]]) -> None:
+        """Look up these OIDs with their modifiers in one query, so that `of` needs none."""
+        unknown = {each for each in types if each not in self._by_oid}
+        rows = self._session.rows(_DESCRIBE, [list(each) for each in zip(*unknown, strict=True)]) if unknown else []
+        for oid, modifier, declared, bare, builtin, category, base, base_modifier in rows:
             # In a locale with a decimal comma, money has a format of its own, and 1.50 would be 150.
             if builtin == "money" and ".5" not in self._session.value("SELECT 0.5::numeric::money::text"):
                 builtin = ""
@@ -97,7 +103,6 @@ class Types:
                 inner = self.of(base, base_modifier)
                 found = SqlType(declared, inner.bare, inner.builtin, inner.category, inner.modifier, is_domain=True)
             self._by_oid[oid, modifier] = found
-        return self._by_oid[oid, modifier]
 
     def named(self, name: str) -> SqlType:
         if name not in self._by_name:
