@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-from psycopg.sql import Identifier
+from psycopg.sql import Composable, Identifier, Literal
 
 from loadstone.database.catalog import LINEAGE_COLUMNS, RECEIPT, Table
 from loadstone.database.compose import q
@@ -65,3 +65,7 @@ def highest_receipt(session: Session, table: Table) -> int:
     if not session.value("SELECT has_column_privilege(%s::oid, %s, 'SELECT')", [table.oid, RECEIPT]):
         return 0
     return int(session.value(q("SELECT coalesce(max({}), 0) FROM {}", Identifier(RECEIPT), table.identifier)))
+
+
+def has_receipt(numbers: list[int], alias: str = "into_table") -> Composable:
+    return q("{} = ANY({}::bigint[])", Identifier(alias, RECEIPT), Literal(numbers))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import chain, count
+from typing import TYPE_CHECKING
 
 from loadstone.database.catalog import Table
 from loadstone.database.compose import q
@@ -20,17 +21,18 @@ from loadstone.tables.checks.results import CheckResult
 from loadstone.tables.commit_outcome import ReceiptKey
 from loadstone.tables.counts import Counts
 from loadstone.tables.destination import Destination
-from loadstone.tables.lineage import LINEAGE_SOURCES, Lineage, RowOrigins, highest_receipt
+from loadstone.tables.lineage import LINEAGE_SOURCES, Lineage, RowOrigins, has_receipt, highest_receipt
 from loadstone.tables.outdated_rejects import close_outdated_rejects
 from loadstone.tables.related_tables import table_family
 from loadstone.tables.report import FileReport, FileStatus, TableReport
 from loadstone.tables.target import Target
-from loadstone.tables.undo.recording import UndoRecorder
-from loadstone.tables.undo.row_search import has_receipt
 from loadstone.tables.writer.plan import WritePlan
 from loadstone.tables.writer.source_types import SourceColumns
 from loadstone.tables.writer.stored_rows import RowSplit
 from loadstone.tables.writer.writer import TableWriter
+
+if TYPE_CHECKING:
+    from loadstone.tables.undo.recording import UndoRecorder
 
 
 @dataclass(frozen=True)
@@ -231,6 +233,8 @@ class TableSink:
         # The rows of a partition are also its parent's, so the two may not share a number.
         highest = max(highest, store.highest_among(table_family(self._session, table)))
         self._lineage = Lineage(partial(store.reserve_number, highest))
+        from loadstone.tables.undo.recording import UndoRecorder
+
         self._recorder = UndoRecorder(destination, self.table, self.target, self._lineage)
 
     def _numbered(self, receipts: list[Receipt]) -> list[Receipt]:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from psycopg.sql import SQL, Composable, Identifier, Literal
+from psycopg.sql import SQL, Composable, Identifier
 
 from loadstone.database.catalog import RECEIPT, Table
 from loadstone.database.compose import names, q
 from loadstone.database.session import Session
+from loadstone.tables.lineage import has_receipt
 from loadstone.tables.undo.records import XID_MASK, XidRange, is_written_by
 from loadstone.tables.writer.before_images import EXACT_TEXT, settings_in_force
 
@@ -22,10 +23,6 @@ class FoundRows:
     # How many were last written by none of the transactions that were asked about.
     rewritten: int
     checksum: int | None
-
-
-def has_receipt(numbers: list[int], alias: str = "into_table") -> Composable:
-    return q("{} = ANY({}::bigint[])", Identifier(alias, RECEIPT), Literal(numbers))
 
 
 def find_rows(

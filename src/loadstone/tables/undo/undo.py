@@ -11,13 +11,14 @@ from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.wording import counted, listed, sentence
 from loadstone.tables.audit.receipts import UNDO, Receipt
 from loadstone.tables.destination import Destination
+from loadstone.tables.lineage import has_receipt
 from loadstone.tables.report import FileReport, FileStatus, TableReport
 from loadstone.tables.sink import TableSink
 from loadstone.tables.target import Target
 from loadstone.tables.undo.later_changes import LaterChanges, find_later_changes
 from loadstone.tables.undo.records import RowsRecord, WriteRecord
 from loadstone.tables.undo.restoration import Restoration, Scope
-from loadstone.tables.undo.row_search import has_receipt, xids_so_far
+from loadstone.tables.undo.row_search import xids_so_far
 from loadstone.tables.unit_of_work import UnitOfWork
 
 _FORCE = Fix(
