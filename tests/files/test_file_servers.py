@@ -9,8 +9,8 @@ from pyftpdlib.handlers import FTPHandler
 
 from loadstone.files import listing
 from loadstone.files.source import ChangedError
-from loadstone.runtime.connections import LoginError
 from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.login_errors import LoginError
 from loadstone.workflow.logins import try_login
 from tests.support.file_servers import PASSWORD, USER, two_step_sftp
 from tests.support.graphs import step, workflow

@@ -22,9 +22,9 @@ from loadstone.database.compose import joined, q
 from loadstone.database.external import require_postgres
 from loadstone.database.monitor import SessionMonitor
 from loadstone.database.notices import Notices
-from loadstone.runtime.connections import LoginError
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import Fix, LoadstoneError, TransientError, UsageError
+from loadstone.runtime.login_errors import LoginError
 from loadstone.runtime.serving import Serving, split_serving
 
 Query = str | Composable

@@ -14,8 +14,8 @@ from obstore import exceptions
 from loadstone.files.ranges import RangedFile
 from loadstone.files.source import CHUNK_BYTES, ChangedError, NotPermittedError, SourceFile, Store
 from loadstone.runtime.chunks import ChunkReader
-from loadstone.runtime.connections import LoginError
 from loadstone.runtime.errors import Fix, LoadstoneError, TransientError, UsageError
+from loadstone.runtime.login_errors import LoginError
 
 _RANGE_BYTES = 8 << 20
 _PART_BYTES = 16 << 20

@@ -12,8 +12,8 @@ from datetime import UTC, datetime
 from loadstone.files.servers import TIMEOUT_SECONDS, FileServer, Login, ServerFile
 from loadstone.files.source import CHUNK_BYTES, NotPermittedError, SourceFile, folder_of, printable
 from loadstone.runtime.chunks import ChunkReader
-from loadstone.runtime.connections import LoginError
 from loadstone.runtime.errors import Fix, LoadstoneError, TransientError
+from loadstone.runtime.login_errors import LoginError
 
 # One character for each byte, so that ftplib passes on names in any encoding.
 _WIRE_ENCODING = "latin-1"

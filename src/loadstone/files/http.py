@@ -9,8 +9,8 @@ from urllib.request import getproxies, proxy_bypass
 import urllib3
 
 from loadstone.runtime.access import PROXIED_CONNECT
-from loadstone.runtime.connections import LoginError
 from loadstone.runtime.errors import LoadstoneError, TransientError, UsageError
+from loadstone.runtime.login_errors import LoginError
 
 _TIMEOUT = urllib3.Timeout(connect=15, read=120)
 _MAX_REDIRECTS = 5

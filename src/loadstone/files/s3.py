@@ -22,8 +22,9 @@ from loadstone.files.ranges import RangedFile
 from loadstone.files.s3_upload import upload
 from loadstone.files.source import CHUNK_BYTES, ChangedError, NotPermittedError, SourceFile, Store, folder_of
 from loadstone.runtime.access import PROXIED_CONNECT
-from loadstone.runtime.connections import LoginError, checked_settings
+from loadstone.runtime.connections import checked_settings
 from loadstone.runtime.errors import Fix, LoadstoneError, TransientError, UsageError
+from loadstone.runtime.login_errors import LoginError
 from loadstone.runtime.wording import counted
 
 # Reads in a row that may bring no byte before the object is given up.

@@ -17,8 +17,8 @@ import paramiko
 
 from loadstone.files.servers import TIMEOUT_SECONDS, FileServer, Login, ServerFile
 from loadstone.files.source import CHUNK_BYTES, NotPermittedError, SourceFile, printable, unfinished_name
-from loadstone.runtime.connections import LoginError
 from loadstone.runtime.errors import Fix, LoadstoneError, TransientError
+from loadstone.runtime.login_errors import LoginError
 
 # Its thread would print a traceback for each error that it also raises.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())

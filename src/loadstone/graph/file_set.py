@@ -14,10 +14,10 @@ from loadstone.files.places import Location, Places
 from loadstone.files.source import SourceFile, from_printable
 from loadstone.graph.results import ResultFile
 from loadstone.runtime.addresses import shown_place
-from loadstone.runtime.connections import naming_connection
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.documents import Model, Texts, setting
 from loadstone.runtime.errors import Fix, LoadstoneError
+from loadstone.runtime.login_errors import naming_connection
 from loadstone.runtime.wording import listed
 
 

@@ -18,9 +18,9 @@ from loadstone.files.streams import StreamFile
 from loadstone.formats.arrow import SQL_TYPE, ipc_chunks
 from loadstone.load.document import Source
 from loadstone.runtime.addresses import without_secrets
-from loadstone.runtime.connections import naming_connection
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.login_errors import naming_connection
 from loadstone.runtime.serving import split_serving
 
 _HEAD_ROWS = 2000

@@ -11,9 +11,9 @@ from loadstone.files.streams import StreamFile, command_output
 from loadstone.load.document import Source
 from loadstone.load.sheets import by_sheet
 from loadstone.runtime.addresses import shown_place
-from loadstone.runtime.connections import naming_connection
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import Fix, LoadstoneError, StoppedError, UsageError
+from loadstone.runtime.login_errors import naming_connection
 
 _ALLOW_NOTHING = Fix("allow_nothing", "succeed when there is no file", True)
 

@@ -1,17 +1,15 @@
 """What every kind of connection has: a typed address, a form, a URL and a login test."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from loadstone.runtime.addresses import is_name
 from loadstone.runtime.context import RunContext
-from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.errors import UsageError
 
 Tls = Literal["off", "optional", "required", "verified"]
 # What a setting may ask of a connection. A step's setting names it as `pick="files connection"`.
@@ -31,23 +29,6 @@ _TLS_LABELS = {
 _KEYS_OF_ANY_KIND = ("database", "region", "host_key")
 # These are pasted into a URL as they are, so a plus in them is not a space.
 _PASTED_SETTINGS = ("token", "host_key", "sender")
-
-
-class LoginError(LoadstoneError):
-    """A server refused the user, the password or the key."""
-
-    kind = "login"
-
-
-@contextmanager
-def naming_connection(stated: str | None) -> Iterator[None]:
-    """Says which connection a refused login came from, if the job gave it by name."""
-    try:
-        yield
-    except LoginError as error:
-        if stated and is_name(stated):
-            error.within(f"Connection {stated}")
-        raise
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from loadstone.database.external.dialects import commits_itself
 from loadstone.database.session import Session
 from loadstone.database.sessions import Sessions
 from loadstone.runtime.addresses import is_name
-from loadstone.runtime.connections import naming_connection
 from loadstone.runtime.errors import Fix, LoadstoneError, UnknownOutcomeError
 from loadstone.runtime.events import Committing
 from loadstone.runtime.interrupts import interrupts_ignored, soften_next_interrupt
+from loadstone.runtime.login_errors import naming_connection
 from loadstone.tables.audit.schema import lock_table
 from loadstone.tables.commit_outcome import CommitLog, Outcome, ReceiptKey, TransactionKey, find_outcome
 from loadstone.tables.destination import Destination

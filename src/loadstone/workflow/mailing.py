@@ -12,8 +12,9 @@ from email.header import Header
 from email.message import EmailMessage
 from urllib.parse import unquote, urlsplit
 
-from loadstone.runtime.connections import LoginError, settings_of
+from loadstone.runtime.connections import settings_of
 from loadstone.runtime.errors import Fix, LoadstoneError, TransientError, UsageError
+from loadstone.runtime.login_errors import LoginError
 
 # TLS from the first byte. On any other port it starts with STARTTLS.
 _TLS_PORT = 465

@@ -18,9 +18,9 @@ import pyarrow as pa
 from loadstone.database.external import dialects
 from loadstone.database.external.address import ExternalAddress
 from loadstone.database.queries import QueryResult, is_number
-from loadstone.runtime.connections import LoginError
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import Fix, LoadstoneError, TransientError, UsageError
+from loadstone.runtime.login_errors import LoginError
 from loadstone.runtime.wording import shortened
 
 CONNECT_SECONDS = 10

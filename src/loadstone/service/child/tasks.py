@@ -49,7 +49,7 @@ def _job_in(document: dict[str, Any]) -> Any:
 
 def notify(request: Request, context: RunContext) -> Any:
     """Returns the mail addresses that were refused while others got the mail, each with the server's reply."""
-    from loadstone.runtime.connections import naming_connection
+    from loadstone.runtime.login_errors import naming_connection
     from loadstone.workflow import mailing, webhooks
 
     message = request["message"]

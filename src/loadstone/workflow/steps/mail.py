@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BeforeValidator
 from loadstone.files.source import printable
 from loadstone.graph.file_set import FileSet, SelectedFile
 from loadstone.runtime.addresses import without_secrets
-from loadstone.runtime.connections import naming_connection
 from loadstone.runtime.documents import Texts, as_list, setting
 from loadstone.runtime.errors import LoadstoneError
+from loadstone.runtime.login_errors import naming_connection
 from loadstone.runtime.parameters import fill_html
 from loadstone.runtime.wording import listed
 from loadstone.workflow import mailing
