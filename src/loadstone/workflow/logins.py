@@ -1,7 +1,7 @@
 """The registry of connection kinds, and testing a connection of any kind."""
 
 from loadstone.database.address import DatabaseAddress
-from loadstone.database.external import EXTERNAL_KINDS
+from loadstone.database.external.kinds import EXTERNAL_KINDS
 from loadstone.files.kinds import STORE_KINDS
 from loadstone.files.kinds.pgp import PgpAddress
 from loadstone.runtime.connections import Address

@@ -1,14 +1,20 @@
 """Databases that are not PostgreSQL. Jobs read them and run SQL in them, but load no tables there."""
 
-from loadstone.database.external.kinds import ExternalKind, MySqlAddress, OracleAddress, SqliteAddress, SqlServerAddress
+from typing import TYPE_CHECKING
+
 from loadstone.runtime.errors import UsageError
 
-EXTERNAL_KINDS: tuple[type[ExternalKind], ...] = (MySqlAddress, SqliteAddress, SqlServerAddress, OracleAddress)
+if TYPE_CHECKING:
+    from loadstone.database.external.kinds import ExternalKind
 
 
-def external_kind(url: str) -> type[ExternalKind] | None:
+def external_kind(url: str) -> "type[ExternalKind] | None":
     scheme, mark, _ = url.partition("://")
-    return next((kind for kind in EXTERNAL_KINDS if mark and scheme in kind.schemes), None)
+    if not mark or scheme in ("postgres", "postgresql"):
+        return None
+    from loadstone.database.external.kinds import EXTERNAL_KINDS
+
+    return next((kind for kind in EXTERNAL_KINDS if scheme in kind.schemes), None)
 
 
 def require_postgres(url: str) -> None:

@@ -113,3 +113,6 @@ class SqliteAddress(ExternalKind):
         if not (path := unquote(url.removeprefix("sqlite://"))):
             raise UsageError("The SQLite address names no file. Write sqlite:///FOLDER/FILE.")
         return cls.from_fields({"database": path[1:] if path.startswith("//") else path}, {}), ""
+
+
+EXTERNAL_KINDS: tuple[type[ExternalKind], ...] = (MySqlAddress, SqliteAddress, SqlServerAddress, OracleAddress)
