@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import msgspec
 
 from loadstone.formats import json_objects
-from loadstone.formats.batch import Batch, Hints, Layout, Source
+from loadstone.formats.batch import Batch, Hints, Layout, PassedOver, Source
 from loadstone.formats.encoding import as_utf8
 from loadstone.formats.json_objects import OBJECT, Flattener, ObjectTable, numbered_blocks
 from loadstone.formats.json_stream import JsonStream, Path
@@ -25,6 +26,8 @@ class JsonReader:
 
     def __init__(self, source: Source, options: ReadOptions, hints: Hints) -> None:
         self._source, self._options = source, options
+        # As far as the latest reading has come.
+        self._passed_over: list[PassedOver] = []
         self._steps = steps_of(options.records) if options.records else self._find_records(hints)
         self._unnester = Unnester(options, hints, self._steps, source.path) if options.unnest else None
         if self._unnester:
@@ -36,7 +39,11 @@ class JsonReader:
         self.layout = Layout("json", self._table.columns, records=".".join(self._steps) or None, unnest=options.unnest)
 
     def batches(self) -> Iterator[Batch]:
-        return self._table.batches()
+        named = 0
+        for batch in self._table.batches():
+            new = self._passed_over[named:]
+            named += len(new)
+            yield replace(batch, passed_over=new) if new else batch
 
     def _stream(self) -> JsonStream:
         path = self._source.path
@@ -47,6 +54,7 @@ class JsonReader:
 
     def _records(self) -> Iterator[bytes]:
         stream = self._stream()
+        self._passed_over = stream.passed_over
         yield from stream.records_at(self._steps)
         if self._steps and not stream.has_path and not self._stream().is_at_end:
             lists = [".".join(path) for path, keys in self._outline()[0].items() if keys is not None]

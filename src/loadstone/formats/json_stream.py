@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from loadstone.formats import records
+from loadstone.formats.batch import PassedOver
 from loadstone.runtime.arrays import Bytes, Positions
 from loadstone.runtime.errors import LoadstoneError
 
@@ -15,6 +16,8 @@ MAX_DEPTH = 100
 _FIRST_WINDOW = 1024
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[-+.\w]+(?=[^-+.\w])', re.DOTALL)
+_ASIDE = re.compile(rb"//[^\r\n]*|```\w*|/\*.*?\*/", re.DOTALL)
+_LONGEST_ASIDE, _MAX_ASIDES = 64 << 10, 1000
 # A tab is to a parser what a line end is: space between values, and a fault inside a string.
 _AS_ONE_LINE = bytes.maketrans(b"\r\n", b"\t\t")
 _STEPS = np.zeros(256, np.int8)
@@ -38,18 +41,20 @@ class JsonStream:
         self._has_ended = False
         # Whether any document had something at the path that `records_at` was given.
         self.has_path = False
+        # The comments and code fences around the documents.
+        self.passed_over: list[PassedOver] = []
 
     @property
     def is_at_end(self) -> bool:
-        return not self._peek()
+        return not self._peek_document()
 
     @property
     def is_at_object(self) -> bool:
-        return self._peek() == b"{"
+        return self._peek_document() == b"{"
 
     def records_at(self, path: Path) -> Iterator[bytes]:
         """Each item of the lists at the path, or the object that is there, as one line."""
-        while self._peek():
+        while self._peek_document():
             yield from map(_one_line, self._records(path, 0))
 
     def outline(self, see: Callable[[Path, bytes | None], None], path: Path = ()) -> None:
@@ -184,6 +189,16 @@ class JsonStream:
             if self._at < len(self._data) or self._has_ended:
                 return self._data[self._at : self._at + 1]
             self._fill(1)
+
+    def _peek_document(self) -> bytes:
+        while (mark := self._peek()) in (b"/", b"`") and len(self.passed_over) < _MAX_ASIDES:
+            self._fill(_LONGEST_ASIDE + 1)
+            aside = _ASIDE.match(self._data, self._at, self._at + _LONGEST_ASIDE + 1)
+            if not aside or len(aside[0]) > _LONGEST_ASIDE:
+                break
+            self.passed_over.append(PassedOver(self._line, "a comment" if mark == b"/" else "a code fence"))
+            self._at = aside.end()
+        return mark
 
     def _window(self, size: int) -> bytes:
         self._fill(size)
