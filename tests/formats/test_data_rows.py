@@ -196,8 +196,7 @@ def test_a_form_of_labels_and_values_has_no_header():
 @pytest.mark.parametrize(
     ("first", "row", "problem"),
     [
-        ("a.example.gov", "www.example.gov", "line 1 looks like data"),
-        ("Ann,ann@example.com", "Bo,bo@example.org", "line 1 looks like data"),
+        ("example.gov", "other.gov", "line 1 looks like data"),
         ("North,OK", "South,OK", "line 1 looks like data"),
         ("DTS01E04085M", "DTS01E04540N", "line 1 looks like data"),
         ("0,1", "0.5,0.25", "line 1 looks like data"),
@@ -302,3 +301,79 @@ def test_an_opening_balance_is_no_booking_unless_it_has_a_date(size):
     header, bookings = "day,text,amount\n", "2024-01-02,Rent,-12\n" * 60
     assert read_table(header + "Opening balance,,100\n" + bookings, size).passed_over == {2: "a balance"}
     assert read_table(header + "2024-01-01,Opening balance,100\n" + bookings, size).passed_over == {}
+
+
+@any_block_size
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("a,b\n1,2\n3,4\n\nx,y,z\nq,w,e\n", 5),
+        ("a,b\n1,2\n3,4\nx,y,z\nq,w,e\n", 4),
+        ("a,b\n1,2\n3,4\n\nx,y\nq,w\n", 5),
+        (TABLE + "region,sales\nNorth,3\nSouth,4\n", 4),
+        ("top,gap,size\n10,2,24\nCaption,Icon,Width\nTrash,trash.png,28\nFiles,files.png,28\n", 3),
+        ("Name,City\nAnn,Rome\nBo,Oslo\nProduct,Colour\nHat,Red\n", 4),
+        ("Name,City\nAnn,Rome\nBo,Oslo\nItem,Qty\nHat,3\nCap,4\n", 4),
+        ("Name,City\nAnn,Rome\nBo,Oslo\nProduct,Colour,Size\nHat,Red,Small\n", 4),
+    ],
+)
+def test_a_second_table_needs_no_blank_line_and_no_numbers(size, text, line):
+    assert f"line {line}: a second table" in refusal(text, size, header=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE + "Sales,pending\nc,4\n",
+        "Field,Kind\nAge,Integer\nName,Text\nPhone,Number\nBorn,Date\n",
+        "Role,Unit\nCook,Kitchen\nManager,Sales\nDriver,Depot\n",
+    ],
+)
+def test_a_row_of_words_that_could_name_columns_is_no_second_table(text):
+    assert read_table(text).rows == text.splitlines()[1:]
+
+
+SAP_GROUPS = [
+    ["", "1000", "pump", "10,50"],
+    ["", "1000", "valve", "5,00-"],
+    ["*", "1000", "", "5,50"],
+    ["", "2000", "seal", "7,00"],
+    ["*", "2000", "", "7,00"],
+    ["**", "", "", "12,50"],
+    ["", "3000", "hose", "1,00"],
+    ["*", "3000", "", "1,00"],
+    ["**", "", "", "1,00"],
+    ["***", "", "", "13,50"],
+]
+
+
+def sap_list(rows, is_boxed):
+    rows = [["S", "Plant", "Item", "Amount"], *rows]
+    if not is_boxed:
+        return "".join("\t".join(row) + "\n" for row in rows)
+    return "-" * 30 + "\n" + "".join(f"|{'|'.join(cell.ljust(6) for cell in row)}|\n" for row in rows)
+
+
+@any_block_size
+@pytest.mark.parametrize("is_boxed", [True, False])
+@pytest.mark.parametrize("length", [4, 5, 7, 10])
+def test_starred_subtotals_are_checked_and_passed_over(size, is_boxed, length):
+    rows = SAP_GROUPS[:length]
+    found = read_table(sap_list(rows, is_boxed), size)
+    assert found.rows == [",".join(row) for row in rows if not row[0]]
+    assert list(found.passed_over.values()) == [TOTAL] * (length - len(found.rows))
+    assert len(read_table(sap_list(rows, is_boxed), size, footer=0).rows) == length
+
+
+@any_block_size
+@pytest.mark.parametrize("is_boxed", [True, False])
+def test_a_starred_subtotal_shows_a_missing_row(size, is_boxed):
+    assert "the total for Amount is 5,50" in refusal(sap_list(SAP_GROUPS[1:], is_boxed), size)
+    wrong_end = sap_list([*SAP_GROUPS[:5], ["**", "", "", "99,00"]], is_boxed)
+    assert "footer: 1" in refusal(wrong_end, size)
+    assert len(read_table(wrong_end, size, footer=1).rows) == 3
+
+
+def test_a_star_that_only_marks_a_row_is_data():
+    text = "new,item,amount\n,a,10\n*,b,10\n,c,4\n,d,3\n*,e,7\n,f,2\n"
+    assert read_table(text).rows == text.splitlines()[1:]

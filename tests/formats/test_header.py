@@ -134,3 +134,19 @@ def test_another_kind_of_file_is_not_read_as_one_column(text, looks):
 
 def test_one_column_of_text_is_not_taken_for_fixed_widths():
     assert read_table("full name\nAnn  Lee\nBob Day\n<b>Cy</b>\n").rows == ["Ann  Lee", "Bob Day", "<b>Cy</b>"]
+
+
+def test_labelled_details_as_wide_as_the_table_are_titles():
+    details = "Rates\nName:,BE.L40,DE.L40\nUnits:,PERCENT,PERCENT\n\n"
+    found = read_table(details + "month,be,de\nJan,5.1,4.8\nFeb,5.2,4.7\n")
+    assert (found.names, list(found.passed_over)) == (["month", "be", "de"], [1, 2, 3])
+
+
+def test_empty_last_fields_that_excel_left_off_are_null():
+    start, short = "id,name,note\n" + "1,Ann,\n" * 14 + "2,Bo,late\n", "3,Cy\n"
+    found = read_table(start + short * 16 + "4,Di,soon\n" * 16 + short * 2)
+    assert (len(found.rows), found.rows[15], found.rejects) == (49, "3,Cy,", {})
+    assert list(read_table(start + short * 16 + "4\n").rejects) == [33]
+    # Short rows that do not fill a block of 16 are damaged ones.
+    assert len(read_table(start + short * 2).rejects) == 2
+    assert len(read_table(start + "1,Ann,\n" + short * 16).rejects) == 16

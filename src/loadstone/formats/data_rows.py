@@ -17,13 +17,14 @@ import pyarrow.compute as pc
 
 from loadstone.formats import footers, totals
 from loadstone.formats.batch import Batch, Layout, PassedOver
+from loadstone.formats.first_row import is_row_count
 from loadstone.formats.footers import TableShape
 from loadstone.formats.header import Header
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.row_window import LOOK_BACK, RowWindow, without
-from loadstone.formats.rows import Row, value_columns
-from loadstone.formats.subtotals import SubtotalSearch
-from loadstone.formats.totals import Label, RunningSums
+from loadstone.formats.rows import Row, common_names_among, value_columns
+from loadstone.formats.subtotals import StarredTotals, SubtotalSearch
+from loadstone.formats.totals import Comparison, Label, RunningSums
 from loadstone.runtime.arrays import Mask, bytes_of, mask_of, offsets_of
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.names import loose
@@ -34,8 +35,9 @@ MAX_FOOTER_ROWS = 50
 _SAMPLE_ROWS = 20
 # How many rows of each kind in a batch are examined one by one, to see whether another table starts there.
 _MAX_SUSPECTS = 20
+_SEARCHED_ROWS = 500
 _END = sys.maxsize
-_AGREEING_TOTAL = "a total that agrees with the rows"
+_AGREEING_COUNT = "a count that agrees with the rows"
 EVERY_ROW_FIX = Fix("footer", "the file has no footer, and every row is data", "0")
 
 
@@ -89,6 +91,9 @@ class _Table:
         # How many rows came before the latest repeated header.
         self._earlier_rows = 0
         self._subtotals = SubtotalSearch(self._window, self._without_comments, self._passed_lines)
+        self._starred = StarredTotals(self._window, self._without_comments, self._passed_lines)
+        # A first line that says how many rows follow.
+        self._leading_count: Row | None = None
 
     def batches(self) -> Iterator[Batch]:
         window, source = self._window, self._without_comments()
@@ -105,8 +110,10 @@ class _Table:
                 if not is_plain:
                     self._pass_repeated_headers(batch)
             self._header_line = None if is_plain else self._header_line
+            if self._options.sniff and self._options.footer != 0:
+                self._starred.see(batch, bool(self._layout.dialect and self._layout.dialect.boxed))
             if is_first and window.count_from(0) > _SAMPLE_ROWS:
-                self._pass_leading_total()
+                self._pass_first_row()
                 is_first = False
             while window.records_after_first_batch >= (self._options.footer or MAX_FOOTER_ROWS):
                 self._pass_opening_balance()
@@ -114,7 +121,7 @@ class _Table:
                 yield self._release(source)
         self._has_read_all = True
         if is_first:
-            self._pass_leading_total()
+            self._pass_first_row()
         self._pass_opening_balance()
         if self._finds_footer:
             try:
@@ -131,6 +138,8 @@ class _Table:
                 self._offer_footer()
         for row in islice(window.before(_END), self._options.footer or 0):
             window.pass_over(row, "the footer")
+        self._check_leading_count()
+        self._check_starred(_END)
         while window.batches:
             self._sample = self._first_rows() if len(window.batches) > 1 else self._sample
             yield self._release(source)
@@ -158,11 +167,21 @@ class _Table:
         return (_without_comments(batch, comment) for batch in self._read()) if comment else self._read()
 
     def _release(self, rest: Iterator[Batch]) -> Batch:
+        if self._starred.unexplained and not self._has_read_all:
+            self._check_starred(int(self._window.batches[0].origin.lines.max(initial=0)))
         if not self._are_plain.popleft() and self._finds_footer:
             self._check_one_table(self._window.batches[0], rest)
         if self._finds_footer and (row := self._subtotals.find(self._window.batches[0])):
             raise self._subtotal_error(row)
         return self._window.release()
+
+    def _check_starred(self, last_line: int) -> None:
+        for row, comparison in self._starred.unexplained:
+            if row.line <= last_line and row.line not in self._window.passed:
+                if comparison.agrees:
+                    raise self._subtotal_error(row)
+                is_last = self._has_read_all and self._window.count_from(row.line) == 1
+                raise self._disagreement(row, self._wrong_total(row, comparison), int(is_last))
 
     def _subtotal_error(self, row: Row) -> FooterError:
         return FooterError(
@@ -211,6 +230,24 @@ class _Table:
                         EVERY_ROW_FIX,
                     )
 
+    def _pass_first_row(self) -> None:
+        has_reject = not self._header_rows and any(batch.rejects for batch in self._window.batches)
+        rows = list(islice(self._window.starting_at(0), 3)) if has_reject and self._options.sniff else []
+        if is_row_count(rows) and len(self._layout.columns) > 1:
+            self._leading_count = rows[0]
+            self._window.pass_over(rows[0], _AGREEING_COUNT)
+            insort(self._passed_lines, rows[0].line)
+        else:
+            self._pass_leading_total()
+
+    def _check_leading_count(self) -> None:
+        if (row := self._leading_count) and int(row.text) != (count := self._window.count_before(_END)):
+            raise FooterError(
+                f"{self._path}, line {row.line:,}: {row.text} is alone on its line, but is not the number of rows "
+                f"below it, which is {count:,}. Rows may be missing, so check what wrote the file.",
+                Fix("skip", "skip that line without a check", str(row.line)),
+            )
+
     def _pass_leading_total(self) -> None:
         """Statistical tables often have their total first. One that does not agree is a category like any other."""
         row = next(self._window.starting_at(0), None) if self._finds_footer else None
@@ -223,7 +260,7 @@ class _Table:
             sums.add_up_to(_END, set(row.value_positions), min(row.word_positions))
             comparison = totals.compare(row, sums.section, is_aligned=True)
             if totals.is_beyond_chance(row, comparison, sums.section) and (is_labelled or comparison.agreeing > 1):
-                self._window.pass_over(row, _AGREEING_TOTAL)
+                self._window.pass_over(row, totals.AGREEING)
 
     def _pass_named_total(self) -> None:
         """A last row such as `England` or `All areas`, which only its sums show to be a total."""
@@ -235,7 +272,7 @@ class _Table:
             sums.add_up_to(row.line, set(row.value_positions), min(row.word_positions))
             comparison = totals.compare(row, sums.overall, is_aligned=True)
             if totals.is_beyond_chance(row, comparison, sums.overall) and comparison.agreeing > 1:
-                window.pass_over(row, _AGREEING_TOTAL)
+                window.pass_over(row, totals.AGREEING)
 
     def _offer_footer(self) -> None:
         """Rejects that end the file with one text each may be a footer that was not recognized."""
@@ -260,8 +297,7 @@ class _Table:
         window, width = self._window, len(self._layout.columns)
 
         def may_be_footer(row: Row) -> bool:
-            is_total = totals.label_of(row) or totals.is_starred(row)
-            return row.line not in window.passed and (bool(is_total) or footers.may_be_footer(row, width))
+            return row.line not in window.passed and (bool(totals.label_of(row)) or footers.may_be_footer(row, width))
 
         tail = list(takewhile(may_be_footer, islice(window.before(end), MAX_FOOTER_ROWS)))[::-1]
         for index, first in enumerate(tail):
@@ -299,8 +335,6 @@ class _Table:
         """What the row is, if it is no data. The footer that it would start has `length` rows."""
         if marker := self._as_marker(row, shape, row.line, length):
             return marker
-        if self._layout.dialect and self._layout.dialect.boxed and totals.is_starred(row):
-            return self._as_total(row, Label.PLAIN, shape, length)
         if label := totals.label_of(row):
             return self._as_total(row, label, shape, length)
         return "a note" if shape.starts_notes(row) else None
@@ -313,7 +347,7 @@ class _Table:
                 problem = f'"{row.shown}" disagrees with the {counted(own, "row")} above it'
                 other_lines = len(self._titles) + max(1, len(self._header_rows)) + length
                 raise self._disagreement(row, problem, length, *count_fixes([stated], own, other_lines))
-            return "a count that agrees with the rows"
+            return _AGREEING_COUNT
         if footers.is_end_marker(row) or (footers.is_rule(row) and shape.width > 1):
             return "an end marker"
         if row.line > table_end and totals.label_of(row) is Label.PLAIN:
@@ -336,7 +370,7 @@ class _Table:
             sums, comparison = self._sums.overall, overall
         if label is not Label.PLAIN:
             if totals.is_beyond_chance(row, comparison, sums):
-                return _AGREEING_TOTAL
+                return totals.AGREEING
             has_gaps = bool(shape.always_filled - row.texts.keys())
             if label is Label.NONE or not is_aligned or not totals.is_like_total(row, sums, has_gaps):
                 return None
@@ -347,16 +381,20 @@ class _Table:
                 *self._footer_fixes(length),
             )
         if not comparison.differing:
-            return _AGREEING_TOTAL
+            return totals.AGREEING
         if self._mentions_rounding(row) and totals.compare(row, sums, is_aligned, are_rounded=True).agrees:
             return "a total that agrees with the rows, allowing for their rounding"
         if not comparison.is_reliable:
-            return "a total that bad rows keep from being checked"
+            return totals.UNCHECKED
+        raise self._disagreement(row, self._wrong_total(row, comparison), length)
+
+    def _wrong_total(self, row: Row, comparison: Comparison) -> str:
+        assert comparison.differing
+        is_aligned = len(row.cells) == len(self._layout.columns)
         position, true_sum = comparison.differing
         column = f" for {self._layout.columns[position]}" if is_aligned else ""
         found = f"the rows above it add up to {round(true_sum, 6):.15g}" if is_aligned else "no column adds up to that"
-        problem = f"the total{column} is {row.texts[position]}, but {found}"
-        raise self._disagreement(row, problem, length)
+        return f"the total{column} is {row.texts[position]}, but {found}"
 
     def _mentions_rounding(self, total: Row) -> bool:
         notes = islice(self._window.starting_at(total.line + 1), MAX_FOOTER_ROWS)
@@ -368,14 +406,18 @@ class _Table:
 
     def _footer_fixes(self, length: int) -> list[Fix]:
         unchecked = Fix("footer", f"skip the last {counted(length, 'row')} without a check", str(length))
-        return [unchecked, EVERY_ROW_FIX] if self._has_read_all else [EVERY_ROW_FIX]
+        return [unchecked, EVERY_ROW_FIX] if self._has_read_all and length else [EVERY_ROW_FIX]
 
     def _check_one_table(self, batch: Batch, rest: Iterator[Batch]) -> None:
         window = self._window
         first = self._sample[:1] if self._sample else list(islice(window.starting_at(0), 1))
         for line in _lines_unlike(batch, first[0], window) if first else ():
             row, *below = islice(window.starting_at(line), 3)
-            if len(row.word_positions) < 2 or any(each.line in window.passed for each in (row, *below[:1])):
+            if (
+                not row.word_positions
+                or row.filled < 2
+                or any(each.line in window.passed for each in (row, *below[:1]))
+            ):
                 continue
             # It may have a title, and the table above it a footer.
             lone = list(takewhile(lambda each: each.filled == 1, islice(window.before(line), LOOK_BACK)))
@@ -440,6 +482,10 @@ def _lines_unlike(batch: Batch, first: Row, window: RowWindow) -> list[int]:
             break
     if positions:
         suspects += lines[is_suspect][:_MAX_SUSPECTS].tolist()
+    if not positions and window.released < _SEARCHED_ROWS:
+        # Only the start of a table of words is searched, so that a large one costs no more.
+        texts = columns[0][: _SEARCHED_ROWS - window.released].to_pylist()
+        suspects += [int(lines[at]) for at in common_names_among(texts)[:_MAX_SUSPECTS]]
     # A gap is a blank line, and a title may follow it. So the row after the next is a suspect too.
     gaps = np.flatnonzero(np.diff(lines) > 1) + 1
     start = int(lines[0]) if len(lines) else 0

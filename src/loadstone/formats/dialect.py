@@ -26,6 +26,8 @@ class Dialect:
     quotes_all: bool = False
     # ="007" is 007. Programs write that so that a spreadsheet keeps the zeros.
     text_formulas: bool = False
+    # A short record with at least this many fields lacks only empty ones.
+    fewest_fields: int | None = None
 
     def describe(self) -> list[str]:
         facts = [_DELIMITER_NAMES.get(self.delimiter, f"delimiter {self.delimiter!r}")]
@@ -43,4 +45,6 @@ class Dialect:
             facts.append('"" read as NULL')
         if self.text_formulas:
             facts.append('="007" read as 007')
+        if self.fewest_fields:
+            facts.append("empty last fields left off, as Excel does")
         return facts

@@ -31,7 +31,9 @@ def split(
     counts = fields.counts
     if dialect.trailing_delimiter:
         counts = np.where((counts > width) & fields.are_empty_from(width), width, counts)
-    is_short = (counts < width) & ((block.ends == block.offsets[:-1]) | (not fill_missing))
+    is_short = (counts < min(width, dialect.fewest_fields or width)) & (
+        (block.ends == block.offsets[:-1]) | (not fill_missing)
+    )
     is_wrong = is_short if drop_extra else is_short | (counts > width)
     errors = {int(index): fields.wrong_count(int(index), width) for index in np.flatnonzero(is_wrong & kept)}
     rows = np.flatnonzero(kept & ~is_wrong)

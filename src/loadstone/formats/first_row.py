@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from enum import Enum, auto
 from itertools import islice, pairwise, takewhile
 
-from loadstone.formats.rows import Row, value_columns
+from loadstone.formats.rows import Row, is_common_name, value_columns
 from loadstone.runtime.names import loose
 
 _COMPARED_ROWS = 5
@@ -15,22 +16,87 @@ _NUMBER = re.compile(r"-?\d{1,20}(\.\d{1,30})?([eE][-+]?\d{1,3})?", re.ASCII)
 # A URL, a mail address, or a host name.
 _ADDRESS = re.compile(r"https?://\S+|[^\s@]+(?P<at>@)[\w.-]+|[\w.-]+\.(?P<domain>[a-z]{2,6})")
 _LONGEST_ADDRESS = 300
+_YEARS = frozenset(range(1900, 2100))
+
+
+class _Sign(Enum):
+    """What a first row may have in common with the rows below it."""
+
+    # Several numbers, of which one has decimals or comes twice.
+    MEASUREMENT = auto()
+    # A number from which its column counts on.
+    COUNTER = auto()
+    ADDRESS = auto()
+    DATE = auto()
+    NUMBER = auto()
+    CODE = auto()
+    # These two come again in their column.
+    SAME_NUMBER = auto()
+    SAME_TEXT = auto()
+
+
+def is_row_count(rows: Sequence[Row]) -> bool:
+    """Whether the first row is a lone whole number above wider rows, as programs write it for others to read."""
+    is_number = len(rows) > 2 and len(rows[0].cells) == 1 and bool(re.fullmatch(r"[1-9][0-9]{0,14}", rows[0].text))
+    return is_number and len(rows[1].cells) == len(rows[2].cells) > 1
 
 
 def is_like_rows_below(row: Row, below: Sequence[Row]) -> bool:
-    """Whether its numbers are beyond doubt values. As names, they would be whole, all different, or unlike the rest."""
-    if len(below) < _COMPARED_ROWS or any(each.shape != row.shape for each in below[:_COMPARED_ROWS]):
+    """Whether it is beyond doubt a row of data: by one sign that no header has, or by two that few have."""
+    if len(below) < _COMPARED_ROWS or row.word_positions & value_columns(below[:_COMPARED_ROWS]):
         return False
-    own = _numbers(row)
-    if len(own) < 2 or (len(set(own.values())) == len(own) and all(each.is_integer() for each in own.values())):
+    signs = _signs_in_values(row, below) | _signs_in_texts(row, below)
+    if signs & {_Sign.MEASUREMENT, _Sign.COUNTER, _Sign.ADDRESS}:
+        return True
+    return len(signs) > 1 and not _has_name(row)
+
+
+def may_be_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row of words has a sign of data or, above other rows of words, no sign of a header."""
+    if _signs_in_texts(row, below):
+        return True
+    nearest = below[:_COMPARED_ROWS]
+    if len(below) < 2 or row.texts.keys() & value_columns(nearest) or any(map(is_common_name, row.texts.values())):
         return False
-    others = list(map(_numbers, below))
-    for at, number in own.items():
-        column = [each[at] for each in others if at in each]
-        least, most = min(column, default=0), max(column, default=0)
-        if not least - (most - least) <= number <= most + (most - least):
-            return False
-    return True
+    if any(len(each.cells) != len(row.cells) for each in nearest[:2]):
+        return False
+    # Few files get this far, and the others are spared its vocabulary.
+    from loadstone.formats.column_words import stands_out
+
+    return not stands_out(row, below, range(min(len(row.cells), _COMPARED_COLUMNS)))
+
+
+def _has_name(row: Row) -> bool:
+    from loadstone.formats.column_words import is_all_column_words
+
+    return any(map(is_all_column_words, islice(row.texts.values(), _COMPARED_COLUMNS)))
+
+
+def _signs_in_values(row: Row, below: Sequence[Row]) -> set[_Sign]:
+    nearest, own = below[:_COMPARED_ROWS], _numbers(row)
+    signs = {_Sign.DATE} if row.date_positions and all(row.shape == each.shape for each in nearest[:2]) else set()
+    others = list(map(_numbers, below)) if own else []
+    columns = {at: [each[at] for each in others if at in each] for at in own}
+    if not own or not all(_is_in_range(own[at], column) for at, column in columns.items()):
+        return signs
+    numbers = list(own.values())
+    are_distinct_and_whole = len(set(numbers)) == len(numbers) and all(each.is_integer() for each in numbers)
+    if len(own) > 1 and not are_distinct_and_whole and all(each.shape == row.shape for each in nearest):
+        return {_Sign.MEASUREMENT}
+    # Numbers that name columns are years, or are in order. pandas calls a lone column 0.
+    steps = {right - left for left, right in pairwise(numbers)}
+    is_in_order = len(own) > 1 and are_distinct_and_whole and (min(steps) > 0 or len(steps) == 1 < len(own) - 1)
+    counts = (column[:_COMPARED_ROWS] == [own[at] + step for step in range(1, 6)] for at, column in columns.items())
+    if any(counts) and steps != {1}:
+        return {_Sign.COUNTER}
+    if is_in_order or numbers == [0] or all(number in _YEARS for number in numbers):
+        return signs
+    return signs | {_Sign.NUMBER} | ({_Sign.SAME_NUMBER} if any(own[at] in columns[at] for at in own) else set())
+
+
+def _is_in_range(number: float, column: list[float]) -> bool:
+    least, most = min(column, default=0), max(column, default=0)
+    return bool(column) and least - (most - least) <= number <= most + (most - least)
 
 
 def is_form(rows: Sequence[Row]) -> bool:
@@ -42,22 +108,28 @@ def is_form(rows: Sequence[Row]) -> bool:
     return not first[0].text.endswith(":") and any(row.texts[0].endswith(":") for row in first[:2])
 
 
-def has_text_like_rows_below(row: Row, below: Sequence[Row]) -> bool:
-    """Whether one of its texts recurs in its column, or is an address or a code like the next ones there."""
-    below = below[: 4 * _COMPARED_ROWS]
+def _signs_in_texts(row: Row, below: Sequence[Row]) -> set[_Sign]:
+    below, signs = below[: 4 * _COMPARED_ROWS], set()
     for at, text in islice(row.texts.items(), _COMPARED_COLUMNS):
         nearest = [each.texts.get(at, "") for each in below[:_COMPARED_ROWS]]
+        if at in row.value_positions:
+            continue
         # A header may be repeated, with a byte-order mark or in another case.
         if sum(each.texts.get(at) == text and loose(each.text) != loose(row.text) for each in below) > 2:
-            return True
-        if (kind := _address_kind(text)) and list(map(_address_kind, nearest)).count(kind) * 2 > len(nearest):
-            return True
-        is_code = len(nearest) == _COMPARED_ROWS and len(text) > _CODE_PREFIX and not text.replace("_", "").isalpha()
-        if is_code and all((len(each), each[:_CODE_PREFIX]) == (len(text), text[:_CODE_PREFIX]) for each in nearest):
-            return True
-        if _starts_sorted_codes(text, [each.texts.get(at, "") for each in below]):
-            return True
-    return False
+            signs.add(_Sign.SAME_TEXT)
+        elif (kind := _address_kind(text)) and list(map(_address_kind, nearest)).count(kind) * 2 > len(nearest):
+            # RDF names its columns by URLs, and `user.name` only looks like a host.
+            is_rdf = row.filled > 1 and all(map(_address_kind, row.texts.values()))
+            is_sure = kind == "@" or (not is_rdf and (kind == "URL" or text.count(".") > 1))
+            signs.add(_Sign.ADDRESS if is_sure else _Sign.CODE)
+        elif _is_like_codes(text, nearest) or _starts_sorted_codes(text, [each.texts.get(at, "") for each in below]):
+            signs.add(_Sign.CODE)
+    return signs
+
+
+def _is_like_codes(text: str, nearest: list[str]) -> bool:
+    is_code = len(nearest) == _COMPARED_ROWS and len(text) > _CODE_PREFIX and not text.replace("_", "").isalpha()
+    return is_code and all((len(each), each[:_CODE_PREFIX]) == (len(text), text[:_CODE_PREFIX]) for each in nearest)
 
 
 def _starts_sorted_codes(text: str, below: list[str]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from loadstone.formats.rows import Row, value_columns
+from loadstone.formats.rows import Row, is_common_name, value_columns
 from loadstone.runtime.names import loose
 
 _NUMBER = r"(\d{1,3}(?:[,. ]\d{3})+|\d{1,15})"
@@ -29,11 +29,6 @@ _NOTE = re.compile(
 _BALANCE = re.compile(r"(?i)((opening|beginning|closing|ending|final) balance|(anfangs|end|schluss)saldo|kontostand)\b")
 _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|min(imum)?|max(imum)?|count):?")
 _ROUNDING = re.compile(r"(?i)\b(round(ed|ing)|may not (sum|add)|gerundet|rundung|arrondi)")
-# What the names of columns commonly end with, and values seldom do.
-_NAME = re.compile(
-    r"(?i:(?:^|[\s_])(?:id|name|code|type|title|description|status|category|number|date|e-?mail|address|phone|city"
-    r"|country|region|product|item|department|role|notes?|comments?|value|key|unit|colou?r)$)|[a-z](?:Id|ID|Name|Code)$"
-)
 _LONGEST_MARKER = 200
 
 
@@ -71,7 +66,7 @@ def is_statistic(row: Row) -> bool:
 
 
 def _common_names(row: Row) -> int:
-    return sum(bool(_NAME.search(text)) for text in row.texts.values())
+    return sum(map(is_common_name, row.texts.values()))
 
 
 class TableShape:
@@ -147,11 +142,18 @@ class TableShape:
         # Many different words where the table has numbers are names, whatever else the row holds.
         if below and is_set_apart and len({row.texts[at] for at in row.word_positions & self.value_columns}) > 3:
             return True
-        if not self._rows or not below or row.value_positions or not 2 <= len(row.word_positions) == len(names):
+        # An x stands for a missing value, unless it is one name among others.
+        words = len(row.word_positions) + ("x" in names)
+        if not self._rows or not below or row.value_positions or not 2 <= words == len(names):
             return False
         if len(row.cells) != self.width:
-            is_table = all(len(each.cells) == len(row.cells) for each in below[:1]) and not row.is_sentence
-            return is_table and (is_set_apart or (len(below) > 1 and all(each.value_positions for each in below)))
+            if len(below[0].cells) != len(row.cells) or row.is_sentence:
+                return False
+            has_values = len(below) > 1 and all(each.value_positions for each in below)
+            # Bad rows of one width may follow each other, but they would have the table's numbers.
+            is_unlike = all(len(each.cells) == len(row.cells) for each in below) and bool(self.value_columns)
+            is_unlike = is_unlike and not any(each.value_positions & self.value_columns for each in below)
+            return is_set_apart or has_values or is_unlike or self._is_like_header(row, below)
         seen = {at for each in self._rows for at in each.value_positions}
         has_new_values = all((each.value_positions - seen) & self.always_filled for each in below)
         is_over_values = bool(row.word_positions & self.value_columns)
@@ -159,14 +161,29 @@ class TableShape:
         if is_set_apart:
             return is_over_values or shares_name or (has_new_values and not seen) or self._is_like_header(row, below)
         has_name = any(loose(text) == loose(self._names[at]) and len(text) > 1 for at, text in row.texts.items())
-        return is_over_values and (has_name or (has_new_values and len(below) > 1))
+        has_other_shape = has_new_values and len(below) > 1
+        if is_over_values:
+            return has_name or has_other_shape or self._has_column_words(row, below)
+        is_named = _common_names(row) == self.width or (has_other_shape and not seen and _common_names(row) > 0)
+        return is_named and not any(map(_common_names, [*self._rows, *below]))
+
+    def _has_column_words(self, row: Row, below: Sequence[Row]) -> bool:
+        """Whether most of its words, and those where the table has numbers, are such as name columns."""
+        from loadstone.formats.column_words import has_column_word
+
+        def positions(row: Row) -> set[int]:
+            return {at for at in row.word_positions if has_column_word(row.texts[at])}
+
+        own, over_values = positions(row), row.word_positions & self.value_columns
+        is_named = len(own) * 2 > row.filled and len(own & over_values) * 2 > len(self.value_columns)
+        return is_named and not any(len(positions(each)) >= len(own) for each in [*self._rows, *below])
 
     def _is_like_header(self, row: Row, below: Sequence[Row]) -> bool:
         """Among rows of words, whether it is worded as a header is, or has the header's case, and they do not."""
         others = [*self._rows, *below]
-        if row.filled < self.width:
+        if row.filled < len(row.cells):
             return False
-        if _common_names(row) * 2 > self.width and not any(_common_names(each) * 2 >= self.width for each in others):
+        if _common_names(row) * 2 > row.filled and not any(_common_names(each) * 2 >= self.width for each in others):
             return True
         return any(
             all(map(has_case, [*self._names, *row.cells])) and not any(has_case(each.text) for each in others)

@@ -1,13 +1,12 @@
 """Finding the header among the first rows of a table, and naming its columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 
 from loadstone.formats.batch import Hints
-from loadstone.formats.first_row import has_text_like_rows_below, is_form, is_like_rows_below, more_header_rows
+from loadstone.formats.first_row import is_form, is_like_rows_below, is_row_count, may_be_data, more_header_rows
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.rows import Row
 from loadstone.formats.stacked_header import joined, may_have_groups, stack_at
@@ -79,20 +78,22 @@ def _with_doubts(found: Header, rows: list[Row]) -> Header:
     below = [row for row in rows if row.line > found.last_line]
     if is_form([found.row, *below]):
         return replace(found, looks_like="a form's label and its value")
-    if has_text_like_rows_below(found.row, below):
+    if not found.titles and len(found.rows) == 1 and may_be_data(found.row, below):
         return replace(found, looks_like="data")
     if not found.possible_stack and (more := more_header_rows(below)):
         return replace(found, possible_stack=[*found.rows, *more])
     return found
 
 
-def is_data(found: Header, rows: Iterable[Row], hints: Hints) -> bool:
+def is_data(found: Header, rows: list[Row], hints: Hints) -> bool:
     """Whether the file shows that it has no header. That settles it only if the table's columns have no real names."""
-    if not found.row.value_positions or found.titles or found.alternatives or len(found.rows) > 1:
+    if hints.names and not all(f"column_{number}" in hints.names for number in range(1, len(rows[-1].cells) + 1)):
         return False
-    if hints.names and not all(f"column_{number}" in hints.names for number in range(1, len(found.row.cells) + 1)):
+    if is_row_count(rows):
+        return is_like_rows_below(rows[1], rows[2:])
+    if found.titles or found.alternatives or len(found.rows) > 1:
         return False
-    return is_like_rows_below(found.row, list(islice(rows, 1, SAMPLE_ROWS)))
+    return is_like_rows_below(found.row, rows[1:])
 
 
 def _of_stated_height(rows: list[Row], index: int, found: Header, options: ReadOptions) -> Header:

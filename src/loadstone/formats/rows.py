@@ -17,6 +17,13 @@ _DATE_OR_TIME = re.compile(r"\d[-/:]\w|\d\.\d+\.\d{4}|\d [A-Za-z]{3}")
 _LONGEST_VALUE = 60
 # What people write in place of a value that they do not have.
 NO_VALUE = r"(?i:n/?a|n\.a\.|nan|null|nil|none|unknown|tbd|tbc|#.*|[-.?*x:\s]*)"
+# What the names of columns commonly end with, and values seldom do.
+_NAME_END = (
+    "id|name|code|type|title|description|status|category|number|date|email|e-mail|address|phone|city|country|region"
+    "|product|item|department|role|note|notes|comment|comments|value|key|unit|color|colour"
+)
+_NAME_ENDS = tuple(_NAME_END.split("|"))
+_NAME = re.compile(rf"(?i:(?:^|[\s_])(?:{_NAME_END})$)|[a-z](?:Id|ID|Name|Code)$")
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,14 @@ class Row:
 
     def is_mostly_named(self, known: set[str]) -> bool:
         return self.matches(known) * 2 > len(self.cells) > 1
+
+
+def is_common_name(text: str) -> bool:
+    return bool(_NAME.search(text))
+
+
+def common_names_among(texts: Sequence[str | None]) -> list[int]:
+    return [at for at, text in enumerate(texts) if text and text.lower().endswith(_NAME_ENDS) and is_common_name(text)]
 
 
 def usual_width(rows: Sequence[Row]) -> int:

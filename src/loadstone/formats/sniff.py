@@ -25,6 +25,7 @@ BOX_LINE = r"^[-=+|: ]*[-=]{3}[-=+|: ]*\r?$"
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _QUOTED_NUMBER = re.compile(rb'"-?[1-9][\d.,]*"')
 _BOX_BYTES, _QUOTED_ROWS = 8192, 20
+_EXCEL_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class DialectTrial:
         if self.first_rows and (options.sniff or options.header_rows if options.header is None else options.header):
             is_first = not needs_sample(self.first_rows[0], options, hints)
             self.found = locate(self.first_rows if is_first else self._sampled, options, hints)
-            if options.header is None and not options.header_rows and is_data(self.found, self._sample(), hints):
+            is_open = not is_first and options.header is None and not options.header_rows
+            if is_open and is_data(self.found, self._sampled, hints):
                 self.found = None
         self.header = self.found.row if self.found else None
         self.alternative = next(iter(self.found.alternatives), None) if self.found else None
@@ -86,6 +88,18 @@ class DialectTrial:
     def has_wider_rows(self) -> bool:
         return bool((self._fields.counts > self.width).any())
 
+    @property
+    def fewest_fields_in_excel_blocks(self) -> int | None:
+        """Excel saves 16 rows at a time, and may leave off the last fields if they are empty in all of those."""
+        counts = self._fields.counts
+        if len(counts) < _EXCEL_ROWS + 3 or counts.min() >= self.width or (counts[:_EXCEL_ROWS] != self.width).any():
+            return None
+        blocks = [counts[start : start + _EXCEL_ROWS] for start in range(_EXCEL_ROWS, len(counts), _EXCEL_ROWS)]
+        if any(block.min() != block.max() for block in blocks):
+            return None
+        # One or two short rows may be damaged ones.
+        return min((int(block[0]) for block in blocks if len(block) > 2 and 1 < block[0] < self.width), default=None)
+
     @cached_property
     def consistency(self) -> float:
         """The share of rows that have the right number of fields."""
@@ -97,7 +111,8 @@ class DialectTrial:
         expected = self.header.matches(self._known) if self.header else self.width in self._expected_widths
         # If its header is in doubt, it is judged by the better of the two, so that the question gets asked.
         if self.alternative and not expected and len(self.block.spans.errors) < 2:
-            return expected, len(self.alternative.cells) > 1, 1.0
+            widths = [len(row.cells) for row in self.rows if row.line >= self.alternative.line]
+            return expected, widths[0] > 1, 1.0 if widths.count(widths[0]) * 2 > len(widths) else 0.0
         return expected, self.width > 1, self.consistency
 
     @property
@@ -148,6 +163,8 @@ def sniff(head: FileHead, options: ReadOptions, hints: Hints, path: str) -> Dial
         trial = trial.but(text_formulas=True)
     if not options.quoted_empty and options.null is None and trial.dialect.quote == '"' and _quotes_all(trial):
         trial.dialect = replace(trial.dialect, quotes_all=True)
+    if not options.fill_missing_fields and (fewest := trial.fewest_fields_in_excel_blocks):
+        trial.dialect = replace(trial.dialect, fewest_fields=fewest)
     return _with_trailing_delimiter(trial)
 
 

@@ -146,7 +146,8 @@ def _are_titles(above: list[Row], header: Row) -> bool:
         is_narrow = row.filled < header.filled and row.filled <= max(2, header.filled // 2)
         is_too_wide = row.filled > len(header.cells) and (header.after_blank or " " in "".join(row.texts.values()))
         is_setting = row.filled == 2 and row.value_positions == {1} and header.after_blank
-        return is_narrow or is_setting or is_too_wide or (row.is_sentence and not header.is_sentence)
+        is_labelled = row.cells[0].endswith(":") and not row.text.endswith(":") and header.after_blank
+        return is_narrow or is_setting or is_too_wide or is_labelled or (row.is_sentence and not header.is_sentence)
 
     # Export details have a label in each row. A small table has names above its values.
     has_table = any(

@@ -28,10 +28,13 @@ _PHRASE = re.compile(rf"(?i:(grand )?({_WORDS})) [a-z(]")
 _SUBTOTAL = rf"(?i:^[\s*]*(sub[- ]?|zwischen)?({_WORDS})(\s|[*:]|$)|\s(sub[- ]?)?(total|summe)[\s*:]*$)"
 # One of these is in nearly every such label, and they are far quicker to look for.
 _SUBTOTAL_PARTS = np.frombuffer(b"otalumme", np.uint32)
+STARS = r"^ *(\*{1,9})( |$)"
 # With fewer rows above it, a row can equal their sum by chance.
 _ROWS_AGAINST_CHANCE = 5
 _WEIGHED_ROWS, _WEIGHED_COLUMNS = 20, 12
 _WHOLE_PART = re.compile(r" ?[$€£]?([1-9]\d{0,2}(?:[,. ]\d{3}){1,5}|\d{1,18})(?:[.,]\d{1,15})? ?", re.ASCII)
+# As a report names them.
+AGREEING, UNCHECKED = "a total that agrees with the rows", "a total that bad rows keep from being checked"
 # A double keeps about 16 digits.
 _PRECISION = 1e-14
 
@@ -57,9 +60,10 @@ def label_of(row: Row) -> Label | None:
     return Label.PARTIAL if len(words) <= 2 and any(map(_IN_LABEL.search, words)) else None
 
 
-def is_starred(row: Row) -> bool:
-    """As SAP marks a total: `*` in the first column, and nothing else but numbers."""
-    return row.cells[0].strip() in ("*", "**", "***") and bool(row.value_positions) and not row.word_positions
+def stars_of(row: Row) -> int:
+    """SAP marks a subtotal with `*` in the first column, and each higher level with one more."""
+    match = re.match(STARS, row.cells[0])
+    return len(match[1]) if match and row.value_positions - row.date_positions else 0
 
 
 def outweighs(row: Row, others: Iterable[Row]) -> bool:
@@ -168,6 +172,8 @@ class RunningSums:
         self._batches, self._batch, self._header_lines = batches, next(batches, None), header_lines
         self._line = 0
         self.overall, self.section = Sums(), Sums()
+        # Longer sections, for totals of totals. The caller starts each.
+        self.outer: list[Sums] = []
 
     def add_up_to(self, line: int, positions: set[int], label_position: int | None) -> None:
         while (batch := self._batch) is not None:
@@ -192,7 +198,7 @@ class RunningSums:
         subtotal = None
         if label_position is not None and (is_subtotal := matches(columns[label_position], _LABEL)).any():
             subtotal = int(batch.origin.lines[rows[is_subtotal.argmax()]])
-        for sums in (self.overall, self.section):
+        for sums in (self.overall, self.section, *self.outer):
             sums.rows, sums.rejects = sums.rows + len(rows), sums.rejects + rejects
             sums.subtotal_line = sums.subtotal_line or subtotal
             for key, (values, has_others) in read.items():

@@ -1,0 +1,86 @@
+"""A file with no header does not lose its first row, and one with a header is not asked about."""
+
+import pytest
+
+from loadstone.formats.header import HeaderUnclearError
+from loadstone.runtime.errors import LoadstoneError
+from tests.support.reading import read_table
+
+PEOPLE = "Ann,Rome\nBo,Oslo\nCyril,Bern\nDi,Graz\nEd,Lyon\nFlora,Porto\n"
+POINTS = "0,0.5\n0.25,0.75\n0.5,0.25\n0.75,1.5\n1,0.125\n1.25,1\n"
+
+
+def lines(template, values):
+    return "".join(f"{template.format(each)}\n" for each in values)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines("{}@example.org,open", "abcdef"),
+        lines("Talk {0},https://example.org/{0}", "abcdef"),
+        lines("{}.example.gov", ["www", "mail", "ftp", "maps", "a-1", "api"]),
+        lines("{0},site{0}", range(1, 7)),
+        lines("DTS01E{},OK", [40, 41, 44, 52, 57, 61]),
+        lines("2024-01-{0},Rent,{0}", [13, 11, 15, 17, 19, 28]),
+        "Chef Salad,1\nIran,2\nPaper Cup,1\nSluice,19\nKey Largo,3\nHalloween,1\n",
+    ],
+    ids=["mail", "URL", "host", "counter", "code and repeated text", "date and number", "repeated number"],
+)
+def test_a_first_row_that_is_beyond_doubt_data_loads(text):
+    found = read_table(text)
+    assert (found.names[0], found.rows) == ("column_1", text.splitlines())
+    assert read_table(text, known=found.names).rows == found.rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PEOPLE,
+        "Ann,Rome\nBo,Oslo\nCy,Bern\n",
+        PEOPLE.lower(),
+        "apple\npear\nplum\ncherry\nquince\nfig\n",
+        "Save as...,Speichern unter...\nOpen,Öffnen\nGo to...,Gehe zu...\nClose all,Alle schließen\nUndo,Zurück\n",
+        "Beer,10,20,50\n" + lines("Ale{},10,20,60", "abcdef"),
+        "country,0\n" + lines("C{},0", "abcdef"),
+        "0,1\n" + lines("{},1", range(1, 7)),
+    ],
+    ids=range(8),
+)
+def test_it_asks_if_nothing_shows_the_first_row_to_be_a_header(text):
+    with pytest.raises(HeaderUnclearError, match="line 1 looks like data"):
+        read_table(text)
+    assert read_table(text, header=True).rows == text.splitlines()[1:]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Name,City",
+        "Speakers,Venues",
+        "Vorname,Wohnort",
+        "Nombre,Ciudad",
+        "姓名,城市",
+        "rower,regatta",
+        "ROWER,REGATTA",
+        "Rower,Next regatta",
+        "Rower,Regatta2024",
+        "A,B",
+    ],
+)
+def test_a_header_above_words_is_known_by_its_words_or_its_style(header):
+    assert read_table(f"{header}\n{PEOPLE}").rows == PEOPLE.splitlines()
+
+
+def test_a_header_is_known_by_a_column_of_few_values_or_by_the_table():
+    assert read_table("Rower,Fate\n" + lines("Ann{0},Lost\nBo{0},Won", "abc")).names == ["Rower", "Fate"]
+    assert read_table(f"Rower,Race\n{PEOPLE}", known=["rower", "race"]).rows == PEOPLE.splitlines()
+
+
+@pytest.mark.parametrize("size", [7, 1 << 20])
+def test_a_count_on_the_first_line_is_checked(size):
+    found = read_table(f"6\n{POINTS}", size)
+    assert (found.rows, found.passed_over) == (POINTS.splitlines(), {1: "a count that agrees with the rows"})
+    with pytest.raises(LoadstoneError, match=r"line 1: 7 is alone on its line, but .* which is 6"):
+        read_table(f"7\n{POINTS}", size)
+    assert read_table(f"7\n{POINTS}", size, skip=1).rows == found.rows
