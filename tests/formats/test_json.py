@@ -145,3 +145,16 @@ def test_deep_nesting_is_refused():
 def test_a_number_that_json_does_not_have_is_named(cli):
     result = cli.load('[{"n": 1}, {"n": NaN}]', "--create", "--error-limit", "1", name="in.json", table="new")
     assert result.reasons == ["the record is not valid JSON (JSON has no NaN)"]
+
+
+def test_comments_and_a_code_fence_around_a_document_are_passed_over(db, cli):
+    text = f"```json\n// exported today\n/* by\nAnn */ {json.dumps({'orders': ORDERS})}\n```\n"
+    result = cli.load(text, "--create", name="in.json")
+    assert result.counts == {"inserted": 3}
+    assert "lines 1, 5 passed over as a code fence; lines 2, 3 passed over as a comment" in result.err
+
+
+def test_a_list_that_fills_another_table_is_not_reported_as_left_out(db, cli):
+    db("CREATE TABLE o (id int); CREATE TABLE t (parent_id int, sku text, n int)")
+    job = {"source": write("in.json", json.dumps(ORDERS)), "target": ["o", {"table": "t", "unnest": "items"}]}
+    assert "no such column: address. " in cli.run(json.dumps(job)).err

@@ -184,7 +184,7 @@ def test_texts_among_true_numbers_have_their_own_decimal_mark(db, cli):
     assert db("SELECT qty, price::text FROM t ORDER BY n") == [(2, "1.125"), (1500, "1250"), (7, "18.87")]
 
 
-def test_another_sheet_is_offered_if_the_first_has_none_of_the_columns(db, cli):
-    db("CREATE TABLE t (id int)")
+def test_another_sheet_is_offered_if_no_sheet_has_any_of_the_columns(db, cli):
     content = saved(workbook(cover=[["Exported from ERP"], ["Confidential"]], data=[["id"], [1]]))
+    db("CREATE TABLE t (other int)")
     assert "read another sheet than cover" in cli.load(content, name="in.xlsx").error

@@ -1,6 +1,5 @@
 import datetime
 import io
-import json
 from decimal import Decimal
 
 import pyarrow as pa
@@ -170,18 +169,6 @@ def test_several_sheets_each_have_their_own_header_rejects_and_receipt(db, cli):
     db("ALTER TABLE t DROP CONSTRAINT c")
     cli.on_table("rejects", "replay")
     assert db.rows() == [(1, 5, "m1"), (2, -1, "m2"), (3, -1, "m3")]
-
-
-def test_a_workbook_that_has_gained_a_sheet(db, cli):
-    options, first = ("--sheet", "*", "--sheet-column", "month", "--create"), [["id"], [1]]
-    cli.load(saved(workbook(jan=first, feb=first)), *options, name="in.xlsx")
-    later = saved(workbook(jan=first, feb=first, mar=first))
-    assert "--reload never" in cli.load(later, *options, name="in.xlsx").error
-    cli.load(later, *options, "--reload", "never", name="in.xlsx")
-    assert db.rows() == [(1, "feb"), (1, "jan"), (1, "mar")]
-    step = {"name": "in", "type": "file_input", "path": "in.xlsx", "sheet": ["mar", "jan"], "sheet_column": "month"}
-    job = write("job.yaml", json.dumps({"kind": "transformation", "name": "t", "steps": [step]}))
-    assert cli.previewed(job, "in") == ["id month", ("1", "jan"), ("1", "mar")]
 
 
 def test_a_formula_that_was_never_computed_is_a_reject(db, cli):

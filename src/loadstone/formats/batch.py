@@ -137,6 +137,8 @@ class Layout:
     # Whether it is the sheet that is read when none is named.
     is_first_sheet: bool = True
     other_sheets: int = 0
+    # The first sheet, if no sheet was named and that one did not hold the table.
+    cover_sheet: str | None = None
     # In a JSON or XML document, the path of the records, and that of the list in each whose items are the rows.
     records: str | None = None
     unnest: str | None = None
@@ -153,6 +155,7 @@ class Layout:
         facts = [self.traits.title, *(self.dialect.describe() if self.dialect else [])]
         if self.sheet:
             facts.append(f"sheet {self.sheet}" + f" alone, of {self.other_sheets + 1}" * (self.other_sheets > 0))
+        facts += [f"sheet {self.cover_sheet} passed over, as it does not hold the table"] * bool(self.cover_sheet)
         facts += [f"records at {self.records}"] * bool(self.records)
         facts += [f"a row for each of their {self.unnest}"] * bool(self.unnest)
         if self.dialect or self.sheet:

@@ -10,7 +10,7 @@ from loadstone.runtime.names import loose
 
 @dataclass(frozen=True)
 class Part:
-    """As a job states it. None is the first sheet, the records that the file shows, or no nested list."""
+    """As a job states it. None is the sheet with the table, the records that the file shows, or no nested list."""
 
     sheet: str | None = None
     records: str | None = None

@@ -27,6 +27,7 @@ class HeaderHistory:
 
     def check(self, path: str, layout: Layout) -> None:
         """Asks if the file lacks a column of the one before it, and otherwise remembers its header."""
+        self._check_cover(path, layout)
         # An update leaves the columns that it lacks as they are.
         if not layout.header_line or self._target.mode == "update" or not self._target.pair_by_name:
             return
@@ -39,6 +40,16 @@ class HeaderHistory:
                 Fix("allow_missing", "load the file without it", ",".join([*self._allowed, *missing])),
             )
         self._latest |= dict.fromkeys(keys, (path, layout.columns))
+
+    def _check_cover(self, path: str, layout: Layout) -> None:
+        """A sheet that is blank on a day with no rows must not make the load turn to another."""
+        keys = _keys(path, layout.cover_sheet) if layout.cover_sheet else []
+        if (earlier := next((self._latest[key][0] for key in keys if key in self._latest), None)) and layout.sheet:
+            raise LoadstoneError(
+                f"{path} has no table on the sheet {layout.cover_sheet}, from which the earlier file {earlier} was "
+                "loaded. Check the export, or name a sheet:",
+                Fix("sheet", f"read {layout.sheet}", layout.sheet),
+            )
 
     def _missing(self, earlier: list[str], now: list[str]) -> list[str]:
         """Only a column that filled one of the table's counts."""

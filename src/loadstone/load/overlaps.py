@@ -41,7 +41,8 @@ def check_overlaps(reads: list[FileRead], receipts: list[Receipt]) -> None:
         path, samples = read.content.path, read.samples
         other = next((latest[sample] for sample in first_samples(read) if sample in latest), None)
         if other and (other.path != path or other.is_related) and _repeats(read, other):
-            advice = "load it into that table" if other.is_related else f"save it as {other.path}"
+            file = other.path.removesuffix(f"#{read.layout.sheet}")
+            advice = "load it into that table" if other.is_related else f"save it as {file}"
             raise LoadstoneError(
                 f"{path} repeats the rows of {other.described}, so they would be there twice. "
                 f"If it is a newer version, {advice}, or use merge mode.",

@@ -15,10 +15,10 @@ from loadstone.formats.passed_over import PassedOverLines
 from loadstone.formats.value_formats import FormatHistory, Need, ValueNormalizer
 from loadstone.load.document import Source
 from loadstone.load.reload import Decision, repeats_error
-from loadstone.load.samples import Sampler
+from loadstone.load.samples import RowsHash, Sampler
 from loadstone.load.survey import SampledSurvey
 from loadstone.runtime.wording import listed
-from loadstone.tables.audit.receipts import Receipt
+from loadstone.tables.audit.receipts import ROWS_SHA256, Receipt
 from loadstone.tables.report import FileReport, FileStatus
 from loadstone.tables.writer.source_types import SourceColumns
 
@@ -55,6 +55,7 @@ class FileRead:
         # Comparing costs time, and matters only to ask, or to close the rejects of a file that has been corrected.
         is_compared = earlier and not decision.after_line and (decision.must_be_new or earlier.rows_rejected)
         self.sampler = Sampler(earlier.samples if earlier and is_compared else [])
+        self._rows_hash = RowsHash() if self.layout.traits.has_sheets else None
         self.rows = self.last_line = 0
         self._passed_over = PassedOverLines()
         self.is_finished = False
@@ -102,6 +103,8 @@ class FileRead:
         batches = self._reader.batches()
         for batch in self._survey.confirming(self.layout, batches) if self._survey else batches:
             self.sampler.see(batch)
+            if self._rows_hash:
+                self._rows_hash.see(batch)
             self._late_columns |= batch.late_columns if len(self._late_columns) < _MAX_LATE_COLUMNS else set()
             if self.decision.must_be_new and self.sampler.repeated:
                 raise repeats_error(self.decision, min(self.sampler.repeated.values()))
@@ -149,6 +152,7 @@ class FileRead:
             samples=self.samples,
             spellings=self.spellings,
             details=file.receipt_details
+            | ({ROWS_SHA256: self._rows_hash.digest} if self._rows_hash else {})
             | ({"continues": earlier.number} if earlier and self.decision.after_line else {}),
         )
 

@@ -1,11 +1,14 @@
 """Whether a file loads, given the latest receipt for its path."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from loadstone.files.content import Content, Fingerprint
+from loadstone.formats.batch import Reader
+from loadstone.load.samples import RowsHash
 from loadstone.runtime.errors import Fix, LoadstoneError
-from loadstone.tables.audit.receipts import Receipt
+from loadstone.tables.audit.receipts import ROWS_SHA256, Receipt
 from loadstone.tables.related_tables import RelatedReceipt
 from loadstone.tables.target import Target
 from loadstone.tables.undo.records import RowsRecord
@@ -55,7 +58,9 @@ def repeats_error(decision: Decision, line: int) -> AskError:
     )
 
 
-def decide(content: Content, earlier: Receipt | None, reload: str, target: Target) -> Decision:
+def decide(
+    content: Content, earlier: Receipt | None, reload: str, target: Target, open: Callable[[Content], Reader]
+) -> Decision:
     if not earlier or reload == "always":
         return Decision(content, earlier)
     if reload == "never":
@@ -63,7 +68,7 @@ def decide(content: Content, earlier: Receipt | None, reload: str, target: Targe
     before = Fingerprint(earlier.content_length or 0, earlier.content_sha256 or "")
     is_same_version = content.file.version is not None and content.file.version == earlier.version
     grew = not is_same_version and target.mode == "insert" and earlier.last_line > 0 and content.continues(before)
-    if is_same_version or (not grew and content.fingerprint() == before):
+    if is_same_version or (not grew and (content.fingerprint() == before or _has_same_rows(content, earlier, open))):
         is_changed_job = content.file.named and _recipe(earlier.job["target"]) != _recipe(target.model_dump())
         if is_changed_job and reload == "replace":
             return in_place_of(content, earlier)
@@ -89,6 +94,15 @@ def decide(content: Content, earlier: Receipt | None, reload: str, target: Targe
         is_added and earlier.rows_read
     )
     return Decision(content, earlier, reason=reason, must_be_new=reload == "ask" and is_added)
+
+
+def _has_same_rows(content: Content, earlier: Receipt, open: Callable[[Content], Reader]) -> bool:
+    if ROWS_SHA256 not in earlier.details:
+        return False
+    rows = RowsHash()
+    for batch in open(content).batches():
+        rows.see(batch)
+    return bool(rows.digest == earlier.details[ROWS_SHA256])
 
 
 def in_place_of(content: Content, earlier: Receipt) -> Decision:

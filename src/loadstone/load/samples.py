@@ -4,13 +4,14 @@ They are of the values, so that other quotes, delimiters, line ends or column or
 """
 
 import hashlib
+from collections import defaultdict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from loadstone.formats.batch import Batch
-from loadstone.runtime.arrays import Positions, bytes_of, offsets_of
+from loadstone.runtime.arrays import Positions, bytes_of, lengths_of, offsets_of
 from loadstone.runtime.names import loose
 
 _KEPT = 16
@@ -53,6 +54,26 @@ class Sampler:
         for value, sample in zip(distinct, _hashes(distinct), strict=True):
             if sample in self._earlier and sample not in self.repeated:
                 self.repeated[sample] = int(lines[pc.index(records, value).as_py()])
+
+
+class RowsHash:
+    """Identifies all of a sheet's rows. The workbook's own hash changes whenever it is saved."""
+
+    def __init__(self) -> None:
+        # Each column has its own, so that it does not matter where the batches end.
+        self._hashes = defaultdict[tuple[str, str], "hashlib._Hash"](hashlib.sha256)
+
+    def see(self, batch: Batch) -> None:
+        for name, values in batch.columns.items():
+            self._hashes[name, "bytes"].update(bytes_of(values).data)
+            self._hashes[name, "lengths"].update(lengths_of(values).data)
+        for reject in batch.rejects:
+            self._hashes["", "rejects"].update(reject.record)
+
+    @property
+    def digest(self) -> str:
+        parts = sorted((key, each.hexdigest()) for key, each in self._hashes.items())
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def _spread(count: int) -> list[int]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from loadstone.files.content import Content
+from loadstone.formats.batch import Reader
 from loadstone.formats.parts import Part
 from loadstone.load import reload
 from loadstone.load.overlaps import check_overlaps, first_samples
@@ -30,6 +31,8 @@ class ReloadPolicy:
     same_content: SameContent
     keeps_receipts: bool
     part: Part
+    # For a workbook, whose hash shows neither which sheet is meant nor whether that has changed.
+    open: Callable[[Content], Reader]
     # Whether equal content under another name gives other rows, because the name is stored.
     stores_file_name: bool
     # Whether the job that wrote a receipt makes the same rows from a file as this job does.
@@ -61,7 +64,7 @@ class FileSelection:
         rule = "always" if self._target.is_snapshot else self._policy.reload
         for content in contents:
             raise_if_stopped()
-            decisions.append(reload.decide(content, earlier.get(content.path), rule, self._target))
+            decisions.append(reload.decide(content, earlier.get(content.path), rule, self._target, self._policy.open))
             content.release()
         if self._policy.reload == "replace" and self._target.is_snapshot:
             decisions = [reload.in_place_of(each.content, each.earlier) if each.earlier else each for each in decisions]
@@ -109,7 +112,7 @@ class FileSelection:
             content.path: receipt
             for content in contents
             for receipt in by_file.get(content.file.path, ())
-            if part_of(content, policy.part).is_in(receipt.layout)
+            if self._is_for(content, receipt)
         }
         if self._target.is_snapshot:
             return earlier
@@ -122,6 +125,15 @@ class FileSelection:
             is_named = any(content.file.named for content in contents)
             self.voids_earlier = policy.reload == "always" or (policy.reload == "ask" and is_named)
         return {} if self.voids_earlier else earlier
+
+    def _is_for(self, content: Content, receipt: Receipt) -> bool:
+        """Whether a receipt of this file is for the part that the job reads."""
+        part = part_of(content, self._policy.part)
+        if receipt.layout["sheet"] and not part.sheet and not receipt.layout["is_first_sheet"]:
+            # That sheet was named then, and may be the one that is found behind a cover.
+            part = replace(part, sheet=self._policy.open(content).layout.sheet)
+            content.release()
+        return part.is_in(receipt.layout)
 
     def check_copies(self, contents: list[Content]) -> None:
         """Asks if one of these files, which have rows, repeats another of them or a file that was loaded before."""
@@ -138,7 +150,8 @@ class FileSelection:
         policy, target = self._policy, self._target
         if target.is_keyed or policy.stores_file_name or policy.reload == "always" or policy.same_content == "load":
             return
-        new = [each for each in reads if each.layout.traits.has_lines and not each.decision.earlier and each.samples]
+        edited = [each for each in reads if each.layout.traits.has_lines or each.layout.traits.has_sheets]
+        new = [each for each in edited if not each.decision.earlier and each.samples]
         store = None if self.voids_earlier or target.is_snapshot or not new else self.store
         samples = [sample for each in new for sample in first_samples(each)]
         found = [each for each in store.starting_with(samples) if not store.is_undecided(each)] if store else []
@@ -163,12 +176,14 @@ class FileSelection:
         wanted = list(hashes.values())
         stored = self._in_related_tables(lambda other: other.with_content(wanted)) if uses_receipts else []
         stored += self.store.with_content(wanted) if self.store and uses_receipts else []
-        parts = {content.sheet: part_of(content, policy.part) for content in contents}
+        by_hash: dict[str | None, list[Receipt]] = {}
+        for each in stored:
+            by_hash.setdefault(each.content_sha256, []).append(each)
         originals: dict[tuple[str | None, str | None], Receipt | str] = {
-            (each.content_sha256, sheet): each
-            for each in stored
-            for sheet, part in parts.items()
-            if part.is_in(each.layout) and policy.makes_same_rows(each)
+            (sha256, content.sheet): each
+            for content, sha256 in hashes.items()
+            for each in by_hash.get(sha256, ())
+            if self._is_for(content, each) and policy.makes_same_rows(each)
         }
         copies: dict[Content, Receipt | str] = {}
         for content, sha256 in hashes.items():

@@ -13,6 +13,7 @@ from loadstone.formats.batch import Batch, Hints, Reader
 from loadstone.formats.joining import joined_across_files
 from loadstone.formats.parts import Part
 from loadstone.formats.readers import open_reader
+from loadstone.formats.record_paths import steps_of
 from loadstone.formats.value_formats import FormatHistory, Need
 from loadstone.load.control_totals import ControlTotals
 from loadstone.load.document import Load, Source, job_for_receipt
@@ -185,9 +186,12 @@ class TableLoad:
                     raise
                 fix = Fix("sheet", f"read another sheet than {first.layout.sheet}", None, "NAME")
                 raise LoadstoneError(error.message, fix, *error.fixes) from None
-            if plan.unpartnered:
+            unnested = {
+                loose(steps[0]) for each in self._run.job.target if len(steps := steps_of(each.unnest or "")) == 1
+            }
+            if unused := [name for name in plan.unpartnered if self._target.unnest or loose(name) not in unnested]:
                 sink.notes.append(
-                    f"Not loaded, as the table has no such column: {listed(plan.unpartnered)}. "
+                    f"Not loaded, as the table has no such column: {listed(unused)}. "
                     "Add it to the table, or let the job add columns."
                 )
         self._bound_finished()
@@ -344,6 +348,7 @@ def _policy(job: Load, target: Target, destination: Destination, is_automatic: b
         job.same_content,
         job.receipts,
         Part.of(source),
+        lambda content: open_reader(content, source, hints_for(source, target, destination.table)),
         stores_file_name,
         makes_same_rows,
         is_automatic,

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from loadstone.files.content import Content
+from loadstone.formats.batch import Hints
+from loadstone.formats.options import ReadOptions
 from loadstone.formats.parts import Part
+from loadstone.formats.readers import open_reader
 from loadstone.load.reading import FileRead
 from loadstone.load.reload import AskError, Decision, when_loaded
 from loadstone.load.resent_files import replaced_receipts, require_untouched
@@ -62,14 +65,17 @@ class FileReceipts:
         # Of every file that any input has read.
         self.read: list[FileReport] = []
 
-    def decide(self, step: str, contents: list[Content], part: Part, stores_file_name: bool) -> list[Decision]:
+    def decide(
+        self, step: str, contents: list[Content], options: ReadOptions, stores_file_name: bool
+    ) -> list[Decision]:
         if not (tracked := self.inputs.get(step)):
             return [Decision(content) for content in contents]
         policy = ReloadPolicy(
             self._reload,
             self._same_content,
             True,
-            part,
+            Part.of(options),
+            lambda content: open_reader(content, options, Hints(options.expected_names)),
             stores_file_name,
             lambda receipt: receipt.details.get("recipe", tracked.recipe) == tracked.recipe,
             self._unit.context.due_at is not None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from typing import BinaryIO
 
@@ -17,8 +18,9 @@ from loadstone.formats.options import ReadOptions
 from loadstone.formats.records import Block
 from loadstone.formats.rows import Row
 from loadstone.formats.workbooks.cells import Cells, MergedRanges
+from loadstone.formats.workbooks.cover_sheets import sheet_with_table
 from loadstone.formats.workbooks.opening import choose_sheets, opened, read_outline
-from loadstone.formats.workbooks.workbook import ERRORS, Kind, WorkbookError
+from loadstone.formats.workbooks.workbook import ERRORS, Kind, Sheet, WorkbookError
 from loadstone.runtime.arrays import mask_of, nulled
 from loadstone.runtime.errors import Fix
 from loadstone.runtime.names import loose
@@ -40,13 +42,19 @@ class SheetReader:
         self._merged: MergedRanges | None = None
         with opened(source) as stream:
             self._workbook = workbook = read_outline(stream)
-            self._sheet = choose_sheets(workbook, [source.sheet] if source.sheet else options.sheet, source.path)[0]
+            stated = [source.sheet] if source.sheet else options.sheet
+            self._sheet = choose_sheets(workbook, stated, source.path)[0]
             self._strings = workbook.shared_strings(stream)
-            sample = dict(islice(self._sample(stream), header.SAMPLE_ROWS))
+            visible = [sheet for sheet in workbook.sheets if sheet.is_visible]
+            sample_of = cache(lambda sheet: dict(islice(self._sample(stream, sheet), header.SAMPLE_ROWS)))
+            if not stated and len(visible) > 1 and options.sniff and options.header is not False:
+                self._sheet = sheet_with_table(
+                    visible, lambda sheet: _as_rows(sample_of(sheet)), hints.loose_names, source.path
+                )
+            sample = sample_of(self._sheet)
         header_line = None
         self._header: header.Header | None = None
-        if sample and options.header is not False:
-            found = header.locate(_as_rows(sample), options, hints)
+        if found := _header_in(_as_rows(sample), options, hints):
             header_line, self._first_line = found.row.line, found.last_line + 1
             # A title may lie in a column that the table does not use.
             sample = {line: cells for line, cells in sample.items() if line >= header_line}
@@ -57,13 +65,13 @@ class SheetReader:
         else:
             self._names = header.positional_names(_filled_positions(sample)[-1] + 1, options, hints) if sample else []
             self._positions = np.arange(len(self._names))
-        visible = [sheet for sheet in workbook.sheets if sheet.is_visible]
         self.layout = Layout(
             "excel",
             self._names,
             header_line=header_line,
             sheet=self._sheet.name,
-            is_first_sheet=visible[:1] == [self._sheet],
+            is_first_sheet=not stated or visible[:1] == [self._sheet],
+            cover_sheet=None if stated or visible[0] == self._sheet else visible[0].name,
             other_sheets=0 if source.sheet else len(visible) - self._sheet.is_visible,
         )
 
@@ -76,7 +84,7 @@ class SheetReader:
         with opened(self._source) as stream:
             self._merged = self._merged or MergedRanges(self._workbook.merges(stream, self._sheet))
             most = _CELLS_IN_BATCH // len(self._names) + 1
-            pieces = (piece for cells in self._cells(stream) for piece in cells.by_row_count(most))
+            pieces = (piece for cells in self._cells(stream, self._sheet) for piece in cells.by_row_count(most))
             for cells in self._merged.fill(pieces, self._positions):
                 yield from map(self._batch, cells.by_size())
 
@@ -91,9 +99,9 @@ class SheetReader:
                 rejects[index] = _error_reject(batch.origin, index, name, values[index].as_py())
         return _without(batch, rejects)
 
-    def _cells(self, stream: BinaryIO) -> Iterator[Cells]:
+    def _cells(self, stream: BinaryIO, sheet: Sheet) -> Iterator[Cells]:
         last_line = 0
-        for raw in self._workbook.cells(stream, self._sheet):
+        for raw in self._workbook.cells(stream, sheet):
             if len(raw.rows):
                 if raw.rows[0] <= last_line or (np.diff(raw.rows) < 0).any():
                     raise ValueError("its rows are out of order")
@@ -101,10 +109,10 @@ class SheetReader:
                 cells = Cells.of(raw, self._strings, self._workbook.is_1904)
                 yield cells if raw.rows[0] >= self._first_line else cells.only(cells.rows >= self._first_line)
 
-    def _sample(self, stream: BinaryIO) -> Iterator[tuple[int, dict[int, str]]]:
+    def _sample(self, stream: BinaryIO, sheet: Sheet) -> Iterator[tuple[int, dict[int, str]]]:
         """Each row's line, and its texts by position."""
         positions = set[int]()
-        for cells in self._cells(stream):
+        for cells in self._cells(stream, sheet):
             for row in (piece for each in cells.by_row_count(1) for piece in each.by_size()):
                 texts = pc.utf8_slice_codeunits(row.texts(np.arange(len(row.rows))), 0, _SAMPLED_CHARACTERS)
                 positions.update(row.columns.tolist())
@@ -152,6 +160,14 @@ class SheetReader:
         """A table's name for a column may be cut short, or have a prefix or a number added."""
         start = loose(name)[:15]
         return not self._hints.positions or any(start in known for known in self._hints.loose_names)
+
+
+def _header_in(rows: list[Row], options: ReadOptions, hints: Hints) -> header.Header | None:
+    if not rows or options.header is False:
+        return None
+    found = header.locate(rows, options, hints)
+    is_open = options.sniff and options.header is None and not options.header_rows
+    return None if is_open and header.is_data(found, rows, hints) else found
 
 
 def _filled_positions(sample: dict[int, dict[int, str]]) -> list[int]:

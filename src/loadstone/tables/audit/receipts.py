@@ -24,6 +24,8 @@ UNREPLAYABLE = "upstream"
 DISMISSAL, UNDO = "dismiss", "undo"
 # In the details of an incremental load: how far it has read its source.
 MARK = "mark"
+# In the details of a sheet's load: a hash of its rows.
+ROWS_SHA256 = "rows_sha256"
 
 
 @dataclass

@@ -8,7 +8,6 @@ from pydantic import Field
 from loadstone.files import listing
 from loadstone.files.content import Content
 from loadstone.formats.options import ReadOptions
-from loadstone.formats.parts import Part
 from loadstone.graph.file_set import FileSet, SelectedFile, all_found
 from loadstone.load.sheets import by_sheet
 from loadstone.runtime.documents import Texts, setting
@@ -84,9 +83,7 @@ class FileInput(ReadOptions, _FilesInput):
                 f"The input is empty: {listed((each.path for each in contents), 3)}. Check what wrote it."
             )
         ctx.result.files += [each.result for each in files if self.to_result]
-        ctx.decisions = ctx.file_receipts.decide(
-            ctx.name, by_sheet(contents, self), Part.of(self), bool(self.file_column)
-        )
+        ctx.decisions = ctx.file_receipts.decide(ctx.name, by_sheet(contents, self), self, bool(self.file_column))
 
     def run(self, ctx: StepContext) -> Rows:
         options = self.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True)
