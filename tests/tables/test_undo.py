@@ -1,5 +1,7 @@
 """An undo leaves the table as it was, or refuses and says what is in the way."""
 
+import re
+
 import pytest
 
 from tests.support.graphs import step, transformation
@@ -137,6 +139,21 @@ def test_a_key_that_was_added_again_stands_in_the_way(db, cli):
     cli.load("id,v\n2,x\n", *MERGE, "--delete-when", "true")
     db("INSERT INTO t VALUES (2, 'again')")
     assert "other rows have the keys of 1 row" in undo(cli).error
+
+
+@pytest.mark.parametrize("key", ["v", "lower(v)"])
+@pytest.mark.parametrize("options", [(), ("--delete-when", "true")])
+def test_a_second_unique_value_that_is_taken_is_named(postgres, cli, key, options):
+    postgres(f"CREATE UNIQUE INDEX ON t ({key})")
+    cli.load("id,v\n2,x\n", *MERGE, *options)
+    postgres("INSERT INTO t VALUES (9, 'b')")
+    if (key, bool(options)) == ("v", True):
+        assert undone(cli, "--last", "--force") == (0, 0)
+        return
+    error = undo(cli, "--last", "--force").error
+    assert re.search(r"(old v b back|=\(b\)).* Change or delete that row", error)
+    postgres("DELETE FROM t WHERE id = 9")
+    assert (undone(cli), values(postgres)[1]) == ((0, 1), (2, "b"))
 
 
 @pytest.mark.parametrize("action", ["CASCADE", "SET NULL", "NO ACTION"])

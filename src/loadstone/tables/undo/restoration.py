@@ -23,6 +23,8 @@ from loadstone.tables.writer.stored_rows import StoredRows
 # Beside an image's own columns: what the write did to the row, and the lineage that it gave it.
 _CHANGE, _NEW_RECEIPT, _NEW_LINE = (Identifier(f"_loadstone_{name}") for name in ("change", "new_receipt", "new_line"))
 _SAMPLES = 5
+_REFUSED = "The database refuses a row that would come back"
+_TAKEN = "Another row has that value now. Change or delete that row, or undo the load that wrote it."
 
 
 @dataclass(frozen=True)
@@ -82,24 +84,23 @@ class Restoration:
         """Leave out, and count, the rows that cannot come back because another row has their key now."""
         if not self._images:
             return 0
-        plain = {sqltext.quoted(column.name): column.name for column in self._columns}
-        is_other = q("({}) IS NOT TRUE", self._scope.is_own)
-        tests = [
-            q(
-                "ext.{} = {} AND {} AND {}",
-                _CHANGE,
-                Change.DELETED.value,
-                self._same([*map(plain.get, key.parts)]),
-                is_other,
-            )
-            for key in self._constraints.unique
-            if not key.predicate and set(key.parts) <= set(plain)
-        ]
+        tests = [self._is_taken(Change.DELETED, columns) for columns in self._unique_columns]
         if match := self._write.match:
             is_later = q("{} > {}", Identifier("into_table", RECEIPT), max(self._scope.numbers))
             tests.append(q("ext.{} <> {} AND {} AND {}", _CHANGE, Change.UPDATED.value, self._same(match), is_later))
         query = "DELETE FROM {} ext WHERE EXISTS (SELECT 1 FROM {} into_table WHERE {})"
         return sum(self._session.run(q(query, self._images, self._table.identifier, test)).rowcount for test in tests)
+
+    def check_unique_values(self) -> None:
+        """Raise if an updated row cannot get an old value back. To leave the row out would keep the wrong values."""
+        for columns in self._unique_columns if self._images else ():
+            query = "SELECT {} FROM {} ext WHERE EXISTS (SELECT 1 FROM {} into_table WHERE {}) LIMIT 1"
+            parts = self._images, self._table.identifier, self._is_taken(Change.UPDATED, columns)
+            for (values,) in self._session.rows(q(query, shown_values("ext", columns), *parts)):
+                shown = listed(f"{name} {value}" for name, value in zip(columns, values, strict=True))
+                raise LoadstoneError(
+                    f"The undo would give a row of {self._table} its old {shown} back, which must be unique. {_TAKEN}"
+                )
 
     def drop_deleted_rows(self) -> int:
         """Leave out, and count, all the rows that would have to be inserted again."""
@@ -147,6 +148,17 @@ class Restoration:
     @property
     def _is_history(self) -> bool:
         return self._write.key[:-1] == self._write.match != []
+
+    @property
+    def _unique_columns(self) -> list[list[str]]:
+        """Those of each unique key that has no expression and no condition."""
+        plain = {sqltext.quoted(column.name): column.name for column in self._columns}
+        keys = (key for key in self._constraints.unique if not key.predicate and set(key.parts) <= set(plain))
+        return [[plain[part] for part in key.parts] for key in keys]
+
+    def _is_taken(self, change: Change, columns: list[str]) -> Composable:
+        test = "ext.{} = {} AND {} AND ({}) IS NOT TRUE"
+        return q(test, _CHANGE, change.value, self._same(columns), self._scope.is_own)
 
     def _read_images(self, undo_table: Identifier) -> Identifier:
         session, table, old = self._session, self._table, self._write.columns
@@ -206,7 +218,11 @@ class Restoration:
         columns, is_deleted = names(each.name for each in self._columns), q("{} = {}", _CHANGE, Change.DELETED.value)
         overriding = SQL("OVERRIDING SYSTEM VALUE" if any(each.identity == "a" for each in self._columns) else "")
         query = "INSERT INTO {0} ({1}) {2} SELECT {1} FROM {3} WHERE {4} ORDER BY {5}"
-        done = self._session.run(q(query, self._table.identifier, columns, overriding, self._images, is_deleted, ROW))
+        statement = q(query, self._table.identifier, columns, overriding, self._images, is_deleted, ROW)
+        try:
+            done = self._session.run(statement)
+        except psycopg.errors.UniqueViolation as error:
+            raise LoadstoneError(f"{_REFUSED}: {faults.reason_of(error)}. {_TAKEN}") from None
         # A trigger that routes rows to child tables leaves the count at 0.
         if not self._table.dropping_triggers:
             self._require(done.rowcount, self._count(q("{} WHERE {}", self._images, is_deleted)), "insert")
@@ -224,7 +240,7 @@ class Restoration:
         everything = range(1, int(session.value(q("SELECT coalesce(max({}), 0) FROM {}", ROW, images))) + 1)
         error = session.attempt(lambda: update(everything)) if self._write.key else None
         if error and not isinstance(error, psycopg.errors.UniqueViolation):
-            raise faults.explained(error, "The database refuses a row that would come back")
+            raise faults.explained(error, _REFUSED)
         waiting, before = list(bisect_rows(session, everything, update)) if error else [], None
         while waiting and len(waiting) != before:
             before = len(waiting)
@@ -232,7 +248,7 @@ class Restoration:
                 each for row, _, _ in waiting[::-1] for each in bisect_rows(session, range(row, row + 1), update)
             ]
         if waiting:
-            raise LoadstoneError(f"The database refuses a row that would come back: {waiting[0][2]}.")
+            raise LoadstoneError(f"{_REFUSED}: {waiting[0][2]}. {_TAKEN}")
 
     def _is_set(self, column: Column) -> bool:
         is_fixed = column.name in self._write.key or column.identity == "a"
@@ -245,8 +261,8 @@ class Restoration:
                 f"A trigger, a rule or a policy of {self._table} is in the way."
             )
 
-    def _same(self, columns: list[str | None] | list[str]) -> Composable:
-        return equal("ext", "into_table", filter(None, columns))
+    def _same(self, columns: list[str]) -> Composable:
+        return equal("ext", "into_table", columns)
 
     def _count(self, source: Composable) -> int:
         return int(self._session.value(q("SELECT count(*) FROM {}", source)))

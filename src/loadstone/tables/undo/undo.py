@@ -114,6 +114,7 @@ class Undo:
             problems.append(f"a later replace keeps {counted(dropped, 'row')} from coming back")
         if taken := restoration.drop_taken_keys():
             problems.append(f"other rows have the keys of {counted(taken, 'row')} that would come back")
+        restoration.check_unique_values()
         self._refuse_or_note(scope.numbers, problems)
         restoration.check_references()
         removed, restored = restoration.count_removed(), restoration.count_restored()
