@@ -91,6 +91,14 @@ def test_a_change_is_measured_from_the_median_of_this_jobs_loads(db, cli):
     assert outcome(5) == ("failed", "5 read, -55% from the 11 that is usual for the last 3 loads, and 30% allowed")
 
 
+def test_a_change_is_not_measured_from_a_load_that_was_undone(cli):
+    cli.load_from(ids(10), "--lineage")
+    cli.load_from(ids(500), "--again")
+    cli.on_table("undo", "--last")
+    ids(11)
+    assert "from the 10 in the last load" in found(run(cli, [{"max_change": "30%"}]))[0][1]
+
+
 def test_unique_columns_and_freshness_are_of_the_whole_table(db, cli):
     db("INSERT INTO t VALUES (1, 0, '2020-01-01'), (NULL, 0, 'infinity'), (NULL, 0, NULL)")
     checks = [{"unique": "id"}, {"column": "day", "max_age": "2d"}]
