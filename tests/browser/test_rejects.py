@@ -109,3 +109,18 @@ def test_a_table_that_jobs_write_in_two_ways_is_listed_once(page, target, ann):
     last = ann.get(f"/reject-tables/{table['id']}/rejects")["last_number"]
     assert ann.post(f"/reject-tables/{table['id']}/dismissals", last_number=last)["count"] == 2
     see(page, "No open rejects")
+
+
+def test_a_replay_over_a_later_load_asks_first(page, target, ann):
+    target.make("id int PRIMARY KEY, n int")
+    merge = {"table": target.table, "mode": "merge"}
+    for name, content in [("monday.csv", b"id,n\n1,x\n"), ("tuesday.csv", b"id,n\n1,3\n")]:
+        ann.run(target.job(ann.upload(name, content), error_limit=1) | {"target": merge})
+    follow(page, "Rejects")
+    follow(page, target.table)
+    fill(page, Text_of_line_2="1,2")
+    press(page, "Replay 1 corrected")
+    see(page, "tuesday.csv was loaded after them")
+    press(page, "Replay with this")
+    see(page, "1 row went through")
+    assert target.db.rows() == [(1, 2)]

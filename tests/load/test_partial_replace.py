@@ -1,5 +1,7 @@
 """Replacing the days that the input has, or the rows that meet a condition."""
 
+import re
+
 import pytest
 
 from tests.support.loadstone import write
@@ -88,3 +90,16 @@ def test_a_later_file_for_the_same_rows_closes_the_earlier_rejects(cli, options)
     assert cli.on_table("rejects").json["count"] == 0
     cli.on_table("undo", "--last")
     assert cli.on_table("rejects").json["count"] == 1
+
+
+@pytest.mark.parametrize("first", [(), BY_DAY])
+@pytest.mark.parametrize("later", ["by", "where", "many"])
+def test_a_reject_of_a_day_that_has_since_been_replaced_is_not_replayed(db, cli, monkeypatch, first, later):
+    cli.load("id,day\n20,7\nx,7\ny,8\n", *first, "--error-limit", 2, name="a.csv")
+    if later == "many":
+        monkeypatch.setattr("loadstone.tables.writer.input_keys._MAX_HASHES", 0)
+    cli.load("id,day\n21,7\n", *(*WHERE[:3], "day = 7") if later == "where" else BY_DAY, name="b.csv")
+    result = cli.on_table("rejects", "replay", "--set", "1=30,7", "--set", "2=31,8")
+    assert result.counts == {"inserted": 1, "rejected": 1}
+    assert re.fullmatch("receipt 2 .* replaced the rows that it belongs to, so dismiss it", result.reasons[0])
+    assert db.rows()[5:] == [(21, 7), (31, 8)]

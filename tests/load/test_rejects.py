@@ -127,3 +127,27 @@ def test_a_mended_source_closes_its_rejects_even_if_no_row_of_it_was_good(db, cl
     cli.load("id\nx\ny\n", *LENIENT)
     cli.load("id\n1\n2\n")
     assert still_open(cli) == []
+
+
+@pytest.mark.parametrize("later", [("id,n\n1,3\n",), ("id,n\n1,1\n",), ("id,n\n1,0\n", "--delete-when", "ext.n = 0")])
+def test_a_replay_asks_before_it_overrules_a_later_load(db, cli, later):
+    db("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1)")
+    cli.load("id,n\n1,x\n", "--mode", "merge", "--error-limit", 1, name="monday.csv")
+    cli.load(*later, "--mode", "merge", name="tuesday.csv")
+    before, replay = db.rows(), ("rejects", "replay", "--set", "1=1,2")
+    error = cli.on_table(*replay).error
+    assert ("tuesday.csv was loaded after them" in error, "--overwrite" in error, db.rows()) == (True, True, before)
+    assert (cli.on_table(*replay, "--overwrite").code, db.rows()) == (0, [(1, 2)])
+
+
+def test_a_replay_into_a_history_that_has_gone_on_says_what_to_do(db, cli):
+    db("CREATE TABLE t (id int, n int, valid_from date, valid_to date)")
+    history = ("--mode", "history", "--match", "id", "--error-limit", 1, "--as-of")
+    cli.load("id,n\n1,x\n", *history, "2024-01-01", name="monday.csv")
+    cli.load("id,n\n1,3\n", *history, "2024-01-02", name="tuesday.csv")
+    error = cli.on_table("rejects", "replay", "--set", "1=1,2").error
+    assert ("has since gone on to 2024-01-02" in error, "Dismiss them" in error, "--as-of" in error) == (
+        True,
+        True,
+        False,
+    )

@@ -141,7 +141,19 @@ export function RejectList({ id, owner, table, hasJob, run }: Props) {
     >
       <Stack gap="xs" px="md" pb="xs">
         {failure}
-        <Problem of={start.error ?? replay.error ?? replay.data?.failure} />
+        <Problem
+          of={start.error ?? replay.error ?? replay.data?.failure}
+          fixActions={({ key }) =>
+            key === "overwrite"
+              ? [
+                  {
+                    label: "Replay with this",
+                    apply: () => start.variables && start.mutate({ ...start.variables, overwrite: true }),
+                  },
+                ]
+              : []
+          }
+        />
         {replay.data?.status === "succeeded" && <ReplayResult run={replay.data} />}
         {open > 0 && (
           <>

@@ -147,6 +147,9 @@ def replay(
     date_format: options.DateFormat = None,
     decimal: options.Decimal = None,
     percent: options.Percent = None,
+    overwrite: Annotated[
+        bool, options.flag("Let replayed rows change rows that a later load may have written.", "--overwrite")
+    ] = False,
     error_limit: Annotated[str, text("N|P%", "Rows that may fail again, and stay rejects. Default: all.")] = "100%",
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
@@ -170,6 +173,7 @@ def replay(
         file=_address(file),
         corrections=Corrections({int(number): os.fsencode(record) for number, record in corrected.items()}),
         uses_run_job=job_file is not None,
+        overwrites=overwrite,
         source=changes,
         target=stated({"mapping": options.pairs(mappings, "--map"), "where": where}),
     )

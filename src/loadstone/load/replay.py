@@ -22,12 +22,16 @@ from loadstone.runtime.scratch import Spool
 from loadstone.runtime.wording import counted
 from loadstone.tables.audit.export import Corrections, read_corrections
 from loadstone.tables.audit.receipts import UNREPLAYABLE, Receipt, ReceiptStore, StoredReject
+from loadstone.tables.counts import Counts
 from loadstone.tables.destination import Destination
 from loadstone.tables.lineage import RowOrigins
+from loadstone.tables.outdated_rejects import later_loads, replaced_since
 from loadstone.tables.reject_log import RejectLog
 from loadstone.tables.report import FileReport, FileStatus, TableReport
 from loadstone.tables.sink import NewReject, TableSink, empty_report, report_from_receipts
 from loadstone.tables.unit_of_work import UnitOfWork
+from loadstone.tables.writer.history import EarlierTimeError
+from loadstone.tables.writer.plan import WritePlan
 
 _PAGE_REJECTS = 5000
 
@@ -44,6 +48,8 @@ class Request:
     numbers: frozenset[int] = frozenset()
     # Whether the run's job takes the place of each receipt's own.
     uses_run_job: bool = False
+    # Whether a row may change a stored one although a later load may have written that.
+    overwrites: bool = False
     # Changes to the receipt's job, in the document's shape.
     source: dict[str, Any] = field(default_factory=dict)
     target: dict[str, Any] = field(default_factory=dict)
@@ -57,7 +63,7 @@ def replay_export(run: LoadRun, exported: Content, request: Request | None = Non
         corrections = read_corrections(exported, _receipt_store(run, destination), encoding)
     if not corrections.records:
         raise LoadstoneError(f"{exported.path} holds no rejects. Export them again.")
-    replay(run, replace(request or Request(uses_run_job=True), corrections=corrections))
+    replay(run, replace(request or Request(uses_run_job=True, overwrites=True), corrections=corrections))
 
 
 def replay(run: LoadRun, request: Request) -> None:
@@ -149,6 +155,8 @@ class _ReceiptReplay:
         self.log = RejectLog(run.job.error_limit, run.dry_run)
         self._failed: Spool[Reject] = Spool()
         self.sink = TableSink(destination, self._job.target[0], self._refused, run.context, run.dry_run)
+        self._overwrites, self._later = request.overwrites, later_loads(destination.receipt_store, receipt)
+        self.sink.exclusions = replaced_since(self._later, destination.require_table())
 
     def write(self) -> None:
         source, receipt = self._job.source, self._receipt
@@ -162,10 +170,31 @@ class _ReceiptReplay:
 
         self._destination.session.use_time_zone(self._job.time_zone)
         self.log.bound(receipt.file, len(self.places))
-        self.sink.write(source_columns(source, self._layout, receipt.file, lambda: next(self._batches())), normalized)
+        columns = source_columns(source, self._layout, receipt.file, lambda: next(self._batches()))
+        try:
+            plan = self.sink.write(columns, normalized)
+        except EarlierTimeError as error:
+            raise LoadstoneError(
+                f"The rejects of {receipt.file} are for {error.time}, and the history in {self._destination} has since "
+                f"gone on to {error.latest}. Versions can be added only at its end. Dismiss them, and load any that "
+                "still hold from a new file."
+            ) from None
         self.log.end_of_input()
-        self.sink.finish()
+        self._refuse_overwriting(plan, self.sink.finish())
         self._record(formats)
+
+    def _refuse_overwriting(self, plan: WritePlan, counts: Counts) -> None:
+        """Without order columns, nothing says whether a later load had a newer row for the same key."""
+        later, is_ordered = self._later, plan.compares_order_with_stored
+        has_deleted = plan.match and any(each.details["counts"].get("deleted") for each in later)
+        changed = (0 if is_ordered else counts.updated + counts.deleted) + (counts.inserted if has_deleted else 0)
+        if later and changed and not self._overwrites:
+            raise LoadstoneError(
+                f"The rejects of {self._receipt.file} would change {counted(changed, 'row')} of {self._destination}, "
+                f"but {later[0].file} was loaded after them (receipt {later[0].number}), and may be newer for the same "
+                "keys. Dismiss the rejects that are out of date.",
+                Fix("overwrite", "let the replayed rows win", True, is_command_option=True),
+            )
 
     def report(self, is_complete: bool) -> TableReport:
         report = replace(self.sink.report(is_complete), mode="replay")

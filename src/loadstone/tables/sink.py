@@ -27,6 +27,7 @@ from loadstone.tables.related_tables import table_family
 from loadstone.tables.report import FileReport, FileStatus, TableReport
 from loadstone.tables.target import Target
 from loadstone.tables.writer.plan import WritePlan
+from loadstone.tables.writer.row_checks import Exclusion
 from loadstone.tables.writer.source_types import SourceColumns
 from loadstone.tables.writer.stored_rows import RowSplit
 from loadstone.tables.writer.writer import TableWriter
@@ -70,6 +71,7 @@ class TableSink:
         self.voids_earlier = target.replaces_all
         # In insert mode, the earlier receipts whose rows and rejects this write takes the place of.
         self.replaced: list[Receipt] = []
+        self.exclusions: list[Exclusion] = []
         # Whether its receipts can be undone only together with the rest of their run.
         self.is_indivisible = False
         # The receipt that was undone so that this write could take its place.
@@ -116,7 +118,7 @@ class TableSink:
     ) -> WritePlan:
         """`batches` is told which kind of type each source column is read as. Its result is read on another thread."""
         writer = self._open_writer()
-        plan = writer.plan(columns)
+        plan = writer.plan(columns, self.exclusions)
         needs = [(each.source, each.column.type.kind) for each in plan.inputs if each.source not in LINEAGE_SOURCES]
         writer.write(plan, self._checks.watch(batches(needs)), after_batch)
         return plan

@@ -75,6 +75,7 @@ def replay(request: Request, context: RunContext) -> Any:
         corrections=texts,
         numbers=frozenset(request.get("numbers", ())),
         uses_run_job=request["uses_latest_job"],
+        overwrites=request.get("overwrite", False),
     )
     return review.replay_rejects(job, context, wanted, None, dry_run=False).as_json()
 

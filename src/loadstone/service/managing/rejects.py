@@ -107,6 +107,8 @@ class TableReplay(RequestModel):
     numbers: Numbers = Field(default=[])
     # Use the job as it is now, and not as the receipts remember it.
     uses_latest_job: bool = False
+    # Let the rows change rows that a later load may have written.
+    overwrite: bool = False
 
 
 def tables(db: Db, user: User) -> list[RejectTable]:

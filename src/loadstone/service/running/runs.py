@@ -81,6 +81,8 @@ class Replay(RequestModel):
     corrections: dict[int, str] = Field(default={})
     # Use the job as it is now, and not as the run had it.
     uses_latest_job: bool = False
+    # Let the rows change rows that a later load may have written.
+    overwrite: bool = False
 
 
 def start(db: Db, user: User, job: Row, settings: Start) -> uuid.UUID:

@@ -14,6 +14,16 @@ from loadstone.tables.writer.before_images import Change
 from loadstone.tables.writer.stored_rows import StoredRows
 
 
+class EarlierTimeError(LoadstoneError):
+    def __init__(self, table: Table, time: str, latest: str, valid_to: str) -> None:
+        super().__init__(
+            f"The history in {table} goes up to {latest}, which is after this load's time, {time}. "
+            f"Versions can be added only at its end, and a current version must have NULL in {valid_to}.",
+            Fix("as_of", "give the input a later time", None, "TIME"),
+        )
+        self.time, self.latest = time, latest
+
+
 class History:
     """A version holds from `valid_from` up to, but not at, `valid_to`. The current version's `valid_to` is NULL.
 
@@ -35,11 +45,7 @@ class History:
         self.began_now = q("({} = {}) IS TRUE", self._start, self._time)
         query = "SELECT max(greatest({0}, {1}))::text FROM {2} into_table WHERE {0} > {3} OR {1} > {3}"
         if latest := session.value(q(query, self._start, self._end, table.content, self._time)):
-            raise LoadstoneError(
-                f"The history in {table} goes up to {latest}, which is after this load's time, {text}. "
-                f"Versions can be added only at its end, and a current version must have NULL in {end.name}.",
-                Fix("as_of", "give the input a later time", None, "TIME"),
-            )
+            raise EarlierTimeError(table, text, latest, end.name)
 
     def close(
         self,

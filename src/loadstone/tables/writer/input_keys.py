@@ -21,6 +21,10 @@ from loadstone.tables.writer.stored_rows import RowSplit
 _MAX_HASHES = 1000
 
 
+def value_hash(columns: list[str]) -> Composable:
+    return q("left(md5(ARRAY[{}]::text), 16)", joined(q("{}::text", Identifier(name)) for name in columns))
+
+
 class InputKeys:
     """A temporary table of the values of `plan.removal_key`, from every set of source columns of a write."""
 
@@ -82,10 +86,7 @@ class InputKeys:
 
     def value_hashes(self) -> list[str]:
         """One for each different key. There are none if the keys are too many for a receipt to keep."""
-        texts = joined(q("{}::text", Identifier(name)) for name in self._columns)
-        query = q(
-            "SELECT DISTINCT left(md5(ARRAY[{}]::text), 16) FROM {} LIMIT {}", texts, self._table, _MAX_HASHES + 1
-        )
+        query = q("SELECT DISTINCT {} FROM {} LIMIT {}", value_hash(self._columns), self._table, _MAX_HASHES + 1)
         hashes = [each for (each,) in self._session.rows(query)]
         return hashes if len(hashes) <= _MAX_HASHES else []
 

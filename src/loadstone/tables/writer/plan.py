@@ -1,6 +1,7 @@
 """A target's settings, checked against its table and its source, before any row is sent."""
 
 import re
+from collections.abc import Sequence
 
 from psycopg.sql import SQL, Composable
 
@@ -19,7 +20,7 @@ from loadstone.tables.writer.copy_writer import Input
 from loadstone.tables.writer.history import History
 from loadstone.tables.writer.mapped_times import mapped_time
 from loadstone.tables.writer.pairing import Pairing, pair
-from loadstone.tables.writer.row_checks import row_checks
+from loadstone.tables.writer.row_checks import Exclusion, row_checks
 from loadstone.tables.writer.segment_writer import SegmentWriter
 from loadstone.tables.writer.source_types import ExpressionUse, SourceColumns, SourceTypes
 
@@ -42,6 +43,7 @@ class WritePlan:
         dry_run: bool,
         history: History | None = None,
         before_images: BeforeImages | None = None,
+        exclusions: Sequence[Exclusion] = (),
     ) -> None:
         self.table, self.constraints, self.target, self.dry_run = table, constraints, target, dry_run
         self.history, self.before_images, self._origin = history, before_images, source.origin
@@ -98,6 +100,7 @@ class WritePlan:
         )
         self._check_replace_condition(session)
         self.checks = row_checks(target, self.replace_by, [column.name for column in self.loaded])
+        self.checks += [each.as_check() for each in exclusions if all(map(self.is_loaded, each.columns))]
         beside = self.loaded + [each.column for each in self.carried]
         self.carried += types.inputs([check.use for check in self.checks], beside)
         self.tracked = self._tracked_columns()

@@ -19,6 +19,20 @@ class RowCheck:
     column: str | None
 
 
+@dataclass(frozen=True)
+class Exclusion:
+    """Rows that are rejected for a reason that is not in the job."""
+
+    # The table's columns that the condition reads.
+    columns: list[str]
+    condition: Composable
+    reason: str
+
+    def as_check(self) -> RowCheck:
+        text = ", ".join(map(sqltext.quoted, self.columns))
+        return RowCheck(ExpressionUse("the rows", text, q("(({}) IS NOT TRUE)", self.condition)), self.reason, None)
+
+
 def row_checks(target: Target, replace_by: list[str], columns: list[str]) -> list[RowCheck]:
     """`columns` are those that the job fills."""
 

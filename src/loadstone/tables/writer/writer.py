@@ -1,6 +1,6 @@
 """The table writer's public face."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 
 from psycopg.sql import SQL
@@ -26,6 +26,7 @@ from loadstone.tables.writer.plan import WritePlan
 from loadstone.tables.writer.predicted_table import PredictedTable
 from loadstone.tables.writer.preview import SampleChange, sample_removals
 from loadstone.tables.writer.removal import Removal
+from loadstone.tables.writer.row_checks import Exclusion
 from loadstone.tables.writer.segment_writer import SegmentWriter
 from loadstone.tables.writer.sequences import advance_sequence
 from loadstone.tables.writer.source_types import SourceColumns
@@ -104,7 +105,7 @@ class TableWriter:
         remaining = split.kept if (split := self._split) else SQL("true")
         return self._predicted_table.prediction(remaining) if self._predicted_table else None
 
-    def plan(self, source: SourceColumns) -> WritePlan:
+    def plan(self, source: SourceColumns, exclusions: Sequence[Exclusion] = ()) -> WritePlan:
         return WritePlan(
             self._session,
             self._table,
@@ -114,6 +115,7 @@ class TableWriter:
             self._dry_run,
             self._history,
             self._before_images,
+            exclusions,
         )
 
     def write(self, plan: WritePlan, batches: Iterable[Batch], sent: Callable[[], None] = lambda: None) -> None:
