@@ -77,6 +77,7 @@ def test_from_the_first_link_to_a_user_with_a_folder_and_a_connection(blank_page
         follow(page, "Server folders")
         press(page, "Open a folder")
         fill(page, Path_on_the_server=tmp_path)
+        choose(page, "To", "Everyone")
         press(page, "Open")
         see(page, "Everyone")
 

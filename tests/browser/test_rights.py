@@ -76,6 +76,10 @@ def test_a_folder_opens_once_and_read_only_until_an_admin_says_otherwise(admin_p
     for _ in range(2):
         press(page, "Open a folder")
         fill(page, Path_on_the_server=tmp_path)
+        # A name that is typed and not chosen must not mean everyone.
+        field(page, "To").fill(user.name[:-1])
+        page.keyboard.press("Enter")
+        see(page, "Choose from the list whom")
         field(page, "To").fill(user.name)
         page.get_by_role("option", name=user.name).click()
         press(page, "Open")
@@ -89,6 +93,7 @@ def test_a_folder_opens_once_and_read_only_until_an_admin_says_otherwise(admin_p
     assert (user.run(deletes)["status"], file.exists()) == ("succeeded", False)
 
     press(page.get_by_role("row").filter(has_text=user.name), "Close")
+    press(page, "Close the folder")
     expect(field(page, access)).to_have_count(0)
     assert str(tmp_path) not in [folder["path"] for folder in user.get("/folders")]
 

@@ -1,6 +1,7 @@
 import { Button, Paper, Select, Text, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
 import { type Api, api, body, useChange } from "../api/client";
 import { inProject } from "../api/project";
 import { Dialog } from "../parts/Dialog";
@@ -12,6 +13,8 @@ import { useProjects } from "../projects/scope";
 import { useUsers } from "./useUsers";
 
 const ACCESS = { read: "Read only", write: "Read, write and delete" };
+// No name has a space.
+const EVERYONE = "all users";
 const CHOICES = Object.entries(ACCESS).map(([value, label]) => ({ value, label }));
 
 type Folder = Api["Folder"];
@@ -45,22 +48,23 @@ export function FoldersPage() {
   const projects = useProjects().data?.map(({ name }) => name) ?? [];
   const [isAdding, dialog] = useDisclosure();
   const add = useChange(
-    (form: FormData) =>
-      body(
-        api.POST("/api/folders", {
-          body: {
-            path: String(form.get("path")),
-            [projects.includes(String(form.get("to"))) ? "project" : "user"]: String(form.get("to")) || null,
-            is_writable: form.get("access") === "write",
-          },
-        }),
-      ),
+    (form: FormData) => {
+      const to = String(form.get("to"));
+      if (!to) throw new Error("Choose from the list whom to open it to.");
+      const whom = to === EVERYONE ? {} : { [projects.includes(to) ? "project" : "user"]: to };
+      const folder = { path: String(form.get("path")), is_writable: form.get("access") === "write", ...whom };
+      return body(api.POST("/api/folders", { body: folder }));
+    },
     { inForm: true, onSuccess: dialog.close },
   );
   const change = useChange(({ id, is_writable }: Folder) =>
     body(api.PATCH("/api/folders/{id}", { params: { path: { id } }, body: { is_writable } })),
   );
-  const close = useChange((id: number) => body(api.DELETE("/api/folders/{id}", { params: { path: { id } } })));
+  const [closing, setClosing] = useState<Folder>();
+  const close = useChange((id: number) => body(api.DELETE("/api/folders/{id}", { params: { path: { id } } })), {
+    inForm: true,
+    onSuccess: () => setClosing(undefined),
+  });
   return (
     <Page section="Admin" title="Server folders" actions={<Button onClick={dialog.open}>Open a folder</Button>}>
       <Text c="dimmed">
@@ -98,7 +102,7 @@ export function FoldersPage() {
               {
                 ...ACTIONS,
                 cell: (folder) => (
-                  <Button size="compact-sm" variant="subtle" color="red" onClick={() => close.mutate(folder.id)}>
+                  <Button size="compact-sm" variant="subtle" color="red" onClick={() => setClosing(folder)}>
                     Close
                   </Button>
                 ),
@@ -107,19 +111,41 @@ export function FoldersPage() {
           />
         )}
       </Paper>
+      {closing && (
+        <Dialog
+          title={`Close the folder to ${ownerOf(closing) ?? "everyone"}?`}
+          submitLabel="Close the folder"
+          dangerous
+          change={close}
+          onSubmit={() => close.mutate(closing.id)}
+          onClose={() => setClosing(undefined)}
+        >
+          <Text>
+            Jobs that reach {closing.path} only through this entry will fail from their next run. No file is deleted.
+          </Text>
+        </Dialog>
+      )}
       {isAdding && (
         <Dialog title="Open a folder" submitLabel="Open" change={add} onSubmit={add.mutate} onClose={dialog.close}>
-          <TextInput name="path" label="Path on the server" placeholder="/srv/drop" data-autofocus />
+          <TextInput
+            name="path"
+            label="Path on the server"
+            placeholder="/srv/drop"
+            required
+            withAsterisk={false}
+            data-autofocus
+          />
           <Select
             name="to"
             label="To"
-            placeholder="Everyone"
+            placeholder="A project, a user or everyone"
             data={[
+              { value: EVERYONE, label: "Everyone" },
               { group: "Projects", items: projects },
               { group: "Users", items: names },
             ]}
             searchable
-            clearable
+            autoSelectOnBlur
           />
           <Select name="access" label="Access" data={CHOICES} defaultValue="read" />
         </Dialog>
