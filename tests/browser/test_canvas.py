@@ -250,3 +250,17 @@ def test_a_hop_goes_around_a_step_and_opens_by_key_and_a_disabled_step_is_report
         field(page, "Enabled").uncheck()
     page.get_by_role("tab", name="Problems").click()
     see(page, "It never runs, because Say is disabled.")
+
+
+def test_a_dimensions_columns_keep_their_meaning_when_a_short_form_is_edited(page, service, ann):
+    steps = [{"name": "Keep", "type": "dimension", **SAMPLES["transformation"]["dimension"]}]
+    job = open_saved(page, service, ann, {"kind": "transformation", "name": "Shops", "steps": steps})
+    with properties(page, "Keep"):
+        press(page, "Add to Keys")
+        type_in(page, "Keys 2 table column", "region")
+        press(page, "Add to Track")
+        type_in(page, "Track 2 table column", "city")
+        type_in(page, "Track 2 incoming column", "town")
+    save(page)
+    (saved,) = stored(ann, job)["steps"]
+    assert (saved["keys"], saved["track"]) == ({"a": "a", "region": "region"}, {"b": "b", "city": "town"})

@@ -15,12 +15,18 @@ const HEADINGS: Record<string, [string, string]> = {
   column: ["Column", "Value"],
   replacements: ["From", "To"],
   cases: ["Case", "Condition"],
+  "column pairs": ["Table column", "Incoming column"],
+  "column values": ["Name", "Incoming column"],
 };
 const TEXT: Schema = { type: "string" };
 
 const valuesOf = (schema: Schema) => (schema.additionalProperties || TEXT) as Schema;
 
+const hasIncomingColumns = ({ pick }: Schema) => pick === "column pairs" || pick === "column values";
+
 function entriesOf(value: unknown, schema: Schema): Entry[] {
+  // A lone name is short for a list of one.
+  if (schema.pick === "column pairs" && typeof value === "string") return [{ name: value, value: undefined }];
   return Object.entries(asObject(value, schema)).map(([name, own]) => ({ name, value: own }));
 }
 
@@ -32,8 +38,8 @@ function storable(entries: Entry[], schema: Schema): Entry[] {
 }
 
 function mappingOf(entries: Entry[], schema: Schema) {
-  const empty = valuesOf(schema).isNullable ? null : "";
-  return entries.length ? ordered(entries.map(({ name, value }) => [name, value ?? empty])) : undefined;
+  const emptyFor = (name: string) => (hasIncomingColumns(schema) ? name : valuesOf(schema).isNullable ? null : "");
+  return entries.length ? ordered(entries.map(({ name, value }) => [name, value ?? emptyFor(name)])) : undefined;
 }
 
 /** The entries as they are typed, for as long as the setting has the value that they gave it. */
@@ -149,7 +155,13 @@ function EntryTable({ entries, onEntries, ...field }: TableProps) {
         key="value"
         isCell
         label={`${label} ${index + 1} ${valueTitle.toLowerCase()}`}
-        schema={isTypes ? { ...TEXT, pick: "type" } : valuesOf(schema)}
+        schema={
+          isTypes
+            ? { ...TEXT, pick: "type" }
+            : hasIncomingColumns(schema)
+              ? { ...TEXT, pick: "column", default: entry.name }
+              : valuesOf(schema)
+        }
         value={entry.value}
         onChange={(value) => change({ value })}
       />,

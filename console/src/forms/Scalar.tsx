@@ -40,7 +40,10 @@ export function Scalar(props: FieldProps) {
       <Select
         {...named}
         {...wrapping}
-        data={options.map((each) => ({ value: each, label: labels[each] ?? capital(each) }))}
+        data={options.map((each) => ({
+          value: each,
+          label: labels[each] ?? (/^[a-z]+\d+$/.test(each) ? each : capital(each)),
+        }))}
         value={text || asText(schema.default) || null}
         clearable={schema.isNullable}
         onChange={(chosen) => onChange(chosen === null || chosen === schema.default ? undefined : chosen)}

@@ -134,7 +134,10 @@ class Synchronize(ToTable):
     match: Texts = setting("The table's columns that identify a row.", min_length=1)
     change_column: str = setting("The incoming column that has the mark.", "change", "column")
     mapping: dict[str, str] = setting(
-        "Each column of the table, with the incoming column that fills it. Default: by name.", {}, rare=True
+        "Each column of the table, with the incoming column that fills it. Default: by name.",
+        {},
+        "column pairs",
+        rare=True,
     )
     update_columns: Texts = setting("The columns that an update changes. Default: all.", [], rare=True)
     merge_marks: Texts = setting("The marks of the rows to insert or update.", ["new", "changed"], rare=True)

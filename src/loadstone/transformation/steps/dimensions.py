@@ -46,7 +46,7 @@ class _Keyed(RowStep):
     database: str | None = setting("Default: the transformation's.", None, "database")
     table: str = setting("TABLE or SCHEMA.TABLE.", pick="table")
     keys: Annotated[Pairs, Field(min_length=1)] = setting(
-        "Each column of the natural key, with the incoming column that it must equal."
+        "Each column of the natural key, with the incoming column that it must equal.", pick="column pairs"
     )
     surrogate_key: str = setting("The table's generated key, which each row gains.")
     key_name: str | None = setting("Its name in the rows, if that is to be another.", None, rare=True)
@@ -166,9 +166,13 @@ class Dimension(_DimensionOutput, _Versioned):
 
     type, title = "dimension", "Dimension"
 
-    track: Pairs = setting("The columns whose change makes a new version, each with its incoming column.", {})
-    overwrite: Pairs = setting("The columns that change in the current version.", {})
-    overwrite_all: Pairs = setting("The columns that change in every version of the key.", {}, rare=True)
+    track: Pairs = setting(
+        "The columns whose change makes a new version, each with its incoming column.", {}, "column pairs"
+    )
+    overwrite: Pairs = setting("The columns that change in the current version.", {}, "column pairs")
+    overwrite_all: Pairs = setting(
+        "The columns that change in every version of the key.", {}, "column pairs", rare=True
+    )
     version: str | None = setting("The column that numbers a key's versions from 1.", None, rare=True)
     current_flag: str | None = setting("The column that marks the current version.", None, rare=True)
     first_valid_from: str | None = setting(

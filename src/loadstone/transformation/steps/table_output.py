@@ -112,7 +112,7 @@ class Delete(ToTable):
 
     table: str = setting("TABLE or SCHEMA.TABLE.", pick="table")
     keys: dict[str, str] = setting(
-        "Each column of the table, with the incoming column that it must equal.", min_length=1
+        "Each column of the table, with the incoming column that it must equal.", pick="column pairs", min_length=1
     )
 
     def target(self, rows: Rows) -> Target:
