@@ -296,16 +296,27 @@ def test_a_pentaho_file_that_is_opened_on_the_canvas_can_be_saved(page, service,
     assert len(ann.get("/jobs")["jobs"]) == 1
 
 
-def test_an_imported_job_is_not_ready_if_one_that_it_calls_is_not(page, service):
+def test_an_imported_job_is_not_ready_if_one_that_it_calls_is_not(page, service, ann):
     script = pdi.ktr(pdi.grid("n"), {"name": "js", "type": "UserDefinedJavaClass"}, file="Script.ktr")
     main = pdi.kjb({"name": "call", "type": "TRANS", "filename": "Script.ktr"}, file="Main.kjb")
+    check = pdi.kjb({"name": "look", "type": "FILE_EXISTS", "filename": "/srv/in.csv"}, file="Check.kjb")
+    night = pdi.kjb({"name": "call", "type": "JOB", "filename": "Check.kjb"}, file="Night.kjb")
     with zipfile.ZipFile("p.zip", "w") as archive:
-        for file in (script, main):
+        for file in (script, main, check, night):
             archive.write(file, Path(file).name)
+    ann.upload("p.zip", b"data")
     page.goto(f"{service.url}/import/pentaho")
     page.locator("input[type=file]").set_input_files("p.zip")
     press(page, "Import")
     expect(page.get_by_role("row").filter(has_text="It calls Script, which cannot run")).to_contain_text("Needs work")
+    assert [(each["name"], each["size"]) for each in ann.get("/uploads")] == [("p.zip", 4)]
+    page.get_by_role("link", name="Night").click()
+    expect(page.locator(".step").first).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("row").filter(has_text="Set up what it calls: Check.")).to_contain_text("Needs setup")
+    page.locator("input[type=file]").set_input_files("p.zip")
+    press(page, "Import")
+    see(page, "4 jobs got a number")
 
 
 def test_a_save_whose_reply_is_lost_is_not_taken_for_someone_elses(page, service, ann):

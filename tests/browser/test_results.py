@@ -114,7 +114,7 @@ def test_an_uploaded_project_opens_as_it_was_drawn(page):
     page.get_by_role("menuitem", name="From Pentaho or Hop files").click()
     page.locator("input[type=file]").set_input_files(write("project.zip", packed.getvalue()))
     press(page, "Import")
-    see(page, "0 of 2 files are ready to run.")
+    see(page, "Needs work: 2")
     see(page, "sales_data.csv. Point the step at")
     see(page, "is to MYSQL")
     follow(page, "Getting Started")

@@ -1,13 +1,18 @@
 import { api, body } from "./client";
 
+type Options = { edits?: string; replaces?: boolean; keepsEarlier?: boolean };
+
 /**
  * If a job reads an upload of this name, the new file gets a numbered name, unless `replaces` is set.
- * With `edits`, it goes to the owner of that job.
+ * With `keepsEarlier` it replaces no file at all. With `edits`, it goes to the owner of that job.
  */
-export function upload(file: File, { edits, replaces }: { edits?: string; replaces?: boolean } = {}) {
+export function upload(file: File, { edits, replaces, keepsEarlier }: Options) {
   return body(
     api.PUT("/api/uploads/{name}", {
-      params: { path: { name: file.name }, query: { edits, if_used: replaces ? "replace" : "rename" } },
+      params: {
+        path: { name: file.name },
+        query: { edits, if_used: replaces ? "replace" : "rename", keep_earlier: keepsEarlier },
+      },
       body: file.name,
       bodySerializer: () => file,
       headers: { "Content-Type": "application/octet-stream" },

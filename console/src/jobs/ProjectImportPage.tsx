@@ -1,8 +1,10 @@
 import { Anchor, Badge, Button, Checkbox, FileInput, List, Text, TextInput } from "@mantine/core";
+import { useSessionStorage } from "@mantine/hooks";
 import { IconUpload } from "@tabler/icons-react";
 import { useState } from "react";
 import { Link } from "react-router";
 import { type Api, api, body, useChange } from "../api/client";
+import { PROJECT } from "../api/project";
 import { upload } from "../api/upload";
 import { Disclosure } from "../parts/Disclosure";
 import { counted } from "../parts/format";
@@ -12,14 +14,38 @@ import { Problem } from "../parts/Problem";
 import { Rows } from "../parts/Rows";
 import { useMe } from "../shell/session";
 
+// In the order in which they are listed.
+const STATUSES = [
+  { label: "Not saved", color: "red" },
+  { label: "Needs work", color: "orange" },
+  { label: "Needs setup", color: "blue" },
+  { label: "Ready", color: "teal" },
+] as const;
+
+function rankOf({ id, is_runnable, to_do }: Api["ImportedJob"]) {
+  return !id ? 0 : !is_runnable ? 1 : to_do.length ? 2 : 3;
+}
+
+function summaryOf(jobs: Api["ImportedJob"][]): string {
+  const counts = STATUSES.map(({ label }, rank) => [label, jobs.filter((job) => rankOf(job) === rank).length]);
+  return counts.flatMap(([label, count]) => (count ? [`${label}: ${count}`] : [])).join(" · ");
+}
+
 export function ProjectImportPage() {
   const me = useMe();
   const [file, setFile] = useState<File | null>(null);
   const [folder, setFolder] = useState("");
   const [allowsCommands, setAllowsCommands] = useState(false);
+  // It is a list of things to do, and must be there on the way back from each job.
+  const [jobs, setJobs] = useSessionStorage<Api["ImportedJob"][]>({
+    key: `loadstone import ${PROJECT}`,
+    defaultValue: [],
+    getInitialValueInEffect: false,
+  });
   const read = useChange(
     async (chosen: File) => {
-      const { name } = await upload(chosen);
+      setJobs([]);
+      const { name } = await upload(chosen, { keepsEarlier: true });
       try {
         return await body(
           api.POST("/api/project-imports", {
@@ -27,13 +53,19 @@ export function ProjectImportPage() {
           }),
         );
       } finally {
-        // It holds passwords that PDI has only hidden from a glance.
-        await api.DELETE("/api/uploads/{name}", { params: { path: { name } } });
+        // Its passwords are only obfuscated. If the server is away, the import's own error says so.
+        await api.DELETE("/api/uploads/{name}", { params: { path: { name } } }).catch(() => {});
       }
     },
-    { inForm: true, onSuccess: () => setFile(null) },
+    {
+      inForm: true,
+      onSuccess(imported) {
+        setFile(null);
+        setJobs(imported);
+      },
+    },
   );
-  const jobs = read.data;
+  const numbered = jobs.filter((job) => job.id && job.is_numbered).length;
   return (
     <Page section="Data Loading" above={[JOBS]} title="Import from Pentaho or Hop">
       <Panel
@@ -68,15 +100,21 @@ export function ProjectImportPage() {
           Import
         </Button>
       </Panel>
-      {jobs && (
+      {numbered > 0 && (
+        <Problem
+          mild
+          of={`${counted(numbered, "job")} got a number, because the name was taken. The earlier jobs are unchanged.`}
+        />
+      )}
+      {jobs.length > 0 && (
         <Panel
           title="Imported jobs"
-          note={`${jobs.filter((job) => job.is_runnable).length} of ${counted(jobs.length, "file")} are ready to run.`}
+          note={`${counted(jobs.length, "file")}, as of the import · ${summaryOf(jobs)}`}
           flush
         >
           <Rows
             label="Imported jobs"
-            rows={jobs}
+            rows={jobs.toSorted((first, second) => rankOf(first) - rankOf(second))}
             keyOf={(job) => job.file}
             columns={[
               {
@@ -99,9 +137,9 @@ export function ProjectImportPage() {
               },
               {
                 title: "Status",
-                cell: ({ id, is_runnable }) => (
-                  <Badge miw="max-content" color={is_runnable ? "teal" : id ? "orange" : "red"}>
-                    {is_runnable ? "Ready" : id ? "Needs work" : "Not saved"}
+                cell: (job) => (
+                  <Badge miw="max-content" color={STATUSES[rankOf(job)].color}>
+                    {STATUSES[rankOf(job)].label}
                   </Badge>
                 ),
               },
@@ -117,7 +155,7 @@ export function ProjectImportPage() {
 function Remarks({ job: { lost, notes, to_do: toDo } }: { job: Api["ImportedJob"] }) {
   const others = notes.filter((note) => !toDo.includes(note));
   const list = (items: string[], c?: string) => (
-    <List size="sm" c={c} listStyleType="none" p={0}>
+    <List size="sm" c={c} listStyleType="none" p={0} spacing={4}>
       {[...new Set(items)].map((item) => (
         <List.Item key={item}>{item}</List.Item>
       ))}

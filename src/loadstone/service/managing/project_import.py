@@ -18,6 +18,7 @@ from loadstone.importers.pdi.reading import job_name
 from loadstone.jobs.document import Job, job_from
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.names import made_unique
+from loadstone.runtime.wording import listed
 from loadstone.service import graph_jobs
 from loadstone.service.accounts.users import User
 from loadstone.service.api_models import RequestModel, ResponseModel
@@ -44,6 +45,8 @@ class ImportedJob(ResponseModel):
     # None if it could not be saved.
     id: str | None
     name: str
+    # A job had the file's name already, so this one's has a number.
+    is_numbered: bool
     is_runnable: bool
     # What is not carried over, and then what must be pointed elsewhere or will differ.
     lost: list[str]
@@ -59,9 +62,8 @@ def import_project(installation: Installation, user: User, given: ProjectUpload)
         taken = [row["name"] for row in db.execute("SELECT name FROM jobs WHERE owner_id = %s", [owner.id])]
     with _open_project(uploads.path_of(installation.home, owner.id, given.upload)) as (files, read):
         paths = [path for path in files if not is_project_file(path)]
-        names = dict(
-            zip(paths, made_unique((job_name(posixpath.basename(path))[:60] for path in paths), taken), strict=True)
-        )
+        wanted = {path: job_name(posixpath.basename(path))[:60] for path in paths}
+        names = dict(zip(paths, made_unique(wanted.values(), taken), strict=True))
         project, root = (
             Project(
                 paths,
@@ -96,7 +98,14 @@ def import_project(installation: Installation, user: User, given: ProjectUpload)
         except LoadstoneError as error:
             lost.insert(0, str(error))
         results[path] = ImportedJob(
-            file=relative, id=id, name=names[path], is_runnable=not lost, lost=lost, notes=notes, to_do=to_do
+            file=relative,
+            id=id,
+            name=names[path],
+            is_numbered=wanted[path].lower() in map(str.lower, taken),
+            is_runnable=not lost,
+            lost=lost,
+            notes=notes,
+            to_do=to_do,
         )
     _flag_callers(results, {path: list(filter(None, member.callees)) for path, member in members.items()})
     return list(results.values())
@@ -105,10 +114,14 @@ def import_project(installation: Installation, user: User, given: ProjectUpload)
 def _flag_callers(results: dict[str, ImportedJob], callees: dict[str, list[str]]) -> None:
     """A job cannot run if one that it calls, directly or through others, cannot."""
     broken = {path for path, result in results.items() if not result.is_runnable}
+    waiting = {path for path, result in results.items() if result.to_do} - broken
     for path, result in results.items():
-        for callee in sorted(reached([path], callees) & broken - {path}):
+        called = reached([path], callees) - {path}
+        for callee in sorted(called & broken):
             result.lost.append(f"It calls {results[callee].name}, which cannot run yet. Fix that job first.")
             result.is_runnable = False
+        if names := sorted(results[callee].name for callee in called & waiting):
+            result.to_do.append(f"Set up what it calls: {listed(names, 5)}.")
 
 
 def _fixed_path_notes(job: Graph) -> list[str]:

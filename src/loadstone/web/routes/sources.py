@@ -51,11 +51,15 @@ async def upload(
     installation: CurrentInstallation,
     owner: Owner,
     if_used: Literal["replace", "rename"] = "replace",
+    keep_earlier: bool = False,
 ) -> Upload:
-    """The body is the file. It replaces an earlier one of that name or, if a job reads that one, may get a number."""
+    """The body is the file. It replaces an earlier one of that name, or else gets a number.
+
+    It gets one with `keep_earlier`, and with `if_used=rename` if a job reads the earlier one.
+    """
     path = uploads.path_of(installation.home, owner, name)
     readers = await run_in_threadpool(list_jobs_of_upload, name, installation, owner) if if_used == "rename" else []
-    if readers:
+    if readers or (keep_earlier and path.exists()):
         path = uploads.beside(path)
     with uploads.receiving(path) as file:
         async for chunk in request.stream():
