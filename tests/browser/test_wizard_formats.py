@@ -43,6 +43,9 @@ def test_other_formats_load(page, target, name):
     if "records" in FILES[name][1]:
         page.get_by_role("group", name="Path of the records: a.r").get_by_role("button").click()
     expect(page.get_by_role("table", name="First rows")).to_contain_text("Bär")
+    press(page, "Advanced File Options")
+    expect(field(page, "Date format")).to_be_visible()
+    expect(field(page, "Delimiter")).to_have_count(0 if "avro" in name else 1)
     step(page, "Target")
     pick_table(page, target)
     choose(page, "Table", "t")

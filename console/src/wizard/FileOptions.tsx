@@ -5,6 +5,7 @@ import { labelOf } from "../parts/Fixes";
 import type { Draft, Source } from "./draft";
 import { FormatOptions } from "./FormatOptions";
 import { NonDataRows } from "./NonDataRows";
+import { useSourcePreview } from "./previews";
 
 type Percent = NonNullable<Source["percent"]>[string];
 
@@ -27,6 +28,14 @@ export function FileOptions({ draft }: { draft: Draft }) {
   const { source } = draft.job;
   const { setSource } = draft;
   const formats = source.format && source.format in WHOLE_FORMATS ? { ...FORMATS, ...WHOLE_FORMATS } : FORMATS;
+  const previewed = useSourcePreview(draft).data?.format;
+  const format = source.format ?? previewed ?? "";
+  const isSet = (...keys: (keyof Source)[]) => keys.some((key) => source[key] != null);
+  // Settings that the format cannot use show only if they are set.
+  const isTyped = ["parquet", "avro", "arrow"].includes(format);
+  const showsQuoting = !(isTyped || format === "excel") || isSet("delimiter", "quote", "escape", "quoted_empty");
+  const showsLines =
+    !isTyped || isSet("encoding", "header", "skip", "header_rows", "footer", "count_offset", "comment");
 
   function text(
     key: "delimiter" | "quote" | "escape" | "null" | "encoding",
@@ -70,48 +79,56 @@ export function FileOptions({ draft }: { draft: Draft }) {
       <FormatOptions draft={draft} />
       <Disclosure label="Advanced File Options">
         <SimpleGrid cols={{ base: 1, sm: 2, lg: 4 }} verticalSpacing="sm">
-          {text("delimiter", "Delimiter", AUTO, [",", ";", "tab", "|"])}
-          {text("quote", "Quote", '"', ['"', "'", "none"])}
-          {text("escape", "Escape", "The quote, doubled", ["\\"])}
+          {showsQuoting && (
+            <>
+              {text("delimiter", "Delimiter", AUTO, [",", ";", "tab", "|"])}
+              {text("quote", "Quote", '"', ['"', "'", "none"])}
+              {text("escape", "Escape", "The quote, doubled", ["\\"])}
+              <Select
+                label={labelOf("quoted_empty")}
+                data={[
+                  { value: "", label: AUTO },
+                  { value: "text", label: "Empty text" },
+                  { value: "null", label: "NULL" },
+                ]}
+                value={source.quoted_empty ?? ""}
+                onChange={(meaning) => setSource({ quoted_empty: (meaning || null) as Source["quoted_empty"] })}
+              />
+            </>
+          )}
           {text("null", "Null text", "An empty field", ["\\N", "NULL", "NA"])}
-          <Select
-            label={labelOf("quoted_empty")}
-            data={[
-              { value: "", label: AUTO },
-              { value: "text", label: "Empty text" },
-              { value: "null", label: "NULL" },
-            ]}
-            value={source.quoted_empty ?? ""}
-            onChange={(meaning) => setSource({ quoted_empty: (meaning || null) as Source["quoted_empty"] })}
-          />
-          {text("encoding", "Encoding", "utf-8", [
-            "utf-8",
-            "cp1252",
-            "latin1",
-            "cp850",
-            "utf-16",
-            "shift_jis",
-            "gb18030",
-          ])}
-          <Select
-            label="Header"
-            data={[
-              { value: "", label: source.sniff === false ? "No" : AUTO },
-              { value: "true", label: "First row has names" },
-              { value: "false", label: "No header" },
-            ]}
-            value={String(source.header ?? "")}
-            onChange={(header) => setSource({ header: header ? header === "true" : null })}
-          />
-          <NumberInput
-            label="Lines to skip"
-            placeholder={AUTO}
-            min={0}
-            allowDecimal={false}
-            value={source.skip ?? ""}
-            onChange={(skip) => setSource({ skip: skip === "" ? null : Number(skip) })}
-          />
-          <NonDataRows draft={draft} />
+          {showsLines && (
+            <>
+              {text("encoding", "Encoding", "utf-8", [
+                "utf-8",
+                "cp1252",
+                "latin1",
+                "cp850",
+                "utf-16",
+                "shift_jis",
+                "gb18030",
+              ])}
+              <Select
+                label="Header"
+                data={[
+                  { value: "", label: source.sniff === false ? "No" : AUTO },
+                  { value: "true", label: "First row has names" },
+                  { value: "false", label: "No header" },
+                ]}
+                value={String(source.header ?? "")}
+                onChange={(header) => setSource({ header: header ? header === "true" : null })}
+              />
+              <NumberInput
+                label="Lines to skip"
+                placeholder={AUTO}
+                min={0}
+                allowDecimal={false}
+                value={source.skip ?? ""}
+                onChange={(skip) => setSource({ skip: skip === "" ? null : Number(skip) })}
+              />
+              <NonDataRows draft={draft} />
+            </>
+          )}
           {valueFormat("date_format", "Date format", ["DD/MM/YYYY", "MM/DD/YYYY", "DD/MM/YY", "MM/DD/YY", "excel"])}
           {valueFormat("decimal", "Decimal mark", [".", ","])}
           <Select
