@@ -49,6 +49,9 @@ export const colours: CSSVariablesResolver = () => ({
     "--page": "#14161c",
     "--line": "#2b303b",
     "--mantine-color-error": "#ff8787",
+    // The library's are almost white, so that Remove would look like plain text.
+    "--mantine-color-red-light-color": "#ff8787",
+    "--mantine-color-indigo-light-color": "#bac8ff",
     "--mantine-color-red-light": "#3a2026",
     "--mantine-color-yellow-light": "#37301c",
   },

@@ -1,9 +1,10 @@
-import { Button, NumberInput, PasswordInput, TextInput } from "@mantine/core";
+import { Button, PasswordInput, TextInput } from "@mantine/core";
 import { notifications } from "@mantine/notifications";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, body, useChange } from "../api/client";
 import { Dialog } from "../parts/Dialog";
+import { NumberField } from "../parts/NumberField";
 import { Page } from "../parts/Page";
 import { Panel } from "../parts/Panel";
 import { Pending } from "../parts/Problem";
@@ -13,13 +14,14 @@ import { NewToken, TokenTable } from "./TokenTable";
 export function AccountPage() {
   const me = useMe();
   const [dialog, setDialog] = useState<"password" | "token">();
+  const [days, setDays] = useState<number | null>(null);
   const close = () => setDialog(undefined);
   const { data: tokens, error } = useQuery({ queryKey: ["tokens"], queryFn: () => body(api.GET("/api/tokens")) });
   const make = useChange(
     (form: FormData) =>
       body(
         api.POST("/api/tokens", {
-          body: { name: String(form.get("name")), days: form.get("days") ? Number(form.get("days")) : null },
+          body: { name: String(form.get("name")), days },
         }),
       ),
     { inForm: true, onSuccess: close },
@@ -66,8 +68,15 @@ export function AccountPage() {
       </Panel>
       {dialog === "token" && (
         <Dialog title="New token" submitLabel="Make" change={make} onSubmit={make.mutate} onClose={close}>
-          <TextInput name="name" label="What it is for" data-autofocus />
-          <NumberInput name="days" label="Days until it expires" placeholder="Never" allowDecimal={false} />
+          <TextInput name="name" label="What it is for" required withAsterisk={false} data-autofocus />
+          <NumberField
+            label="Days until it expires"
+            placeholder="Never"
+            min={1}
+            max={3650}
+            value={days}
+            onChange={setDays}
+          />
         </Dialog>
       )}
       {dialog === "password" && (
@@ -78,12 +87,22 @@ export function AccountPage() {
           onSubmit={password.mutate}
           onClose={close}
         >
-          <PasswordInput name="current" label="Current password" autoComplete="current-password" data-autofocus />
+          <PasswordInput
+            name="current"
+            label="Current password"
+            autoComplete="current-password"
+            required
+            withAsterisk={false}
+            data-autofocus
+          />
           <PasswordInput
             name="new"
             label="New password"
             description="At least 10 characters."
             autoComplete="new-password"
+            required
+            withAsterisk={false}
+            minLength={10}
           />
         </Dialog>
       )}

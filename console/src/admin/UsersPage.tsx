@@ -159,7 +159,7 @@ function UserDialog({ user, onClose }: { user?: Api["User"]; onClose: () => void
       onSubmit={save.mutate}
       onClose={onClose}
     >
-      {!user && <TextInput name="name" label="Name" autoComplete="off" data-autofocus />}
+      {!user && <TextInput name="name" label="Name" autoComplete="off" required withAsterisk={false} data-autofocus />}
       <PasswordInput
         name="password"
         label="Password"

@@ -1,9 +1,9 @@
-import { Anchor, Badge, Group, Paper, Text } from "@mantine/core";
+import { Anchor, Badge, Code, Group, Paper, Text } from "@mantine/core";
 import { Link } from "react-router";
 import type { Api } from "../api/client";
 import { Empty } from "../parts/Empty";
 import { Page } from "../parts/Page";
-import { Pending } from "../parts/Problem";
+import { Pending, Problem } from "../parts/Problem";
 import { Rows } from "../parts/Rows";
 import { Time } from "../parts/Value";
 import { useWorkers } from "./useWorkers";
@@ -13,9 +13,12 @@ export function WorkersPage() {
   if (!workers) return <Pending error={error} />;
   return (
     <Page section="Data Loading" title="Workers">
+      <Problem of={error} mild />
       <Paper style={{ overflowX: "auto" }}>
         {workers.length === 0 ? (
-          <Empty title="No worker is running">Runs wait until there is one. Start one with `loadstone worker`.</Empty>
+          <Empty title="No worker is running">
+            Runs wait until there is one. Start one with <Code>loadstone worker</Code>.
+          </Empty>
         ) : (
           <Rows
             label="Workers"

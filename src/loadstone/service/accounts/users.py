@@ -32,7 +32,7 @@ def normalized(name: str) -> str:
 
 def _user_name(name: str) -> str:
     if not re.fullmatch(r"[^\W_][\w.@-]{0,63}", name := normalized(name)):
-        raise ValueError("may have up to 64 letters, digits and _ . @ -")
+        raise ValueError("may have up to 64 letters, digits and the signs _ . @ - with no spaces")
     return name
 
 
