@@ -45,7 +45,7 @@ _JOBS_USING = """
 
 def _name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9_.@-]{1,64}", name := name.strip().lower()):
-        raise ValueError("may have up to 64 letters, digits and _ . @ -")
+        raise ValueError("may have up to 64 letters, digits and the signs _ . @ - with no spaces")
     return name
 
 
