@@ -13,7 +13,7 @@ from loadstone.runtime.commits import CommitTracker
 from loadstone.runtime.errors import LoadstoneError, StoppedError, UnknownOutcomeError, UsageError
 from loadstone.runtime.events import Committing, Event, Level, Notice, Phase, StepStatus
 from loadstone.workflow.checkpoint import PendingStep
-from loadstone.workflow.step import Outcome, StepRun, WorkflowStep, cut_off_error
+from loadstone.workflow.step import EngineHooks, Outcome, StepRun, WorkflowStep, cut_off_error
 
 _TICK_SECONDS = 0.05
 # A step that is asked to stop has this long, after any commit, and is then abandoned. It checks its stop before any
@@ -28,8 +28,10 @@ class _AbandonedError(LoadstoneError):
 class StepAttempt:
     """One execution of a step, with its retries. Setting `stop` ends it."""
 
-    def __init__(self, scope: Scope, pending: PendingStep, save_checkpoint: Callable[[], None]) -> None:
-        self.pending, self._scope, self._save_now = pending, scope, save_checkpoint
+    def __init__(
+        self, scope: Scope, engine: EngineHooks, pending: PendingStep, save_checkpoint: Callable[[], None]
+    ) -> None:
+        self.pending, self._scope, self._engine, self._save_now = pending, scope, engine, save_checkpoint
         self.action: WorkflowStep | None = None
         self.outcome = Outcome()
         self.error: LoadstoneError | None = None
@@ -103,7 +105,15 @@ class StepAttempt:
                     self._save_now()
 
         run = StepRun(
-            self._scope, pending.step, context, pending.result, pending.id, pending.progress, self._is_takeover, save
+            self._scope,
+            self._engine,
+            pending.step,
+            context,
+            pending.result,
+            pending.id,
+            pending.progress,
+            self._is_takeover,
+            save,
         )
         ended: list[Outcome | LoadstoneError] = []
         if action.is_instant:

@@ -14,8 +14,9 @@ from loadstone.runtime.context import RunContext
 from loadstone.runtime.interrupts import soften_next_interrupt
 from loadstone.runtime.long_lists import CheckpointWriter, list_lengths
 from loadstone.workflow.checkpoint import Checkpoint, EarlierRun, Json, PendingStep, StartMode
-from loadstone.workflow.checks import check_family, starts_of
+from loadstone.workflow.checks import check_alone, check_family, starts_of
 from loadstone.workflow.document import Workflow
+from loadstone.workflow.step import EngineHooks, StepRun
 from loadstone.workflow.steps import PALETTE
 from loadstone.workflow.walker import Walker
 
@@ -45,7 +46,7 @@ def run_workflow(job: Workflow, context: RunContext, launch: Launch, earlier: Ea
 
         # An exception in the middle of the walker's bookkeeping could lose a step's outcome.
         soften_next_interrupt(context.stop)
-        walk(scope, journal.report.run, Result(), start, mode == StartMode.TAKEOVER, save)
+        _walk(scope, journal.report.run, Result(), start, mode == StartMode.TAKEOVER, save)
         for file in journal.unloaded.left_by_earlier_run():
             if file.fetched_by:
                 journal.log(f"An earlier run fetched {file.path} and failed. This run has not loaded it.", "warning")
@@ -53,7 +54,7 @@ def run_workflow(job: Workflow, context: RunContext, launch: Launch, earlier: Ea
     return reported(job, context, launch, work)
 
 
-def walk(
+def _walk(
     scope: Scope,
     id: uuid.UUID,
     result: Result,
@@ -67,4 +68,8 @@ def walk(
         checkpoint = checkpoint if is_takeover else checkpoint.resumed()
     else:
         checkpoint = Checkpoint({}, [PendingStep(name, id, result) for name in starts_of(scope.job)[:1]])
-    return Walker(scope, PALETTE, checkpoint, save).walk()
+    return Walker(scope, PALETTE, EngineHooks(check_alone, _walk_called), checkpoint, save).walk()
+
+
+def _walk_called(scope: Scope, run: StepRun) -> Result:
+    return _walk(scope, run.id, run.result, run.progress, run.is_takeover, run.save_progress)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +12,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from loadstone.graph.document import reached
+from loadstone.graph.checks import Finding
+from loadstone.graph.document import Graph, reached
 from loadstone.graph.file_set import FileStores
 from loadstone.graph.results import Result, ResultFile, ResultRows, each_once
 from loadstone.graph.scope import SEPARATOR, Scope
@@ -30,11 +31,22 @@ Inherit = Literal["variables", "parameters", "nothing"]
 _LOADING_STEPS = ("load", "transformation", "unzip", "workflow")
 
 
+@dataclass(frozen=True)
+class EngineHooks:
+    """What a step needs of the engine to run another job. The engine imports the steps, so it passes these down."""
+
+    # What is wrong with a workflow or a transformation.
+    check: Callable[[Graph], Iterable[Finding]]
+    # Runs a workflow in its scope, as part of this step, and gives its result.
+    walk: Callable[[Scope, "StepRun"], Result]
+
+
 @dataclass
 class StepRun:
     """All that a step may use during one attempt. The walker and the other steps are out of its reach."""
 
     _scope: Scope
+    engine: EngineHooks
     name: str
     # With a stop of its own, which a time limit also sets.
     context: RunContext

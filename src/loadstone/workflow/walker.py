@@ -16,7 +16,7 @@ from loadstone.runtime.events import StepStatus
 from loadstone.workflow.attempt import StepAttempt
 from loadstone.workflow.checkpoint import Checkpoint, Json, PendingStep
 from loadstone.workflow.document import is_followed
-from loadstone.workflow.step import Outcome, WorkflowStep, call_id, is_before_load
+from loadstone.workflow.step import EngineHooks, Outcome, WorkflowStep, call_id, is_before_load
 
 _TICK_SECONDS = 0.05
 _MAX_BRANCHES = 200
@@ -45,10 +45,16 @@ class Walker:
     """Decides which step runs next, in one workflow. Each step that takes time runs on a thread of its own."""
 
     def __init__(
-        self, scope: Scope, palette: Palette[WorkflowStep], checkpoint: Checkpoint, save: Callable[[Json, bool], None]
+        self,
+        scope: Scope,
+        palette: Palette[WorkflowStep],
+        engine: EngineHooks,
+        checkpoint: Checkpoint,
+        save: Callable[[Json, bool], None],
     ) -> None:
         """`save` gets each checkpoint, and whether that must be durable before the next step runs."""
         self._scope, self._job, self._palette, self._save = scope, scope.job, palette, save
+        self._engine = engine
         self._lock, self._stop = scope.journal.lock, scope.context.stop
         self._branches = [_Branch(checkpoint.waiting[::-1])]
         self._errors, self._failed = checkpoint.errors, checkpoint.failed
@@ -122,7 +128,7 @@ class Walker:
             if pending.step in self._joins:
                 self._join_states.setdefault(pending.step, _JoinState(branch)).steps.append(pending)
                 return
-            branch.attempt = attempt = StepAttempt(self._scope, pending, self._save_now)
+            branch.attempt = attempt = StepAttempt(self._scope, self._engine, pending, self._save_now)
 
         def execute(action: WorkflowStep) -> None:
             try:
@@ -161,7 +167,9 @@ class Walker:
         parent: _Branch | None = join_state.branch
         while parent and parent not in self._branches:
             parent = parent.parent
-        branch = _Branch([], parent, StepAttempt(self._scope, self._joined(name, join_state), self._save_now))
+        branch = _Branch(
+            [], parent, StepAttempt(self._scope, self._engine, self._joined(name, join_state), self._save_now)
+        )
         assert branch.attempt
         if join_state.is_broken:
             branch.attempt.outcome = Outcome(refusal="a step before it has failed.")

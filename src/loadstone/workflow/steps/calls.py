@@ -103,10 +103,8 @@ class _CallGraph(WithLogFile, Call):
             return Call.run(self, run)
 
     def scope_for(self, run: StepRun, values: dict[str, str]) -> Scope:
-        from loadstone.workflow.checks import check_alone
-
         callee = run.open_job(self.type, self.job, {})
-        refuse(check_alone(callee.job))
+        refuse(run.engine.check(callee.job))
         return run.scope_for(callee, values, self.inherit)
 
 
@@ -118,10 +116,7 @@ class CallWorkflow(_CallGraph):
     job: str = setting("Its name or, for a file, its path from this one's folder.", pick="workflow")
 
     def call(self, run: StepRun, values: dict[str, str]) -> Result:
-        from loadstone.workflow.engine import walk
-
-        scope = self.scope_for(run, values)
-        return walk(scope, run.id, run.result, run.progress, run.is_takeover, run.save_progress)
+        return run.engine.walk(self.scope_for(run, values), run)
 
 
 class CallTransformation(_CallGraph):
