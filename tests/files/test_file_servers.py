@@ -11,7 +11,7 @@ from loadstone.files import listing
 from loadstone.files.source import ChangedError
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.login_errors import LoginError
-from loadstone.workflow.logins import try_login
+from loadstone.workflow.connection_kinds import try_login
 from tests.support.file_servers import PASSWORD, USER, two_step_sftp
 from tests.support.graphs import step, workflow
 from tests.support.loadstone import write

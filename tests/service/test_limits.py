@@ -111,7 +111,7 @@ from contextlib import ExitStack
 from loadstone.files import listing
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.service.child import grant
-from loadstone.workflow.logins import try_login
+from loadstone.workflow.connection_kinds import try_login
 
 class Strict(grant.Grant):
     def check_address(self, host):

@@ -14,7 +14,7 @@ from loadstone.runtime.names import NameIndex
 from loadstone.runtime.wording import listed
 
 # The table and all below it, partitions included.
-FAMILY = """WITH RECURSIVE family(oid) AS (
+WITH_DESCENDANTS = """WITH RECURSIVE family(oid) AS (
     SELECT {table}::oid UNION ALL SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)"""
 
 _RELATIONS = """
@@ -32,7 +32,7 @@ _COLUMNS = """
     WHERE a.attrelid = {table}::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"""
 # In tgtype, 1 is FOR EACH ROW, 2 is BEFORE and 64 is INSTEAD OF. An ev_type of 1 is the rule that defines a view.
 _TABLE_FACTS = (
-    FAMILY
+    WITH_DESCENDANTS
     + """, triggers AS (
         SELECT * FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM family) AND NOT tgisinternal AND tgenabled <> 'D')
     SELECT n.nspname, c.relname, c.relkind::text, c.relhasrules OR {row_security},

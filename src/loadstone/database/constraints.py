@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from psycopg.sql import Identifier
 
-from loadstone.database.catalog import FAMILY, Table
+from loadstone.database.catalog import WITH_DESCENDANTS, Table
 from loadstone.database.compose import q
 from loadstone.database.session import Session
 
 _ATTRIBUTES = """ARRAY(SELECT attname::text FROM generate_subscripts(k.{key}, 1) n
     JOIN pg_attribute ON attrelid = k.{table} AND attnum = k.{key}[n] ORDER BY n)"""
-_FOREIGN_KEYS = f"""{FAMILY}
+_FOREIGN_KEYS = f"""{WITH_DESCENDANTS}
     SELECT k.conname, k.conrelid IN (SELECT oid FROM family), k.confrelid IN (SELECT oid FROM family),
            k.conrelid = {{table}}::oid, child_schema.nspname, child.relname, parent_schema.nspname, parent.relname,
            {_ATTRIBUTES.format(key="conkey", table="conrelid")}, {_ATTRIBUTES.format(key="confkey", table="confrelid")},
@@ -25,7 +25,7 @@ _FOREIGN_KEYS = f"""{FAMILY}
     JOIN pg_namespace parent_schema ON parent_schema.oid = parent.relnamespace
     WHERE k.contype = 'f' AND (k.conrelid IN (SELECT oid FROM family) OR k.confrelid IN (SELECT oid FROM family))
     AND {{is_own}} ORDER BY k.conname"""
-_OTHERS = f"""{FAMILY}
+_OTHERS = f"""{WITH_DESCENDANTS}
     SELECT k.conname, n.nspname, k.contype::text, k.condeferrable, k.conrelid = {{table}}::oid,
            pg_get_expr(k.conbin, k.conrelid), {{facts}}
     FROM pg_constraint k JOIN pg_namespace n ON n.oid = k.connamespace

@@ -36,7 +36,7 @@ class SessionMonitor:
         # Whether the statement was waiting for a lock at the last look.
         self.is_waiting = False
         # The session adds one for each thing that it sends. While this moves, it cannot be stuck.
-        self.pulse = 0
+        self.activity_count = 0
         self._connection, self._connect, self.context = connection, connect, context
         # Behind a pooler, the session sets it anew for each transaction.
         self.backend = connection.info.backend_pid
@@ -73,7 +73,7 @@ class SessionMonitor:
         # A role with no second connection to spare only loses the name.
         with suppress(psycopg.Error, LoadstoneError):
             while not self._ended.wait(_TICK_SECONDS * _TICKS_BETWEEN_LOCK_CHECKS):
-                is_still, seen = seen == self.pulse, self.pulse
+                is_still, seen = seen == self.activity_count, self.activity_count
                 found = None
                 if is_still and self._is_busy():
                     side = side or self._connect()

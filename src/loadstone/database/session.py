@@ -65,7 +65,7 @@ class Session:
         return self.job_serving.over(self.connection_serving)
 
     def run(self, query: Query, parameters: Any = None) -> psycopg.Cursor[Any]:
-        self.monitor.pulse += 1
+        self.monitor.activity_count += 1
         return self.connection.execute(query, parameters)  # type: ignore[arg-type]
 
     def rows(self, query: Query, parameters: Any = None) -> list[Any]:
@@ -114,7 +114,7 @@ class Session:
     def _flush(self) -> None:
         """Left to pile up, libpq's buffer is moved whole each time that the socket takes a little of it."""
         link = self.connection.pgconn
-        self.monitor.pulse += 1
+        self.monitor.activity_count += 1
         while link.flush():
             with selectors.PollSelector() as selector:
                 selector.register(link.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)

@@ -1,4 +1,4 @@
-"""What a mapping's preview finds. Apart from the preview, so that the server need not import the engine."""
+"""The results of a mapping's preview. They have their own module so that the server need not import the engine."""
 
 from dataclasses import dataclass
 

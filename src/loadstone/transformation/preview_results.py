@@ -1,4 +1,4 @@
-"""What a plan and a preview find. Apart from them, so that the server can name these without importing DuckDB."""
+"""The results of a plan and a preview. They have their own module so that the server need not import DuckDB."""
 
 from dataclasses import dataclass, field
 

@@ -109,7 +109,7 @@ class QueryReader(TypedReader):
             yield
 
     def _run(self, query: Composable, arguments: Texts) -> psycopg.Cursor[Any]:
-        self._session.monitor.pulse += 1
+        self._session.monitor.activity_count += 1
         connection = self._session.connection
         return psycopg.RawCursor(connection).execute(query.as_bytes(connection), arguments or None)
 

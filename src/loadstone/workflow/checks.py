@@ -65,7 +65,7 @@ def never_run(job: Graph) -> list[str]:
     return [name for name in job.by_name if name not in found]
 
 
-def check_family(job: Graph, context: RunContext, launch: Launch, resumed: Mapping[str, str]) -> list[Finding]:
+def check_with_callees(job: Graph, context: RunContext, launch: Launch, resumed: Mapping[str, str]) -> list[Finding]:
     """`resumed` has the variables of a run that is being resumed."""
     tree = _CallTree(context, {*launch.given, *launch.environment, *resumed, *(FOLDERS if launch.folder else ())})
     known = ChainMap(

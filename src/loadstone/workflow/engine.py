@@ -14,7 +14,7 @@ from loadstone.runtime.context import RunContext
 from loadstone.runtime.interrupts import soften_next_interrupt
 from loadstone.runtime.long_lists import CheckpointWriter, list_lengths
 from loadstone.workflow.checkpoint import Checkpoint, EarlierRun, Json, PendingStep, StartMode
-from loadstone.workflow.checks import check_alone, check_family, starts_of
+from loadstone.workflow.checks import check_alone, check_with_callees, starts_of
 from loadstone.workflow.document import Workflow
 from loadstone.workflow.step import EngineHooks, StepRun
 from loadstone.workflow.steps import PALETTE
@@ -32,7 +32,7 @@ def run_workflow(job: Workflow, context: RunContext, launch: Launch, earlier: Ea
         start = start | {"variables": start["variables"] | dict(launch.given)}
 
     def work(scope: Scope) -> None:
-        refuse(check_family(job, context, launch, start["variables"] if start else {}))
+        refuse(check_with_callees(job, context, launch, start["variables"] if start else {}))
         if launch.dry_run:
             return
         journal, writer = scope.journal, CheckpointWriter(context.checkpoint, list_lengths(stored))

@@ -145,14 +145,14 @@ class ExternalTables:
         try:
             for piece in pieces:
                 transfer.add(piece)
-                session.monitor.pulse += bool(transfer.segments)
+                session.monitor.activity_count += bool(transfer.segments)
                 if count.done():
                     break
             else:
                 transfer.finish()
             while not wait([count], _TICK_SECONDS).done and not is_overdue():
                 # Once a segment reads, the statement has its locks. Looking for their holder would query every segment.
-                session.monitor.pulse += bool(transfer.segments)
+                session.monitor.activity_count += bool(transfer.segments)
         finally:
             transfer.close()
             while not count.done():

@@ -1,4 +1,7 @@
-"""The work of a child that only looks. Each imports what it needs, since a person is waiting."""
+"""Read-only tasks that run in a child process, such as file previews and connection tests.
+
+Each imports only what it needs, since a person is waiting.
+"""
 
 import uuid
 from contextlib import ExitStack
@@ -61,7 +64,7 @@ def catalog(request: Request, context: RunContext) -> Any:
 
 
 def test(request: Request, context: RunContext) -> Any:
-    from loadstone.workflow.logins import try_login
+    from loadstone.workflow.connection_kinds import try_login
 
     return try_login(context.connection(request["connection"]), context)
 

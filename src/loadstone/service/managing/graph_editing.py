@@ -30,7 +30,7 @@ from loadstone.transformation import steps as row_steps
 from loadstone.transformation.document import Transformation
 from loadstone.transformation.preview_results import StepPlan, StepPreview
 from loadstone.workflow import steps as workflow_steps
-from loadstone.workflow.checks import check_family, live_steps, palette_of
+from loadstone.workflow.checks import check_with_callees, live_steps, palette_of
 
 _PLANS, _PREVIEW = TypeAdapter(dict[str, StepPlan]), TypeAdapter(StepPreview)
 
@@ -124,7 +124,7 @@ def check(installation: Installation, db: Db, user: User, draft: GraphDraft) -> 
     # A parameter with no default gets its value when the run starts.
     given = {name: "" for name, default in job.parameters.items() if default is None}
     findings = [
-        *check_family(job, context, Launch(given=given), {}),
+        *check_with_callees(job, context, Launch(given=given), {}),
         *_path_problems(job, grant_for(installation, db, owner)),
     ]
     calls = {text: step.name for step in live_steps(job) if isinstance(text := step.settings.get("job"), str)}

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, GetPydanticSchema, ValidationError
 from loadstone.runtime.connections import Address, FormField, Use
 from loadstone.runtime.errors import UsageError
 from loadstone.service.api_models import ResponseModel
-from loadstone.workflow.logins import CONNECTION_KINDS, kind_of
+from loadstone.workflow.connection_kinds import CONNECTION_KINDS, kind_of
 
 _BY_NAME = {kind.kind_name(): kind for kind in CONNECTION_KINDS}
 

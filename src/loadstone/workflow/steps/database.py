@@ -34,7 +34,7 @@ from loadstone.runtime.errors import LoadstoneError, StoppedError, UsageError
 from loadstone.runtime.names import made_unique
 from loadstone.runtime.parameters import escaped, fill_sql
 from loadstone.runtime.wording import counted, listed, sentence
-from loadstone.workflow.reading import small_text
+from loadstone.workflow.single_files import small_text
 from loadstone.workflow.step import Outcome, StepRun, WorkflowStep
 from loadstone.workflow.steps.compare import COMPARISONS, Comparison
 
@@ -164,7 +164,7 @@ class CheckConnections(WorkflowStep):
     connections: Texts = setting("Their names.", pick="connection", min_length=1)
 
     def run(self, run: StepRun) -> Outcome:
-        from loadstone.workflow.logins import try_login
+        from loadstone.workflow.connection_kinds import try_login
 
         for name in self.connections:
             url = run.context.connections.get(connection_name(name), "")

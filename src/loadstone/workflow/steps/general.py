@@ -8,7 +8,7 @@ from loadstone.graph.variables import Reach
 from loadstone.runtime.documents import Seconds, setting
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.parameters import resolved
-from loadstone.workflow.reading import small_text
+from loadstone.workflow.single_files import small_text
 from loadstone.workflow.step import StepRun, WorkflowStep
 
 

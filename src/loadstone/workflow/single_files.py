@@ -1,4 +1,4 @@
-"""Files that a step takes whole."""
+"""Finding the one file that a setting names, and reading a small one as text."""
 
 from loadstone.files.source import SourceFile
 from loadstone.runtime.addresses import without_secrets
