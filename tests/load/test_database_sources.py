@@ -168,6 +168,8 @@ def test_errors_name_the_cause(cli, db, mariadb, sqlite, monkeypatch):
     mariadb("CREATE TABLE src (id integer)", "INSERT INTO src VALUES (1)")
     db("CREATE TABLE t (id integer)")
     table = "--from-table", "src"
+    # Its driver tries a closed port again until this time is over.
+    monkeypatch.setattr("loadstone.database.external.sqlserver.CONNECT_SECONDS", 1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         for scheme in ("mysql", "oracle", "sqlserver"):

@@ -40,6 +40,10 @@ def proxy(address, upward=_pass_on, downward=_pass_on):
                     client.close()
                     server.close()
                     continue
+                for end in (client, server):
+                    if end.family == socket.AF_INET:
+                        # Or a reply that comes in two pieces would wait 40 ms for an acknowledgement.
+                        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 link = Link(client, server)
                 for ends in ((client, server, upward), (server, client, downward)):
                     threading.Thread(target=pump, args=(link, *ends), daemon=True).start()

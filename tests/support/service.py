@@ -6,18 +6,24 @@ import sys
 import tempfile
 import uuid
 from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import httpx
 import psycopg
 import pytest
+from argon2 import PasswordHasher
 
 from loadstone.database.private import PrivateServer
+from loadstone.service.child.grant import STORE_SCHEMA
 from loadstone.service.store import Store
 from tests.support.database import wait_until
 from tests.support.proxy import proxy
 
 PASSWORD = "correct horse battery"
+# With the real cost, making a user and signing in would take 0.4 s of nearly every test.
+_QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
 # In the server's own environment, which no user's job may borrow.
 SERVERS_KEY = "AKIA0SERVERS0OWN0KEY"
 
@@ -90,18 +96,23 @@ class Server:
 
     def user(self, is_admin=False):
         name = f"user_{uuid.uuid4().hex[:8]}"
-        self.admin.post("/users", name=name, password=PASSWORD, is_admin=is_admin)
+        with self.store() as db:
+            query = f"INSERT INTO {STORE_SCHEMA}.users (name, password_hash, is_admin) VALUES (%s, %s, %s)"
+            db.execute(query, [name, _QUICK_HASH, is_admin])
         return Caller(self, name).sign_in()
 
     def project(self):
         return Project(self)
 
-    @contextmanager
-    def store(self):
-        store = Store(PrivateServer(self.home / "postgres").url)
+    @cached_property
+    def _store_url(self):
+        stated = dict(pairwise(self._options)).get("--store")
+        store = Store(stated or PrivateServer(self.home / "postgres").url)
         store.close()
-        with psycopg.connect(store.url, autocommit=True) as connection:
-            yield connection
+        return store.url
+
+    def store(self):
+        return psycopg.connect(self._store_url, autocommit=True)
 
 
 class Project:
@@ -155,7 +166,8 @@ class Caller:
 
     def __init__(self, server, name=None):
         self.name, self.replies, self._server = name, [], server
-        self.http = httpx.Client(base_url=f"{server.url}/api", timeout=90)
+        # The server speaks plain HTTP, and loading the trusted certificates takes longer than a request.
+        self.http = httpx.Client(base_url=f"{server.url}/api", timeout=90, verify=False)
 
     def sign_in(self):
         return self.enter(self.post("/session", name=self.name, password=PASSWORD))
