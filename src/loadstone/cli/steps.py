@@ -34,15 +34,16 @@ def steps(
     from loadstone.transformation.steps import PALETTE as OF_ROWS
     from loadstone.workflow.steps import PALETTE
 
-    kinds = {"workflow": PALETTE.described(), "transformation": OF_ROWS.described()}
-    known = [each["type"] for own in kinds.values() for each in own]
+    kinds = {"workflow": PALETTE.described(type), "transformation": OF_ROWS.described(type)}
+    known = [*PALETTE.types, *OF_ROWS.types]
     if type and type not in known:
         raise UsageError(f"There is no type of step {type}.{did_you_mean(type, known)}")
     for kind, own in kinds.items():
         if not type:
             show(paint(f"In a {kind}", "bold"))
             show(table(["type", "title", "folder"], [[each["type"], each["title"], each["folder"]] for each in own]))
-        for each in (each for each in own if each["type"] == type):
+            continue
+        for each in own:
             show(paint(f"{each['title']}, in a {kind}", "bold") + f"\n{textwrap.fill(each['help'], _WIDTH)}\n")
             settings = {setting.key: _in_words(setting) for setting in settings_in(each["settings"])}
             margin = max(map(len, settings), default=0) + 4

@@ -126,12 +126,13 @@ class Palette(Generic[S]):
         left_alone = {key for key, fill in self.types.get(step.type, StepType).fillers.items() if fill is None}
         return (text for keys, text in texts_in(step.settings) if left_alone.isdisjoint(keys))
 
-    def described(self) -> list[dict[str, Any]]:
-        """For the console's palette and forms, and `loadstone steps`."""
+    def described(self, only: str | None = None) -> list[dict[str, Any]]:
+        """Every type, or `only` one, for the console's palette and forms and for `loadstone steps`."""
         return [
             {key: getattr(each, key) for key in ("type", "title", "folder", "icon")}
             | {"help": " ".join((inspect.getdoc(each) or "").split()), "settings": _schema_of(each)}
             for each in self.types.values()
+            if not only or each.type == only
         ]
 
 
