@@ -18,3 +18,12 @@ def test_a_folder_ends_with_the_causes_that_free_the_most_jobs(cli):
         ("It calls a file that is not among thes", 0, 1),
     ]
     assert "Jobs that run with all that they call: 1 of 5" in result.err
+
+
+def test_a_folders_yaml_goes_to_a_pipe_but_not_to_a_terminal(cli, monkeypatch):
+    file = ktr(grid("x"), file="p/a.ktr")
+    assert "kind: transformation" in cli("convert", "p").out
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    result = cli("convert", "p")
+    assert (result.out, "add --out DIR" in result.err) == ("", True)
+    assert "kind: transformation" in cli("convert", file).out

@@ -1,6 +1,7 @@
 """`loadstone convert`."""
 
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -40,19 +41,24 @@ def convert(
         raise UsageError(f"That would overwrite a file that is being converted. Name another folder than {out}.")
     if out and not overwrite:
         _refuse_to_replace({out / each.output: each.text for each in converted if each.text})
+    has_folder = any(each.is_dir() for each in files)
+    # On a terminal, a whole project's YAML would bury what is said about each file.
+    hides_yaml = has_folder and sys.stdout.isatty()
     for each in converted:
         _present(each, out)
         if each.text and out:
             _write(out / each.output, each.text)
-        elif each.text and not as_json:
+        elif each.text and not (as_json or hides_yaml):
             print("---\n" * (len(converted) > 1) + each.text, end="")
     runnable = sum(each.is_runnable for each in converted)
     if len(converted) > 1:
         whole = sum(each.is_runnable_with_callees for each in converted)
         say(f"\n{runnable:,} of {len(converted):,} files are runnable, and {whole:,} with all that they call.")
-    report = MigrationReport.of(converted) if any(each.is_dir() for each in files) else None
+    report = MigrationReport.of(converted) if has_folder else None
     if report:
         _present_report(report)
+    if hides_yaml and not (out or as_json):
+        say("\nNothing was written. To save the YAML, add --out DIR.")
     if as_json:
         status = "succeeded" if runnable == len(converted) else "failed"
         print(
