@@ -25,7 +25,10 @@ class Client:
         self.timeout = _TIMEOUT_SECONDS
         self._token = os.environ.get("LOADSTONE_TOKEN", "").strip()
         if not self._token:
-            raise UsageError("Set LOADSTONE_TOKEN to an API token. The console makes one: click your name.")
+            raise UsageError(
+                "Set LOADSTONE_TOKEN to an API token. To make one, click your name in the console, "
+                "or run `loadstone user token NAME` on the server."
+            )
         if not self.server.startswith(("http://", "https://")):
             raise UsageError(f"{server} is not a server's address. Write http://HOST:PORT.")
 
