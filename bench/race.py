@@ -80,6 +80,14 @@ class Race:
     # The slow races have fewer, so that all of them take about ten minutes.
     rounds: int = 3
 
+    def add_baseline(self, source: Path) -> None:
+        """Time Loadstone's first command with the code of an earlier version too."""
+        own = next((each for each in self.contenders if each.label.startswith("Loadstone")), None)
+        if own:
+            command = ["env", f"PYTHONPATH={source}", *own.command]
+            earlier = Contender("Loadstone, the last release", command, own.rows)
+            self.contenders.insert(self.contenders.index(own) + 1, earlier)
+
     def run(self, url: str, rounds: int | None, waits: bool = True) -> None:
         checksums = set()
         is_compared = sum(each.rows is not None for each in self.contenders) > 1

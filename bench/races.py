@@ -39,7 +39,6 @@ class _NewTableRace(Race):
 def insert(track: Track) -> Race:
     rows, clean = track.rows, track.csv(Orders(track.rows))
     race = _against_duckdb(track, Race(f"Insert {rows:,} rows of CSV", [], charted_as="CSV"), clean)
-    race.contenders += _baseline(track, race.contenders[-1])
     race.contenders.append(_copy(track, rows))
     if not track.is_greenplum:
         race.contenders.append(Contender("The floor: `\\copy` of a file in binary form", _binary_copy(track), rows))
@@ -204,10 +203,8 @@ def s3_objects(track: Track) -> Race:
 
 
 def start_up(track: Track) -> Race:
-    own = Contender("Loadstone, loading 10 rows", track.loadstone(track.csv(Orders(10))), 10)
     contenders = [
-        own,
-        *_baseline(track, own),
+        Contender("Loadstone, loading 10 rows", track.loadstone(track.csv(Orders(10))), 10),
         Contender("`loadstone --help`", [sys.executable, "-m", "loadstone", "--help"], None),
     ]
     return Race("Start-up", contenders)
@@ -236,11 +233,6 @@ def _against_duckdb(track: Track, race: Race, path: Path, *options: str, target:
         Contender("Loadstone", track.loadstone(path, *options), track.rows, target),
     ]
     return race
-
-
-def _baseline(track: Track, own: Contender) -> list[Contender]:
-    command = ["env", f"PYTHONPATH={track.baseline}", *own.command]
-    return [Contender("Loadstone, the last release", command, own.rows)] if track.baseline else []
 
 
 def _filling(track: Track) -> Callable[[], object]:

@@ -33,7 +33,9 @@ def main() -> None:
     parser.add_argument("--files", type=Path, help="a folder in which to keep the generated files for next time")
     parser.add_argument("--shuffled", action="store_true", help="put the ids in no order, where otherwise they rise")
     parser.add_argument("--own-address", default="127.0.0.1", help="at which Greenplum's segments reach this machine")
-    parser.add_argument("--baseline", type=Path, help="the src folder of the last release, to time that as well")
+    parser.add_argument(
+        "--baseline", type=Path, help="the src folder of the last release, to time that as well on PostgreSQL"
+    )
     parser.add_argument("--write", action="store_true", help="put the results in docs/speed.md, and draw the chart")
     parser.add_argument("--busy", action="store_true", help="do not wait for the machine to be quiet")
     parser.add_argument("--prepare", action="store_true", help="only generate the files, for a later run")
@@ -47,8 +49,7 @@ def main() -> None:
         url = psycopg.conninfo.make_conninfo(url, options=f"-c search_path={SCHEMA}")
         folder = given.files or Path(resources.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(parents=True, exist_ok=True)
-        settings = given.rows, resources, given.shuffled, given.own_address
-        track = Track(url, folder.resolve(), *settings, baseline=given.baseline)
+        track = Track(url, folder.resolve(), given.rows, resources, given.shuffled, given.own_address)
         connection = resources.enter_context(psycopg.connect(url, autocommit=True))
         resources.callback(connection.execute, f"DROP SCHEMA IF EXISTS {SCHEMA} CASCADE")
         ((version,),) = connection.execute("SELECT split_part(version(), ' on ', 1)")
@@ -58,6 +59,8 @@ def main() -> None:
             start, race = time.monotonic(), RACES[name](track)
             if given.prepare:
                 continue
+            if given.baseline and not track.is_greenplum:
+                race.add_baseline(given.baseline)
             race.run(url, given.runs, waits=not given.busy)
             finished.append(race)
             print(f"{name}, in {time.monotonic() - start:.0f} s\n\n{race.report()}", flush=True)

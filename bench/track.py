@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -41,8 +41,6 @@ class Track:
     folder: Path
     rows: int
     resources: ExitStack
-    # The src folder of an earlier Loadstone, to be timed beside this one.
-    baseline: Path | None = field(default=None, kw_only=True)
     is_shuffled: bool = False
     # Of this machine, as Greenplum's segments reach it.
     own_address: str = "127.0.0.1"
