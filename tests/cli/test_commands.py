@@ -109,11 +109,15 @@ def test_a_terminal_gets_a_progress_bar(db):
     assert b"1 rows, " in seen
 
 
-def test_help_imports_nothing_heavy():
-    code = "import sys; from loadstone.cli.main import invoke; invoke(['load', '--help']); print(*sys.modules)"
+# Typer itself imports Pydantic for a command's options.
+@pytest.mark.parametrize(
+    ("words", "shown", "unwanted"), [(["--help"], "backfill", ["pydantic"]), (["load", "--help"], "--error-limit", [])]
+)
+def test_help_imports_nothing_heavy(words, shown, unwanted):
+    code = f"import sys; from loadstone.cli.main import invoke; invoke({words}); print(*sys.modules)"
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "--error-limit" in out
-    assert not {"numpy", "pyarrow", "psycopg", "botocore"} & set(out.split())
+    assert shown in out
+    assert not {*unwanted, "numpy", "pyarrow", "psycopg", "botocore"} & set(out.split())
 
 
 def test_inspect(db, cli):

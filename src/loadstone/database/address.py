@@ -5,7 +5,8 @@ from typing import Literal, Self
 
 from loadstone.runtime.connections import Address, FormField, Secrets, Text, server_fields, tls_field
 from loadstone.runtime.context import RunContext
-from loadstone.runtime.serving import ServeAt, Serving, split_serving, with_serving
+from loadstone.runtime.serving import Serving, split_serving, with_serving
+from loadstone.runtime.serving_keys import ServeAt
 from loadstone.runtime.wording import counted
 
 _SSL_MODES = {"off": "disable", "optional": "prefer", "required": "require", "verified": "verify-full"}

@@ -8,7 +8,7 @@ from loadstone.formats.options import ReadOptions
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.context import Reload, RunOptions, SameContent
 from loadstone.runtime.documents import Document, Seconds, Texts, setting, to_yaml, validate
-from loadstone.runtime.serving import WithServing
+from loadstone.runtime.serving_keys import WithServing
 from loadstone.tables.target import ErrorLimit, Script, Target
 
 

@@ -3,12 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
 from urllib.parse import quote, unquote
 
-from pydantic import AfterValidator
-
-from loadstone.runtime.documents import Model, setting
 from loadstone.runtime.errors import UsageError
 
 # As a host: this machine's address on its link to the database.
@@ -37,13 +33,10 @@ def host_and_ports(text: str) -> tuple[str, range]:
     return host, range(first, last + 1)
 
 
-def _checked(text: str) -> str:
+def checked_address(text: str) -> str:
     if text:
         host_and_ports(text)
     return text
-
-
-ServeAt = Annotated[str, AfterValidator(_checked)]
 
 
 @dataclass(frozen=True)
@@ -75,29 +68,12 @@ class Serving:
     def from_settings(cls, settings: Mapping[str, str]) -> "Serving":
         at, certificates, unencrypted = (settings.get(key, "") for key in URL_SETTINGS)
         try:
-            _checked(at)
+            checked_address(at)
         except ValueError as error:
             raise UsageError(f"The address to serve at, {at}, {error}.") from None
         if unencrypted not in ("", "true", "false"):
             raise UsageError("In the database address, serve_unencrypted must be true or false.")
         return cls(at, certificates, unencrypted == "true")
-
-
-class WithServing(Model):
-    """The `serve_` keys of a load and of a transformation. As the first base, it makes them the last keys."""
-
-    serve_at: ServeAt | None = setting(
-        "The HOST or HOST:PORT of this machine, from which Greenplum's segments read the rows.", None
-    )
-    serve_certificates: str | None = setting(
-        "A folder with server.crt, server.key and root.crt, to serve the rows over gpfdists.", None
-    )
-    serve_unencrypted: bool = setting("Serve the rows in the clear although the database link is encrypted.", False)
-    serve_fallback: bool = setting("Go through the coordinator if the segments cannot read from here.", False)
-
-    @property
-    def serving(self) -> Serving:
-        return Serving(self.serve_at or "", self.serve_certificates or "", self.serve_unencrypted, self.serve_fallback)
 
 
 def split_serving(url: str) -> tuple[str, dict[str, str]]:

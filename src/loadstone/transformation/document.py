@@ -5,7 +5,7 @@ from typing import Literal
 from loadstone.graph.document import Graph
 from loadstone.runtime.context import Reload, SameContent
 from loadstone.runtime.documents import setting
-from loadstone.runtime.serving import WithServing
+from loadstone.runtime.serving_keys import WithServing
 from loadstone.tables.target import ErrorLimit
 
 
