@@ -185,7 +185,7 @@ def replay(
 @rejects.command()
 def dismiss(
     name: options.Table,
-    numbers: Annotated[list[int] | None, typer.Argument(metavar="NUMBER", help="The rejects.")] = None,
+    numbers: Annotated[list[int] | None, typer.Argument(metavar="NUMBER", help="The rejects' numbers.")] = None,
     db: options.Database = None,
     work_schema: options.WorkSchema = None,
     file: File = None,

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from loadstone.cli.client import Client
 
 connection = typer.Typer(help="Add, list, test, limit and remove the server's connections.", no_args_is_help=True)
-Name = Annotated[str, typer.Argument(metavar="NAME")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The connection's name.")]
 
 
 @connection.command()

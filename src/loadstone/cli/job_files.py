@@ -18,7 +18,7 @@ from loadstone.runtime.errors import Fix, LoadstoneError, UsageError
 from loadstone.runtime.wording import counted, listed
 from loadstone.runtime.yamltree import read_text
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of job files.")]
 _WEBHOOK = re.compile(r"""webhook["']?\s*:\s*["']?\$\{(\w+)\}""")
 _MARKS = {"create": ("+", "green"), "update": ("~", "yellow"), "remove": ("-", "red"), "none": ("=", "dim")}
 _DONE = {"create": "created", "update": "updated", "remove": "removed"}

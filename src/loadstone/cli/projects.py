@@ -14,7 +14,7 @@ from loadstone.runtime.wording import listed
 from loadstone.service.accounts.roles import Role
 
 project = typer.Typer(help="Manage projects, with their members, tokens and folders.", no_args_is_help=True)
-Name = Annotated[str, typer.Argument(metavar="PROJECT")]
+Name = Annotated[str, typer.Argument(metavar="PROJECT", help="The project's name.")]
 Member = Annotated[str, typer.Argument(metavar="NAME", help="A user or, with --group, a group.")]
 IsGroup = Annotated[bool, flag("NAME is a group of the identity provider.", "--group")]
 
@@ -34,7 +34,9 @@ def list_projects(server: Server = DEFAULT_SERVER, as_json: options.Json = False
 
 @project.command()
 def rename(
-    name: Name, new_name: Annotated[str, typer.Argument(metavar="NEW_NAME")], server: Server = DEFAULT_SERVER
+    name: Name,
+    new_name: Annotated[str, typer.Argument(metavar="NEW_NAME", help="The name to give it.")],
+    server: Server = DEFAULT_SERVER,
 ) -> None:
     """Rename a project. Its old name keeps working. For Admins."""
     renamed = client_for(server).send("PATCH", "projects", name, name=new_name)
@@ -100,7 +102,11 @@ def tokens(name: Name, server: Server = DEFAULT_SERVER, as_json: options.Json = 
 
 
 @project.command("revoke-token")
-def revoke_token(name: Name, id: Annotated[int, typer.Argument(metavar="ID")], server: Server = DEFAULT_SERVER) -> None:
+def revoke_token(
+    name: Name,
+    id: Annotated[int, typer.Argument(metavar="ID", help="As `project tokens` lists it.")],
+    server: Server = DEFAULT_SERVER,
+) -> None:
     """Revoke a token, by the ID that `tokens` lists."""
     client_for(server).send("DELETE", "projects", name, "tokens", str(id))
     say("Revoked the token.")
@@ -121,7 +127,9 @@ def open_folder(
 
 @project.command("close-folder")
 def close_folder(
-    name: Name, path: Annotated[str, typer.Argument(metavar="PATH")], server: Server = DEFAULT_SERVER
+    name: Name,
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A folder on the server.")],
+    server: Server = DEFAULT_SERVER,
 ) -> None:
     """Take a folder away from a project's jobs. For Admins."""
     client = client_for(server, name)

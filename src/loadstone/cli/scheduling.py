@@ -26,7 +26,7 @@ def schedule(
         bool | None, flag("Whether a watch commits each file alone.", "--commit-each-file/--commit-together")
     ] = None,
     pause: Annotated[
-        bool | None, flag("Pause or resume it. Runs missed in a pause are not made up.", "--pause/--resume")
+        bool | None, flag("Pause or resume the schedule. Runs missed in a pause are not made up.", "--pause/--resume")
     ] = None,
     remove: Annotated[bool, flag("Remove the schedule.", "--remove")] = False,
     project: Project = None,

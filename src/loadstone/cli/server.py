@@ -162,7 +162,9 @@ def worker(
 
 
 def backup(
-    file: Annotated[Path, typer.Argument(metavar="FILE")], home: HomePath = None, store: StoreUrl = None
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The zip file to write.")],
+    home: HomePath = None,
+    store: StoreUrl = None,
 ) -> None:
     """Write the jobs, history, users, connections and uploads to one file. The server may be running."""
     from loadstone.service.backup import back_up
@@ -174,7 +176,7 @@ def backup(
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file that `backup` wrote.")],
     home: HomePath = None,
     store: StoreUrl = None,
     key_file: Annotated[

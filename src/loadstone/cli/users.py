@@ -12,7 +12,7 @@ from loadstone.cli.terminal import say, show, table
 from loadstone.runtime.errors import UsageError
 
 user = typer.Typer(help="Manage accounts. A password is asked for, or read from standard input.", no_args_is_help=True)
-Name = Annotated[str, typer.Argument(metavar="NAME")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
 _ACTOR = "the command line"
 
 

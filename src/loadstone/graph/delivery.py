@@ -20,8 +20,8 @@ IF_EXISTS = "What to do if a file of that name is there. `rename` numbers the ne
 
 
 class Stamping(Model):
-    stamp: str | None = setting("Add the time to a name, before its extension: such as _%Y%m%d.", None, rare=True)
-    stamp_last: bool = setting("Put it after the extension.", False, rare=True)
+    stamp: str | None = setting("Add the time to a name, before its extension, such as _%Y%m%d.", None, rare=True)
+    stamp_last: bool = setting("Put the time after the extension.", False, rare=True)
 
     def stamped(self, path: str, context: RunContext) -> str:
         stamp, (folder, slash, name) = context.now().strftime(self.stamp or ""), path.rpartition("/")

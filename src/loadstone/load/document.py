@@ -25,7 +25,7 @@ class Source(ReadOptions):
     )
     database: str | None = setting("A database of any kind to read instead of files.", None, "database", rare=True)
     table: str | None = setting("The table to read there: TABLE or SCHEMA.TABLE.", None, rare=True)
-    query: str | None = setting("Or a query, in that database's own SQL.", None, "code", rare=True)
+    query: str | None = setting("In place of a table, a query in that database's own SQL.", None, "code", rare=True)
     incremental: str | None = setting(
         "A column that only grows, such as an ID or a time. Each run reads the rows that are new by it.",
         None,

@@ -26,8 +26,8 @@ class WithLogFile(WorkflowStep):
     fillers: ClassVar[Mapping[str, parameters.Filler | None]] = {"log_file": None}
 
     log_file: str | None = setting("Also write this step's log to this file.", None, "file", rare=True)
-    log_stamp: str | None = setting("Add the time to its name: such as _%Y%m%d.", None, rare=True)
-    log_level: Level = setting("The least important lines that it gets.", "info", rare=True)
+    log_stamp: str | None = setting("Add the time to the log file's name, such as _%Y%m%d.", None, rare=True)
+    log_level: Level = setting("The lowest level of the lines in the log file.", "info", rare=True)
     append_log: bool = setting("Add to the log file, and do not replace it.", False, rare=True)
 
     @contextmanager

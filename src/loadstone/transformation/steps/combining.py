@@ -110,12 +110,12 @@ class Lookup(FromDatabase):
     type, title, folder, icon = "lookup", "Lookup", "Rows", "search"
     side_key = "step"
 
-    step: str | None = setting("Or the step whose rows are looked in. Draw a hop from it.", None, "step")
+    step: str | None = setting("In place of a table, the step to look in. Draw a hop from it.", None, "step")
     database: str | None = setting(
         "For a table or a query. Default: the transformation's.", None, "database", rare=True
     )
     table: str | None = setting("The table to look in. The columns that are named here are read whole.", None, "table")
-    query: str | None = setting("Or a query.", None, "code", rare=True)
+    query: str | None = setting("In place of a table, the query to look in.", None, "code", rare=True)
     keys: Several[Key] = setting("The columns that must agree.", [])
     take: Several[LookupColumn] = setting("The columns to add.", [])
     if_several: Literal["fail", "first", "last"] = setting("Which of several matches to take, if they differ.", "fail")

@@ -27,7 +27,7 @@ class _FilesInput(FromText, FileSet):
 
     path: Texts = setting("A file, a folder or a wildcard. Default: the workflow's result files.", [], "file")
     paths_from: str | None = setting(
-        "Or the column of the incoming rows that has the paths.", None, "column", rare=True
+        "In place of a path, the incoming column that has the paths.", None, "column", rare=True
     )
     allow_nothing: bool = setting("Continue with no rows if there is no file.", False, rare=True)
 
@@ -48,8 +48,8 @@ class _FilesInput(FromText, FileSet):
 
 
 class FileInput(ReadOptions, _FilesInput):
-    """Reads CSV, JSON, XML, Parquet and more, from disk, S3, SFTP or FTP, as a load does. A column whose type is not
-    given gets the one that fits all its values. A missing file fails the run."""
+    """Reads CSV, JSON, XML, Parquet and more, from disks, buckets or servers, as a load does. A column whose type is
+    not given gets the one that fits all its values. A missing file fails the run."""
 
     type, title, icon = "file_input", "File input", "file-in"
 

@@ -46,7 +46,7 @@ class FileOutput(Stamping, FallibleStep):
     writes = ("path",)
 
     path: str = setting("The file. Its folder is made if need be.", "", pick="file")
-    connection: str | None = setting("For a file in S3 or on an SFTP or FTP server.", None, "files connection")
+    connection: str | None = setting("For a file in a bucket, or on an SFTP or FTP server.", None, "files connection")
     format: Literal["csv", "jsonl", "parquet", "excel", "xls", "xml"] | None = setting(
         "Default: from its name, else CSV.", None
     )

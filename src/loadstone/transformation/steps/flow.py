@@ -20,7 +20,9 @@ class Clone(FallibleStep):
     type, title, folder, icon = "clone", "Clone rows", "Rows", "copy"
 
     copies: Annotated[int, Field(ge=0, le=_MAX_COPIES)] = setting("How many copies follow each row.", 1)
-    copies_from: str | None = setting("Or the column that has that number. NULL makes a bad row.", None, "column")
+    copies_from: str | None = setting(
+        "Or the column that has the number of copies. NULL makes a bad row.", None, "column"
+    )
     flag_column: str | None = setting("A new column that is true for a copy.", None, rare=True)
     number_column: str | None = setting("A new column that numbers the copies from 1. The row has 0.", None, rare=True)
 

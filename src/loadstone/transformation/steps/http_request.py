@@ -42,10 +42,14 @@ class HttpRequest(FallibleStep):
     url: str | None = setting(
         "The address or, with a connection, its path. {name} stands for that column's value.", None
     )
-    url_column: str | None = setting("Or the column that has the whole address.", None, "column", rare=True)
+    url_column: str | None = setting(
+        "In place of `url`, the column that has the whole address.", None, "column", rare=True
+    )
     connection: str | None = setting("A web server with its login or token.", None, "http connection")
     method: Method = setting("Only GET and HEAD follow redirects.", "GET")
-    method_column: str | None = setting("Or the column that has the method.", None, "column", rare=True)
+    method_column: str | None = setting(
+        "In place of `method`, the column that has the method.", None, "column", rare=True
+    )
     query: dict[str, str] = setting("Each query parameter, with the column that has its value.", {}, "column values")
     headers: dict[str, str] = setting("Each header, with its value.", {}, rare=True)
     header_columns: dict[str, str] = setting(
@@ -53,7 +57,7 @@ class HttpRequest(FallibleStep):
     )
     body_column: str | None = setting("The column that has the body to send.", None, "column")
     form: dict[str, str] = setting(
-        "Or each field of a form, with the column that has its value.", {}, "column values", rare=True
+        "In place of a body, each field of a form, with the column that has its value.", {}, "column values", rare=True
     )
     body_as: str | None = setting("The new column for the answer's text.", "response")
     status_as: str | None = setting("A new column for the status. With it, no status fails a row.", None)

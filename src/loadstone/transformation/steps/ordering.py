@@ -14,7 +14,7 @@ from loadstone.transformation.rows import ROW, Rows, all_quoted, quoted, unique_
 
 _RUN = "__run"
 _ADJACENT = "Only rows that are next to each other count as alike."
-_IGNORE_CASE = "Those of them in which case does not count."
+_IGNORE_CASE = "The columns of `restart_on` in which case does not count."
 _AGGREGATES = {
     "sum": "sum({0})",
     "average": "avg({0})",
@@ -160,7 +160,7 @@ class Aggregate(Model):
     column: str | None = setting("The column to work on.", None, "column")
     separator: str = setting("For `join`.", ", ", rare=True)
     expression: str | None = setting(
-        "Or one aggregate function in SQL. `__row` has the rows' order.", None, "expression", rare=True
+        "In place of `function`, one aggregate in SQL. `__row` has the rows' order.", None, "expression", rare=True
     )
     running: bool = setting("With all rows kept, take only the rows so far.", False, rare=True)
 

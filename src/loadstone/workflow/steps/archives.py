@@ -59,7 +59,9 @@ class _Archiving(OnFiles):
     connection_of = {"path": "connection", "to": "to_connection"}
 
     to: str
-    to_connection: str | None = setting("For a place in S3 or on an SFTP or FTP server.", None, "files connection")
+    to_connection: str | None = setting(
+        "For a place in a bucket, or on an SFTP or FTP server.", None, "files connection"
+    )
     if_exists: IfExists = setting(IF_EXISTS, "fail")
     delete_source: bool = setting("Afterwards, delete what was read.", False)
 

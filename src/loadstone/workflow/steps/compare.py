@@ -33,8 +33,8 @@ class Compare(WorkflowStep):
     is_instant = True
 
     variable: str | None = setting("A variable's name. One with no value is empty.", None)
-    column: str | None = setting("Or a column of the first result row.", None, rare=True)
-    value: str | None = setting("Or any text, with variables in it.", None, rare=True)
+    column: str | None = setting("In place of a variable, a column of the first result row.", None, rare=True)
+    value: str | None = setting("In place of a variable, any text with variables in it.", None, rare=True)
     test: Literal[
         Comparison, "between", "in", "contains", "starts with", "ends with", "matches", "has a value", "is true"
     ] = setting("`matches` takes a regular expression for the whole value. True is y, yes, true or 1.", "=")

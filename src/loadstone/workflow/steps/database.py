@@ -186,7 +186,7 @@ class Sql(_WithOwnSql):
     has_effects = finds_own_outcome = True
 
     sql: str | None = setting("One statement or several.", None, "code")
-    file: str | None = setting("Or a file that holds them.", None, "file", rare=True)
+    file: str | None = setting("In place of `sql`, a file that holds the statements.", None, "file", rare=True)
     variables_in_file: bool = setting("Fill the variables in that file.", True, rare=True)
     transaction: bool = setting("All or nothing. Otherwise each statement commits alone, as VACUUM must.", True)
 

@@ -38,7 +38,9 @@ class WaitForFile(WorkflowStep, FileSet):
 
     give_up_after: Seconds = setting("How long to wait, such as 2h. 0 waits for ever.", 3600)
     steady_for: Seconds = setting("A file is complete when it has not changed for this long.", 10)
-    marker: str | None = setting("Or when this file is there, such as its folder's _SUCCESS.", None, "file")
+    marker: str | None = setting(
+        "A file that shows that the others are complete, such as their folder's _SUCCESS.", None, "file"
+    )
     yes_at_the_end: bool = setting("Answer yes, with no files, if the time runs out.", False, rare=True)
     check_every: Seconds = setting("How long to wait between checks.", 2, rare=True)
 
@@ -89,7 +91,7 @@ class FolderIsEmpty(WorkflowStep, NameFilter):
     type, title, folder, icon = "folder_is_empty", "Folder is empty", "Conditions", "folder"
 
     path: str = setting("The folder.", pick="folder")
-    connection: str | None = setting("For a folder in S3 or on an SFTP or FTP server.", None, "files connection")
+    connection: str | None = setting("For a folder in a bucket, or on an SFTP or FTP server.", None, "files connection")
     subfolders: bool = setting("Also look in the folders below it.", True)
 
     def run(self, run: StepRun) -> Outcome:

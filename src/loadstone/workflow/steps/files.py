@@ -86,7 +86,7 @@ class _OnFolders(WorkflowStep):
     writes = ("path",)
 
     path: Texts = setting("The folder.", pick="folder", min_length=1)
-    connection: str | None = setting("For a folder in S3 or on an SFTP or FTP server.", None, "files connection")
+    connection: str | None = setting("For a folder in a bucket, or on an SFTP or FTP server.", None, "files connection")
 
 
 class CreateFolder(_OnFolders):

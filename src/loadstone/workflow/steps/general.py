@@ -33,7 +33,7 @@ class Join(_Marker):
 
 
 class Success(_Marker):
-    """Marks a good end. It does not undo an earlier error: mark that step as allowed to fail."""
+    """Ends a branch. An earlier error still fails the run, unless that step is allowed to fail."""
 
     type, title, icon = "success", "Success", "check"
 

@@ -34,7 +34,9 @@ class _Transfer(Stamping, OnFiles):
     to: str = setting(
         "A folder, which is made if need be. For one file, its new path will do.", pick="folder", min_length=1
     )
-    to_connection: str | None = setting("For a folder in S3 or on an SFTP or FTP server.", None, "files connection")
+    to_connection: str | None = setting(
+        "For a folder in a bucket, or on an SFTP or FTP server.", None, "files connection"
+    )
     if_exists: IfExists = setting(f"{IF_EXISTS} One with the same content is taken as done.", "fail")
     as_file: bool = setting("Treat the destination as a file, even with no extension.", False, rare=True)
     flatten: bool = setting("Leave out the subfolders that the files are in.", False, rare=True)
@@ -127,14 +129,14 @@ class _Transfer(Stamping, OnFiles):
 
 
 class Copy(_Transfer):
-    """Copies files between disk, S3, SFTP and FTP. A copy gets its name only when it is whole. The copies become the
-    result files."""
+    """Copies files between disks, buckets and servers. A copy gets its name only when it is whole. The copies become
+    the result files."""
 
     type, title, icon = "copy", "Copy", "copy"
 
 
 class Move(_Transfer):
-    """Moves files between disk, S3, SFTP and FTP. A file is deleted only once its copy is whole. With no path, it
+    """Moves files between disks, buckets and servers. A file is deleted only once its copy is whole. With no path, it
     moves just what the step before loaded, and not a file that has come or changed since."""
 
     type, title, icon = "move", "Move", "move"

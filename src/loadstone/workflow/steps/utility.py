@@ -58,9 +58,9 @@ class HttpRequest(WorkflowStep):
     )
     headers: dict[str, str] = setting("Each name, with its value.", {}, rare=True)
     fields: dict[str, str] = setting("Sent as a JSON object, in which variables stay text.", {})
-    body: str | None = setting("Or sent as it is.", None, "code", rare=True)
+    body: str | None = setting("In place of `fields`, a body to send as it is.", None, "code", rare=True)
     save_to: str | None = setting("A file for the answer, which becomes the result file.", None, "file")
-    save_as: str | None = setting("Or a variable, for an answer of up to 1 MiB.", None, rare=True)
+    save_as: str | None = setting("A variable for the answer, which may then have up to 1 MiB.", None, rare=True)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
