@@ -95,11 +95,10 @@ def list_rejects(
         ]
         show(table(["reject", "file", "line", "text"], rows, most=120))
     if total:
-        show(
-            paint(
-                "\nTo fix them: `loadstone rejects export FILE`, edit it, then `loadstone rejects replay FILE`.", "dim"
-            )
-        )
+        arguments = options.table_arguments(name, db, work_schema)
+        show(paint("\nTo fix them, export them to a file, edit it, and replay it:", "dim"))
+        for action in ("export", "replay"):
+            show(paint(f"  loadstone rejects {action} FILE {arguments}", "dim"))
 
 
 @rejects.command()

@@ -179,7 +179,11 @@ def run_context(
         yield RunContext(emit, known, database, **others)
 
 
-def where_rejects_are(table: str, database: str | None, work_schema: str | None) -> str:
+def table_arguments(table: str, database: str | None, work_schema: str | None) -> str:
+    """As another command on the same table needs them, with no password."""
     options = {"--db": database and without_secrets(database), "--table": table, "--work-schema": work_schema}
-    arguments = shlex.join(part for option, value in options.items() if value for part in (option, value))
-    return f"To see, export and replay them: loadstone rejects {arguments}"
+    return shlex.join(part for option, value in options.items() if value for part in (option, value))
+
+
+def where_rejects_are(table: str, database: str | None, work_schema: str | None) -> str:
+    return f"To see, export and replay them: loadstone rejects {table_arguments(table, database, work_schema)}"
