@@ -54,6 +54,29 @@ class WritePlan:
         pairing = pair(table, target, source.names, source.origin, source.optional)
         self.unpartnered = pairing.unpartnered
         types = SourceTypes(session, table, source, pairing.sources)
+        self._plan_columns(session, pairing, types)
+        self.where = _condition("the filter", target.where)
+        self.filter_inputs = types.inputs([self.where]) if self.where else []
+        self._plan_matching(types)
+        self._plan_checks(session, types, exclusions)
+        self.tracked = self._tracked_columns()
+
+        read = {each.source for each in self.direct + self.expression_inputs + self.carried}
+        # A declared type is checked even if nothing reads its column.
+        self.expression_inputs += [
+            Input(name, Column(f"_loadstone_checked_{number}", type), name)
+            for number, (name, type) in enumerate(types.declared.items())
+            if name not in read and name not in source.optional and type.declared != "text"
+        ]
+        self._require_not_null_columns()
+        # Last, since they are written with each new or changed row but have no part in any decision.
+        self.direct += [Input(name, column) for name, column in zip(LINEAGE_SOURCES, table.lineage, strict=False)]
+        self.loaded += table.lineage
+        self.assigned = self.updates + [column.name for column in table.lineage]
+
+    def _plan_columns(self, session: Session, pairing: Pairing, types: SourceTypes) -> None:
+        """What fills each column: a source column as it is, or an expression."""
+        table, dry_run = self.table, self.dry_run
         # Source columns that go into the table as they are.
         self.direct: list[Input] = []
         self.expression_texts = texts = pairing.expressions | self._version_values(pairing)
@@ -78,9 +101,9 @@ class WritePlan:
                 inputs = [each.column for each in self.expression_inputs]
                 self.expressions[name] = type.cast(mapped_time(session, name, text, inputs, own, type))
 
-        self.where = _condition("the filter", target.where)
-        self.filter_inputs = types.inputs([self.where]) if self.where else []
-
+    def _plan_matching(self, types: SourceTypes) -> None:
+        """How an input row finds its stored row, and whether it changes that row."""
+        target = self.target
         self.match = self._match_columns() if target.is_keyed else []
         self.order = [self._order_column(name, types) for name in target.order_by]
         self.updates = self._update_columns() if target.is_keyed else []
@@ -95,6 +118,8 @@ class WritePlan:
             [*filter(None, [self.update_when, self.delete_when]), *orders], self.loaded, sees_stored=True
         )
 
+    def _plan_checks(self, session: Session, types: SourceTypes, exclusions: Sequence[Exclusion]) -> None:
+        target = self.target
         self.replace_by = list(
             dict.fromkeys(self._loaded_column(each, "the replace columns") for each in target.replace_by)
         )
@@ -103,20 +128,6 @@ class WritePlan:
         self.checks += [each.as_check() for each in exclusions if all(map(self.is_loaded, each.columns))]
         beside = self.loaded + [each.column for each in self.carried]
         self.carried += types.inputs([check.use for check in self.checks], beside)
-        self.tracked = self._tracked_columns()
-
-        read = {each.source for each in self.direct + self.expression_inputs + self.carried}
-        # A declared type is checked even if nothing reads its column.
-        self.expression_inputs += [
-            Input(name, Column(f"_loadstone_checked_{number}", type), name)
-            for number, (name, type) in enumerate(types.declared.items())
-            if name not in read and name not in source.optional and type.declared != "text"
-        ]
-        self._require_not_null_columns()
-        # Last, since they are written with each new or changed row but have no part in any decision.
-        self.direct += [Input(name, column) for name, column in zip(LINEAGE_SOURCES, table.lineage, strict=False)]
-        self.loaded += table.lineage
-        self.assigned = self.updates + [column.name for column in table.lineage]
 
     @property
     def inputs(self) -> list[Input]:
