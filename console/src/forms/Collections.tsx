@@ -1,20 +1,12 @@
-/** Fields that hold several values. */
+/** Fields that hold several texts. */
 
-import { ActionIcon, Fieldset, Popover, TagsInput } from "@mantine/core";
-import { IconDots } from "@tabler/icons-react";
+import { TagsInput } from "@mantine/core";
 import { useState } from "react";
-import { withKey } from "../api/ordered";
-import type { Settings } from "../canvas/graph";
-import { Field, Fields } from "./Fields";
-import { Add, FieldTable } from "./FieldTable";
+import { Add } from "./FieldTable";
 import { useIsReadOnly } from "./formContext";
 import { Scalar } from "./Scalar";
-import { asList, asObject, asText, type FieldProps, helpOf, labelOf } from "./schema";
+import { asList, asText, type FieldProps, helpOf } from "./schema";
 import { useChoices } from "./useChoices";
-
-// A list's items get a form each, and not a row, if they have more settings than this, or more usual ones.
-const MAX_ROW_FIELDS = 15;
-const MAX_USUAL_ROW_FIELDS = 8;
 
 export function TagsField({ label, schema, value, onChange, isRequired }: FieldProps) {
   return (
@@ -62,64 +54,4 @@ export function PathsField(props: FieldProps) {
       {Boolean(paths.at(-1)) && <Add label="Another" of={label} onClick={() => set([...paths, ""])} />}
     </div>
   );
-}
-
-export function ListField(props: FieldProps) {
-  const { label, schema, value, onChange } = props;
-  const item = schema.items ?? {};
-  const [items, properties] = [asList(value), Object.entries(item.properties ?? {})];
-  const set = (all: unknown[]) => onChange(all.length ? all : undefined);
-  const at = (index: number) => ({
-    value: asObject(items[index], item),
-    onChange: (changed: Settings) => set(items.toSpliced(index, 1, changed)),
-  });
-  const usual = properties.filter(([, each]) => !each.rare);
-  if (properties.length > MAX_ROW_FIELDS || usual.length > MAX_USUAL_ROW_FIELDS) {
-    return (items.length ? items : [{}]).map((_, index) => (
-      // biome-ignore lint/suspicious/noArrayIndexKey: an item has no identity but its place
-      <Fieldset key={index} legend={label} pt={4}>
-        <Fields schema={item} {...at(index)} />
-      </Fieldset>
-    ));
-  }
-  const rare = Object.fromEntries(
-    properties.flatMap(([key, each]) => (each.rare ? [[key, { ...each, rare: false }]] : [])),
-  );
-  const row = (index: number) => {
-    const own = at(index);
-    return [
-      ...usual.map(([key, each]) => (
-        <Field
-          key={key}
-          isCell
-          label={`${label} ${index + 1} ${labelOf(key).toLowerCase()}`}
-          schema={each}
-          value={own.value[key]}
-          onChange={(changed) => own.onChange(withKey(own.value, key, changed))}
-        />
-      )),
-      Object.keys(rare).length > 0 && (
-        <Popover key="more" width={420} position="bottom-end" shadow="md" withinPortal={false} floatingStrategy="fixed">
-          <Popover.Target>
-            <ActionIcon
-              variant={Object.keys(rare).some((key) => key in own.value) ? "light" : "subtle"}
-              aria-label={`More of ${label} ${index + 1}`}
-            >
-              <IconDots size={15} />
-            </ActionIcon>
-          </Popover.Target>
-          <Popover.Dropdown>
-            <Fields schema={{ properties: rare }} {...own} />
-          </Popover.Dropdown>
-        </Popover>
-      ),
-    ];
-  };
-  const headings = usual.map(([key, each]) => ({
-    text: labelOf(key),
-    help: helpOf(each),
-    width: each.type === "boolean" ? "auto" : each.pick === "expression" ? "2.4fr" : "1fr",
-  }));
-  const extra = Object.keys(rare).length ? [{ text: "", width: "auto" }] : [];
-  return <FieldTable {...props} headings={[...headings, ...extra]} items={items} blank={{}} row={row} onItems={set} />;
 }

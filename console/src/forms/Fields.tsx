@@ -1,12 +1,20 @@
-import { Fieldset, Stack } from "@mantine/core";
+/** Forms made from a schema. An object, a field and a list of objects hold one another, to any depth. */
+
+import { ActionIcon, Fieldset, Popover, Stack } from "@mantine/core";
+import { IconDots } from "@tabler/icons-react";
 import { withKey } from "../api/ordered";
 import type { Settings } from "../canvas/graph";
 import { Disclosure } from "../parts/Disclosure";
-import { ListField, PathsField, TagsField } from "./Collections";
+import { PathsField, TagsField } from "./Collections";
 import { ConditionField } from "./ConditionField";
+import { FieldTable } from "./FieldTable";
 import { ColumnsAndRows, MapField } from "./MapFields";
 import { Scalar } from "./Scalar";
-import { asObject, type FieldProps, labelOf, type Schema } from "./schema";
+import { asList, asObject, type FieldProps, helpOf, labelOf, type Schema } from "./schema";
+
+// A list's items get a form each, and not a row, if they have more settings than this, or more usual ones.
+const MAX_ROW_FIELDS = 15;
+const MAX_USUAL_ROW_FIELDS = 8;
 
 type Props = { schema: Schema; value: Settings; onChange: (value: Settings) => void };
 
@@ -59,4 +67,64 @@ export function Field(props: FieldProps) {
   if (schema.type !== "array") return <Scalar {...props} />;
   if (schema.items?.properties) return <ListField {...props} />;
   return ["file", "folder", "table"].includes(schema.pick ?? "") ? <PathsField {...props} /> : <TagsField {...props} />;
+}
+
+function ListField(props: FieldProps) {
+  const { label, schema, value, onChange } = props;
+  const item = schema.items ?? {};
+  const [items, properties] = [asList(value), Object.entries(item.properties ?? {})];
+  const set = (all: unknown[]) => onChange(all.length ? all : undefined);
+  const at = (index: number) => ({
+    value: asObject(items[index], item),
+    onChange: (changed: Settings) => set(items.toSpliced(index, 1, changed)),
+  });
+  const usual = properties.filter(([, each]) => !each.rare);
+  if (properties.length > MAX_ROW_FIELDS || usual.length > MAX_USUAL_ROW_FIELDS) {
+    return (items.length ? items : [{}]).map((_, index) => (
+      // biome-ignore lint/suspicious/noArrayIndexKey: an item has no identity but its place
+      <Fieldset key={index} legend={label} pt={4}>
+        <Fields schema={item} {...at(index)} />
+      </Fieldset>
+    ));
+  }
+  const rare = Object.fromEntries(
+    properties.flatMap(([key, each]) => (each.rare ? [[key, { ...each, rare: false }]] : [])),
+  );
+  const row = (index: number) => {
+    const own = at(index);
+    return [
+      ...usual.map(([key, each]) => (
+        <Field
+          key={key}
+          isCell
+          label={`${label} ${index + 1} ${labelOf(key).toLowerCase()}`}
+          schema={each}
+          value={own.value[key]}
+          onChange={(changed) => own.onChange(withKey(own.value, key, changed))}
+        />
+      )),
+      Object.keys(rare).length > 0 && (
+        <Popover key="more" width={420} position="bottom-end" shadow="md" withinPortal={false} floatingStrategy="fixed">
+          <Popover.Target>
+            <ActionIcon
+              variant={Object.keys(rare).some((key) => key in own.value) ? "light" : "subtle"}
+              aria-label={`More of ${label} ${index + 1}`}
+            >
+              <IconDots size={15} />
+            </ActionIcon>
+          </Popover.Target>
+          <Popover.Dropdown>
+            <Fields schema={{ properties: rare }} {...own} />
+          </Popover.Dropdown>
+        </Popover>
+      ),
+    ];
+  };
+  const headings = usual.map(([key, each]) => ({
+    text: labelOf(key),
+    help: helpOf(each),
+    width: each.type === "boolean" ? "auto" : each.pick === "expression" ? "2.4fr" : "1fr",
+  }));
+  const extra = Object.keys(rare).length ? [{ text: "", width: "auto" }] : [];
+  return <FieldTable {...props} headings={[...headings, ...extra]} items={items} blank={{}} row={row} onItems={set} />;
 }
