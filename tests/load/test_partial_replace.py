@@ -28,8 +28,24 @@ def test_files_share_a_day_whatever_their_columns_and_receipts(db, cli):
     write("in/a.csv", "id,day\n10,2\n")
     for id in (11, 12):
         write("in/b.csv", f"id,day,note\n{id},2,x\n")
-        assert cli.load_from("in/*.csv", *BY_DAY, "--allow-missing", "note").json["removed"] == 2
+        assert cli.load_from("in/*.csv", *BY_DAY, "--allow-missing", "note", "--combine-files").json["removed"] == 2
         assert db("SELECT id FROM t WHERE day = 2 ORDER BY id") == [(10,), (id,)]
+
+
+@pytest.mark.parametrize("second", ["id,day\n12,7\n10,2\n", "id,day,note\n12,7,x\n10,2,x\n"])
+@pytest.mark.parametrize(
+    ("options", "shared"), [(BY_DAY, "day 2"), (("--mode", "merge", "--delete-missing", "--max-missing", 9), "id 10")]
+)
+def test_two_files_for_one_day_or_one_snapshot_stop_the_load(db, cli, second, options, shared):
+    db("ALTER TABLE t ADD note text")
+    options += ("--allow-missing", "note")
+    write("in/a.csv", "id,day\n10,2\n11,2\n"), write("in/a0.csv", "id,day\n"), write("in/b.csv", second)
+    write("in/c.csv", "id,day\n13,8\n14,8\n")
+    error = cli.load_from("in/*.csv", *options).error
+    assert re.search(f"a.csv and .*b.csv both have {shared},", error)
+    assert ("--combine-files" in error, db.count()) == (True, 5)
+    write("in/b.csv", "id,day\n12,7\n")
+    assert cli.load_from("in/*.csv", *options).counts == {"inserted": 5}
 
 
 def test_a_day_whose_rows_are_all_rejected_is_replaced_by_their_replay(db, cli):

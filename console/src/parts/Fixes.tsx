@@ -14,6 +14,7 @@ const LABELS: Record<string, string> = {
   allow_empty: "Let the table be left empty",
   allow_missing: "Columns that a file may lack",
   allow_nothing: "Succeed if there is no file",
+  combine_files: "The files are parts of one input",
   comment: "Comment lines start with",
   count_offset: "Other lines in the footer's count",
   create: "Create the table if it is missing",

@@ -50,7 +50,7 @@ export function ModeFields({ draft, isShown }: { draft: Draft; isShown: boolean 
       />
     );
   }
-  function tick(name: "delete_missing" | "allow_empty", description: string) {
+  function tick(name: "delete_missing" | "allow_empty" | "combine_files", description: string) {
     if (!usesSetting(target, name)) return null;
     return (
       <Checkbox
@@ -114,6 +114,7 @@ export function ModeFields({ draft, isShown }: { draft: Draft; isShown: boolean 
             `The input is a full snapshot. A stored row whose key it lacks is ${isHistory ? "closed" : "deleted"}.`,
           )}
           {text("max_missing", "50%", "Rows, or a share of the table. Above it, the run fails.")}
+          {tick("combine_files", `Otherwise two files with the same ${isKeyed(target) ? "key" : "values"} fail.`)}
         </SimpleGrid>
       )}
     </Panel>

@@ -101,6 +101,7 @@ const MODES_OF: Partial<Record<keyof Target, Mode[]>> = {
   insert_null_keys: ["merge"],
   replace_by: ["replace"],
   replace_where: ["replace"],
+  combine_files: ["replace", "merge", "history"],
   track_columns: ["history"],
   valid_from: ["history"],
   valid_to: ["history"],
@@ -114,6 +115,8 @@ export function isKeyed(target: Target): boolean {
 export function usesSetting(target: Target, key: keyof Target): boolean {
   if (key === "match" && target.create) return true;
   if (key === "max_missing" && !target.delete_missing) return false;
+  if (key === "combine_files" && !(target.mode === "replace" ? target.replace_by?.length : target.delete_missing))
+    return false;
   return MODES_OF[key]?.includes(target.mode ?? "insert") ?? true;
 }
 

@@ -42,6 +42,9 @@ def load(
         str | None, text("COL,...", "Replace only the rows with the input's values in these.")
     ] = None,
     replace_where: Annotated[str | None, text("EXPR", "Replace only the rows for which this SQL is true.")] = None,
+    combine_files: Annotated[
+        bool, flag("Let several files have the same replace values, or keys of a snapshot.", "--combine-files")
+    ] = False,
     track_columns: Annotated[
         str | None, text("COL,...", "In history, the columns that make a new version. Default: all.")
     ] = None,
@@ -149,6 +152,7 @@ def load(
     lists |= {"distributed_by": distributed_by, "replace_by": replace_by, "track_columns": track_columns}
     target = {key: names(value) for key, value in lists.items()}
     removal = {"replace_where": replace_where, "delete_missing": delete_missing, "max_missing": max_missing}
+    removal |= {"combine_files": combine_files}
     versions = {"valid_from": valid_from, "valid_to": valid_to, "as_of": as_of}
     conditions = {"update_when": update_when, "delete_when": delete_when, "where": where}
     shaping = {"create": create, "add_columns": add_columns, "allow_empty": allow_empty}

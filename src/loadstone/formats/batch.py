@@ -70,6 +70,10 @@ class Origin:
             fix = ENCODING_FIX
         return Reject(self.file, int(self.lines[index]), column, reason, record, fix)
 
+    def file_starts(self) -> list[tuple[int, str]]:
+        """Each file, after the index of its first row."""
+        return [(0, self.file)]
+
     def only(self, kept: Mask) -> "Origin":
         return Origin(self.file, self.lines[kept], self.records.filter(pa.array(kept)))
 

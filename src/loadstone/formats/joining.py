@@ -31,6 +31,9 @@ class _Origins(Origin):
         number = int(self.starts.searchsorted(index, "right")) - 1
         return self.parts[number].reject(index - int(self.starts[number]), column, reason, fix)
 
+    def file_starts(self) -> list[tuple[int, str]]:
+        return [(int(start), part.file) for start, part in zip(self.starts, self.parts, strict=True)]
+
     def only(self, kept: Mask) -> Origin:
         pairs = zip(self.parts, np.split(kept, self.starts[1:]), strict=True)
         return self.of([part.only(own) for part, own in pairs])

@@ -104,6 +104,7 @@ class TableLoad:
             if self._job.source.incremental:
                 self._surveyed = [decision.content for decision in self._decisions]
             self._sink.voids_earlier = self.selection.voids_earlier
+            self._sink.has_several_files = len(self._wanted) > 1
             self._is_all_empty = bool(self._wanted) and self._has_only_empty_files()
 
     def write(self, may_sample: bool = False) -> None:

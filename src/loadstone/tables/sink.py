@@ -72,6 +72,8 @@ class TableSink:
         # In insert mode, the earlier receipts whose rows and rejects this write takes the place of.
         self.replaced: list[Receipt] = []
         self.exclusions: list[Exclusion] = []
+        # Whether the batches are those of several files, one file after another.
+        self.has_several_files = False
         # Whether its receipts can be undone only together with the rest of their run.
         self.is_indivisible = False
         # The receipt that was undone so that this write could take its place.
@@ -212,6 +214,7 @@ class TableSink:
             is_replaced = has_receipt([each.number for each in self.replaced])
             replaced = RowSplit(is_replaced, q("({}) IS NOT TRUE", is_replaced)) if self.replaced else None
             self._writer = TableWriter(*arguments, self._recorder.before_images if self._recorder else None, replaced)
+            self._writer.has_several_files = self.has_several_files
         return self._writer
 
     def _begin_lineage(self) -> None:

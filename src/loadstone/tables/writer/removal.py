@@ -74,7 +74,7 @@ class Removal:
             raise LoadstoneError(
                 f"The input lacks {missing:,} of the {counted(stored, 'current row' if self._history else 'row')} in "
                 f"{self._table}, and the job may remove only {limit}. Check that the input is a whole snapshot.",
-                Fix("max_missing", "allow this many rows, or this share of them, to be removed", "100%"),
+                Fix("max_missing", "allow this many rows to be removed, if they really have left", str(missing)),
             )
 
     def _check_references(self, key: ForeignKey, children: Composable) -> None:

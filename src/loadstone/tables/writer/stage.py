@@ -25,6 +25,8 @@ class _Origins:
 
     def __init__(self) -> None:
         self._firsts: list[int] = []
+        # Each file, after the number of its first row.
+        self.files: list[tuple[int, str]] = []
         self._spool: Spool[Origin] = Spool()
         self._current: tuple[int, Origin] | None = None
 
@@ -32,6 +34,7 @@ class _Origins:
         self._spill()
         self._current = len(self._firsts), origin
         self._firsts.append(first)
+        self.files += [(first + index, file) for index, file in origin.file_starts()]
 
     def reject(self, number: int, column: str | None, reason: str) -> Reject:
         index = bisect_right(self._firsts, number) - 1
@@ -147,6 +150,10 @@ class Stage:
         )
         self.reject((row, column, f"a check cannot be computed: {reason}") for row, column, reason in errors)
         reject(self.numbers)
+
+    def file_of(self, number: int) -> str:
+        files = self._origins.files
+        return files[bisect_right(files, number, key=lambda each: each[0]) - 1][1]
 
     def first_with_null(self, columns: list[str]) -> list[Reject]:
         """The first row, if any, that has no value in one of the columns. It is not rejected."""

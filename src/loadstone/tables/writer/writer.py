@@ -74,6 +74,8 @@ class TableWriter:
         self.notes: list[str] = []
         # The stored rows that were taken out without an input row asking for it, as by a replace.
         self.removed = 0
+        # Set before the first write, if each file's rows come together, in batches that name that file.
+        self.has_several_files = False
 
     @property
     def counts(self) -> Counts:
@@ -249,7 +251,7 @@ class TableWriter:
         if split := self._split:
             self.removed = self._prepared_removal(split).remove()
         elif plan and plan.removal_key:
-            self._input_keys = InputKeys(session, plan)
+            self._input_keys = InputKeys(session, plan, self.has_several_files)
         # A row that breaks a deferred constraint must be found now, not at the commit.
         deferrable = constraints.deferrable + constraints.deferrable_incoming * self._target.is_keyed
         if deferrable and not self._dry_run:
