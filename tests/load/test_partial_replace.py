@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.support.graphs import step, transformation
 from tests.support.loadstone import write
 
 BY_DAY = ("--mode", "replace", "--replace-by", "day")
@@ -119,3 +120,15 @@ def test_a_reject_of_a_day_that_has_since_been_replaced_is_not_replayed(db, cli,
     assert result.counts == {"inserted": 1, "rejected": 1}
     assert re.fullmatch("receipt 2 .* replaced the rows that it belongs to, so dismiss it", result.reasons[0])
     assert db.rows()[5:] == [(21, 7), (31, 8)]
+
+
+def test_a_transformation_stops_at_two_files_for_one_day_too(db, cli):
+    write("in/a.csv", "id,day\n10,2\n11,3\n"), write("in/b.csv", "id,day\n12,2\n")
+    read, out = (
+        step("In", "file_input", path="in/"),
+        step("Out", "table_output", table="t", mode="replace", replace_by="day"),
+    )
+    assert re.search("a.csv and .*b.csv both have day 2,", cli.graph(transformation(read, out)).error)
+    assert cli.graph(transformation(read, out | {"combine_files": True})).counts == {"inserted": 3}
+    write("in/b.csv", "id,day\n12,4\n")
+    assert cli.graph(transformation(read, out)).counts == {"inserted": 3}

@@ -88,7 +88,7 @@ class FileInputReader:
         """The files' rows, with each value as text that DuckDB can cast to its column's type."""
         names, reads = unique_names([*types, *filter(None, [self.file_column])]), list[FileRead]()
         table, total = self.ctx.workspace.text_table(names, self._texts(types, most, reads))
-        origins = tuple(Origin(index * _LINES, each.content.path) for index, each in enumerate(self._wanted))
+        origins = tuple(Origin(index * _LINES, each.content.path, True) for index, each in enumerate(self._wanted))
         rows = Rows(
             table, dict.fromkeys(names, "VARCHAR"), total, origins or (Origin(0, self.ctx.name),), len(origins) * _LINES
         )

@@ -19,6 +19,7 @@ class Origin:
 
     start: int
     name: str
+    is_file: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Rows into a table, through a table sink."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 from psycopg.sql import Identifier
 
 from loadstone.database.catalog import LINEAGE_COLUMNS, Table
-from loadstone.formats.batch import Batch, Layout, Reject
+from loadstone.formats.batch import Batch, Layout, Origin, Reject
 from loadstone.formats.infer import UsualType
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.value_formats import Need, ValueNormalizer
@@ -35,6 +35,19 @@ from loadstone.transformation.row_step import FallibleStep
 from loadstone.transformation.rows import ROW, Rows, quoted
 
 _PAGE_REJECTS = 5000
+
+
+@dataclass(frozen=True)
+class _StepOrigin(Origin):
+    """Its file is the step's name, and its lines are row numbers, from which `places` tells the true files."""
+
+    places: Callable[[Positions], RowOrigins]
+
+    def file_starts(self) -> list[tuple[int, str]]:
+        places = self.places(self.lines)
+        assert places.files is not None
+        files, starts = np.unique(places.files, return_index=True)
+        return [(int(start), places.paths[file]) for file, start in zip(files, starts, strict=True)]
 
 
 class TableStepWriter:
@@ -67,8 +80,11 @@ class TableStepWriter:
         """The rows that the table took, and what became of them."""
         ctx, sink = self._ctx, self._ctx.output_tables.open_sink(self.destination, self._target, self._refused)
         self._create_or_alter(sink)
+        origins, target = self._rows.origins, self._target
+        sink.has_several_files = len(origins) > 1 and all(origin.is_file for origin in origins)
         # Elsewhere the order cannot show, and sorting would cost time.
-        is_ordered = self._target.is_keyed or any(column.is_serial for column in sink.table.columns)
+        is_ordered = target.is_keyed or any(column.is_serial for column in sink.table.columns)
+        is_ordered = is_ordered or bool(sink.has_several_files and target.replace_by)
         batches = partial(self._batches, self._rows.order * is_ordered)
 
         def normalized(needs: list[Need]) -> Iterator[Batch]:
@@ -144,9 +160,8 @@ class TableStepWriter:
         )
         for read in self._ctx.workspace.batches(f"SELECT {', '.join([*texts, ROW])} FROM {rows.view} {order}"):
             batch = Batch.of(pa.RecordBatch.from_arrays(read.columns[:-1], list(self._types)), self._ctx.name, 0)
-            yield replace(
-                batch, origin=replace(batch.origin, lines=read.columns[-1].to_numpy()), numbers=numbers, types={}
-            )
+            origin = _StepOrigin(self._ctx.name, read.columns[-1].to_numpy(), batch.origin.records, self._places)
+            yield replace(batch, origin=origin, numbers=numbers, types={})
 
     def _places(self, numbers: Positions) -> RowOrigins:
         origins = self._rows.origins

@@ -1,7 +1,5 @@
 """Finding two files of one load that both claim a day, or a key of a snapshot. They may be two versions of one file."""
 
-from contextlib import closing
-
 from psycopg.sql import Identifier
 
 from loadstone.database.compose import equal, joined, names, q
@@ -24,20 +22,21 @@ def refuse_shared_keys(session: Session, plan: WritePlan, stage: Stage, earlier:
         shared = "SELECT old.{0}, new.{0} FROM {1} old JOIN {2} new ON {3} LIMIT 1"
         searches.append((other, q(shared, ROW, other.table, stage.table, equal("old", "new", key))))
     for other, query in searches:
-        with closing(session.paged(query)) as pairs:
-            found = next((each for each in pairs if other.file_of(each[0]) != stage.file_of(each[1])), None)
-        if found:
-            first, last = found
-            texts = joined(q("{}::text", Identifier(name)) for name in key)
-            (values,) = session.rows(q("SELECT {} FROM {} WHERE {} = {}", texts, stage.table, ROW, last))
-            value = listed(f"{name} {shortened(text, 60)}" for name, text in zip(key, values, strict=True))
-            result = (
-                "so they may be two snapshots, and rows that only the older one has would stay"
-                if plan.target.delete_missing
-                else "so if one is a newer version of the other, those rows would be there twice"
-            )
-            raise LoadstoneError(
-                f"{other.file_of(first)} and {stage.file_of(last)} both have {value}, {result}. Name only the file "
-                "that is right.",
-                Fix("combine_files", "take the files as parts of one input, and load them all", True),
-            )
+        for first, last in session.paged(query):
+            if (files := (other.file_of(first), stage.file_of(last)))[0] != files[1]:
+                texts = joined(q("{}::text", Identifier(name)) for name in key)
+                (values,) = session.rows(q("SELECT {} FROM {} WHERE {} = {}", texts, stage.table, ROW, last))
+                raise _question(plan, files, values)
+
+
+def _question(plan: WritePlan, files: tuple[str, str], values: list[str]) -> LoadstoneError:
+    value = listed(f"{name} {shortened(text, 60)}" for name, text in zip(plan.removal_key, values, strict=True))
+    result = (
+        "so they may be two snapshots, and rows that only the older one has would stay"
+        if plan.target.delete_missing
+        else "so if one is a newer version of the other, those rows would be there twice"
+    )
+    return LoadstoneError(
+        f"{files[0]} and {files[1]} both have {value}, {result}. Name only the file that is right.",
+        Fix("combine_files", "take the files as parts of one input, and load them all", True),
+    )
