@@ -68,7 +68,8 @@ def test_an_assertion_sees_the_table_as_it_would_be_in_a_dry_run_too(db, cli, op
 def test_a_dry_run_says_what_it_cannot_predict(db, cli):
     db("ALTER TABLE t ADD n serial; CREATE VIEW v AS SELECT * FROM t")
     queries = "--assert", "SELECT count(*) = 1 FROM v", "--assert", "SELECT max(n) = 1 FROM t"
-    assert [status for status, _ in found(cli.load("id\n1\n", *queries, "--dry-run"))] == ["unpredicted"] * 2
+    queries += "--assert", "SELECT count(*) = 1 FROM t JOIN v USING (id)"
+    assert [status for status, _ in found(cli.load("id\n1\n", *queries, "--dry-run"))] == ["unpredicted"] * 3
     assert cli.load("id\n1\n", *queries).counts == {"inserted": 1}
     made = cli.load("id\n1\n", "--create", "--dry-run", "--assert", "SELECT count(*) = 1 FROM u", table="u")
     assert found(made) == [("passed", "it is true")]

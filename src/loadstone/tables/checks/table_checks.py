@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 import psycopg
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from loadstone.database import faults
 from loadstone.database.catalog import Table
@@ -21,6 +21,11 @@ _BOOLEAN = 16
 _REPEATS = """SELECT count(*) OVER (), times, concat_ws(', ', {0}) FROM (
     SELECT {0}, count(*) AS times FROM {1} checked WHERE {2} GROUP BY {0} HAVING count(*) > 1) repeated
     ORDER BY times DESC LIMIT 1"""
+# Users' views and functions of these names, except for functions that promise to read no table.
+_HIDING_TABLES = """SELECT min(name) FROM (
+    SELECT relname::text AS name, oid FROM pg_class WHERE relkind = 'v' UNION ALL
+    SELECT proname::text, oid FROM pg_proc WHERE provolatile <> 'i') known
+    WHERE oid >= 16384 AND name = ANY({}::text[])"""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,8 @@ class TableChecks:
         read = {token.name for token in sqltext.tokens(check.assert_ or "")}
         if check.assert_ and self._name[1] not in read:
             return "it does not name the table itself"
+        if check.assert_ and (other := self._session.value(q(_HIDING_TABLES, Literal(sorted(read - {self._name[1]}))))):
+            return f"{other} may read the table, and would see only the stored rows"
         read |= {self._column(name) for name in [*check.unique, check.column] if name}
         unknown = sorted(name for name in read if name in self._prediction.unknown or name.startswith("_loadstone_"))
         return f"only a real run gives {unknown[0]} its values" if unknown else None
