@@ -46,6 +46,31 @@ def test_mariadb_types_are_exact(cli, db, mariadb):
     ]
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--from-table", "src"),
+        ("--from-table", "src", "--incremental", "id"),
+        ("--query", "SELECT * FROM src ORDER BY id DESC; -- all"),
+        ("--query", "WITH w AS (SELECT * FROM src) SELECT * FROM w ORDER BY id DESC LIMIT 9"),
+    ],
+)
+def test_a_float_keeps_the_digits_that_mysql_does_not_show(cli, db, mariadb, options):
+    mariadb(
+        "CREATE TABLE src (id int, f float)", "INSERT INTO src VALUES (1, 1234567), (2, 0.1), (3, 51.507351), (4, NULL)"
+    )
+    cli.load_from(mariadb.url, *options, "--create", "--lineage")
+    found = db("SELECT f, _loadstone_line FROM t ORDER BY id")
+    assert (db.types()["f"], [value for value, _ in found]) == ("real", [1234567, 0.1, 51.50735, None])
+    assert found[0][1] == (4 if "--query" in options else 1)
+
+
+def test_a_float_that_cannot_keep_its_digits_is_refused(cli, mariadb):
+    mariadb("CREATE TABLE src (id int, f float)", "INSERT INTO src VALUES (1, 1234567)")
+    result = cli.load_from(mariadb.url, "--query", "SELECT id, id, f FROM src", "--create")
+    assert "would round the FLOAT column f" in result.json["error"]
+
+
 def test_sqlite_columns_get_the_type_that_holds_their_values(cli, db, sqlite):
     sqlite(
         "CREATE TABLE src (id int, zip text, mixed int, ok boolean, day date, at datetime, price decimal, b blob)",

@@ -65,6 +65,14 @@ def test_rows_are_read_looked_up_and_marked(run, db, other):
     assert run(job, other, "--preview", "in", "-p", "N=9").json["rows"] == [["3"]]
 
 
+def test_a_float_keeps_its_digits_in_a_query_for_each_row(run, db, mariadb):
+    mariadb("CREATE TABLE src (id int, f float)", "INSERT INTO src VALUES (1, 1234567)")
+    each = shop("Each", "table_input", query="SELECT f AS g FROM src WHERE id = $1", arguments=["id"])
+    out = step("Out", "table_output", table="t", create=True)
+    assert run(transformation(shop("In", "table_input", table="src"), each, out), mariadb).counts == {"inserted": 1}
+    assert set(db.rows()[0]) - {1} == {1234567}
+
+
 def test_conditions_and_sql_steps(run, other):
     text = "a\\' OR 1; -- \"`"
     job = workflow(

@@ -57,6 +57,9 @@ class PostgresReader:
             raise UsageError("The query must be one statement. Check its brackets and semicolons.")
         return statements[0]
 
+    def with_all_digits(self, query: str) -> str:
+        return query
+
     def table_sql(self, stated: str) -> str:
         if not (table := TableName(stated).find(self._session)):
             raise LoadstoneError(f"The source has no table {stated}. Check its name and the database.")

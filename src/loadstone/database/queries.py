@@ -29,6 +29,9 @@ class Readable(Protocol):
     def statement(self, query: str) -> str:
         """Without its semicolon. Raises unless it is one statement."""
 
+    def with_all_digits(self, query: str) -> str:
+        """The statement, changed if the server would otherwise send some of its numbers rounded."""
+
     def table_sql(self, stated: str) -> str: ...
 
     def primary_key(self, table: str) -> list[str]: ...

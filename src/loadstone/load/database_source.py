@@ -51,8 +51,8 @@ class SourceDatabase:
 
     def query_in(self, database: Readable) -> str:
         if self.source.query:
-            return database.statement(self.source.query)
-        return f"SELECT * FROM {database.table_sql(self.source.table or '')}"
+            return database.with_all_digits(database.statement(self.source.query))
+        return database.with_all_digits(f"SELECT * FROM {database.table_sql(self.source.table or '')}")
 
     @contextmanager
     def errors_attributed(self) -> Iterator[None]:

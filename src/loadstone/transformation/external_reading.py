@@ -19,7 +19,7 @@ class ExternalReader(TypedReader):
         self._session, self._query = session, query
 
     def all_rows(self, most: int | None) -> Rows:
-        result = self._session.read(self._query, most)
+        result = self._session.read(self._session.with_all_digits(self._query), most)
         self._set_types(result.names, result.types)
         return self._stored(list(self.types), result.pages)
 
@@ -27,8 +27,9 @@ class ExternalReader(TypedReader):
         inputs = arguments_of(self._ctx, given, arguments)
         # With no rows it runs once all the same, for its columns.
         first = next(inputs, None)
+        query = self._session.with_all_digits(self._query, len(arguments))
         result = self._session.read(
-            self._query, most_each if first else 0, chain([first or ["0", *[None] * len(arguments)]], inputs)
+            query, most_each if first else 0, chain([first or ["0", *[None] * len(arguments)]], inputs)
         )
         self._set_types(result.names[:-1], result.types[:-1])
         return self._stored([*self.types, INPUT_ROW], result.pages)

@@ -1,10 +1,12 @@
 """MySQL and MariaDB, through PyMySQL."""
 
+import re
 import socket
 import ssl
 from contextlib import closing
 from typing import Any, cast
 
+import numpy as np
 import pymysql
 from pymysql.constants import CLIENT, FIELD_TYPE, FLAG
 from pymysql.converters import encoders
@@ -12,6 +14,7 @@ from pymysql.cursors import SSCursor
 
 from loadstone.database.external import dialects
 from loadstone.database.external.session import CONNECT_SECONDS, ExternalSession, ResultColumn
+from loadstone.runtime.errors import LoadstoneError, StoppedError, TransientError, UsageError
 
 _BINARY_CHARSET = 63
 # No access to the database, a wrong password, no such database, and a host that is not allowed.
@@ -40,6 +43,8 @@ _PLAIN = {
 }
 # The server gives up on a client that takes no rows for this long, as while the target is busy.
 _WRITE_SECONDS = 3600
+# A subquery keeps its order only if it has a limit.
+_NO_LIMIT = f"LIMIT {2**64 - 1}"
 _IN_CATALOG = "table_schema = coalesce($1, database()) AND table_name = $2"
 
 
@@ -47,6 +52,8 @@ class MySqlSession(ExternalSession):
     driver_errors, placeholder = (pymysql.Error,), "%s"
 
     _is_in_utc = _is_limited = False
+    # The FLOAT columns that the latest query from `with_all_digits` sends as DOUBLE. None if it could not be changed.
+    _widened: frozenset[str] | None = frozenset()
 
     def _connect(self) -> Any:
         connection = self._new_connection()
@@ -124,6 +131,29 @@ class MySqlSession(ExternalSession):
         with self._driver():
             self._connection.autocommit(not in_transaction)
 
+    def with_all_digits(self, query: str, arguments: int = 0) -> str:
+        """The server sends six digits of a FLOAT, which has up to nine. It sends all of a DOUBLE."""
+        self._widened, query = frozenset(), self.statement(query)
+        limits = [_NO_LIMIT] * bool(re.search(r"(?i)\border\s+by\b", query)) + [""]
+        for rows in (f"({query}\n{limit}) s" for limit in limits):
+            try:
+                shape = self.read(f"SELECT * FROM {rows} LIMIT 0", inputs=[("", *[None] * arguments)])
+                shape.rows()
+            except (StoppedError, TransientError):
+                raise
+            except LoadstoneError:
+                # It has a limit of its own, or cannot be a subquery.
+                continue
+            types = dict(zip(shape.names[:-1], shape.types, strict=False))
+            self._widened = frozenset(name for name, type in types.items() if type == "real")
+            columns = (
+                f"CAST({quoted} AS DOUBLE) AS {quoted}" if name in self._widened else quoted
+                for name, quoted in zip(types, map(self.column_sql, types), strict=True)
+            )
+            return f"SELECT {', '.join(columns)} FROM {rows}" if self._widened else query
+        self._widened = None
+        return query
+
     def constant(self, text: str, type: str) -> str:
         return super().constant(text.removesuffix("+00") if type == "timestamptz" else text, type)
 
@@ -149,6 +179,13 @@ class MySqlSession(ExternalSession):
             return ResultColumn(field.name, f"numeric({max(digits, field.scale, 1)},{field.scale})", None)
         if code == FIELD_TYPE.TIMESTAMP and self._is_in_utc:
             return ResultColumn(field.name, "timestamptz", lambda text: f"{text}+00")
+        if code == FIELD_TYPE.FLOAT and self._widened is None:
+            raise UsageError(
+                f"The server would round the FLOAT column {field.name} to six digits. Select CAST({field.name} AS "
+                "DOUBLE), or write a SELECT in which each column has a name of its own."
+            )
+        if code == FIELD_TYPE.DOUBLE and field.name in (self._widened or ()):
+            return ResultColumn(field.name, "real", lambda text: str(np.float32(text)).removesuffix(".0"))
         if code in _PLAIN:
             return ResultColumn(field.name, _PLAIN[code], None)
         if code == FIELD_TYPE.BIT:

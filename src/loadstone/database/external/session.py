@@ -201,6 +201,9 @@ class ExternalSession(ABC):
     def statement(self, query: str) -> str:
         return dialects.one_statement(query, self.dialect)
 
+    def with_all_digits(self, query: str, arguments: int = 0) -> str:
+        return query
+
     def name_parts(self, stated: str) -> list[str]:
         """Of SCHEMA.TABLE, without their quotes."""
         parts = [
