@@ -258,3 +258,24 @@ def test_an_output_file_is_a_result_file_of_the_workflow(cli):
     saved("t.yaml", transformation(step("In", "fixed_rows", columns=["v"], rows=[["c"]]), OUT))
     assert cli.graph(workflow(step("T", "transformation", job="t.yaml"), step("Copy", "copy", to="sent/"))).code == 0
     assert Path("sent/out.csv").read_text() == "c\n"
+
+
+def test_codes_that_look_like_numbers_stay_as_written(out):
+    write("in.csv", "a,b\n007,1e3\n12,5\n")
+    assert out(READ) == ["007,1e3", "12,5"]
+
+
+@pytest.mark.parametrize(
+    ("type", "steps"),
+    [
+        ("timestamptz", []),
+        ("text", [computed("t::timestamptz")]),
+        ("timestamp", [computed("CAST(t AS timestamp with time zone)")]),
+    ],
+)
+def test_a_time_that_the_clocks_skip_is_a_bad_row(cli, type, steps):
+    write("in.csv", "t\n2024-03-31 02:30\n2024-03-31 03:30\n2024-10-27 02:30\n2024-03-31 01:30+01\ninfinity\n")
+    job = transformation(READ | {"columns": {"t": type}}, *steps, OUT, time_zone="Europe/Berlin", error_limit=1)
+    result = cli.graph(job, "--rejects", "rejects.csv")
+    assert (result.code, result.lines) == (0, [2])
+    assert Path("out.csv").read_text().splitlines()[0].endswith("2024-03-31 03:30:00+02")

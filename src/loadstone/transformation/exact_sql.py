@@ -37,6 +37,7 @@ _USING_ALL_COLUMNS = (
     "SHOW_REF",
     "TABLE_FUNCTION",
 )
+_ZONED_NAME = re.compile(r"(?i)timestamptz|with\s+time\s+zone")
 _JOINING_TEXT = ("||", "concat", "concat_ws", "string_agg")
 
 
@@ -61,7 +62,7 @@ def expression(workspace: Workspace, rows: Rows, sql: str) -> Expression:
     """An expression over the rows' columns. It may be an aggregate."""
     types = [rows.columns.get(rows.find(name) or "", "") for name in sqltext.names_in(sql)]
     has_decimals = any("DECIMAL" in type for type in types) or re.search(r"(?i)\d\.\d|numeric|decimal", sql)
-    if not (has_decimals or _may_divide(sql) or workspace.has_functions):
+    if not (has_decimals or _needs_rewriting(sql) or workspace.has_functions):
         return Expression(sql)
     rewriter = _Rewriter(workspace, rows)
     if not (tree := rewriter.parse(f"SELECT {sql}")):
@@ -77,7 +78,7 @@ def expression(workspace: Workspace, rows: Rows, sql: str) -> Expression:
 def query(workspace: Workspace, sql: str, averages: bool = True) -> str:
     """A whole query, whose types are not known here. Its macros choose by type when it is bound."""
     rewriter = _Rewriter(workspace, None, averages)
-    tree = rewriter.parse(sql) if _may_divide(sql) else None
+    tree = rewriter.parse(sql) if _needs_rewriting(sql) else None
     return rewriter.statement(rewriter.term(tree).value) if tree else sql
 
 
@@ -116,8 +117,11 @@ def function_body(workspace: Workspace, sql: str) -> str:
     return query(workspace, select, averages=False).removeprefix("SELECT ")
 
 
-def _may_divide(sql: str) -> bool:
-    return any(token.name in _AVERAGES or ("/" in token.text and len(token.text) < 3) for token in sqltext.tokens(sql))
+def _needs_rewriting(sql: str) -> bool:
+    """Whether it may divide, or cast to timestamptz."""
+    return bool(_ZONED_NAME.search(sql)) or any(
+        token.name in _AVERAGES or ("/" in token.text and len(token.text) < 3) for token in sqltext.tokens(sql)
+    )
 
 
 class _Rewriter:
@@ -161,7 +165,10 @@ class _Rewriter:
             return self._arithmetic(name, value, *operands)
         if name in _AVERAGES and self._averages:
             return self._average(value, operands[0])
-        if name in _JOINING_TEXT or sql_types.in_duckdb(node.get("type_expr", {}).get("type_name", "")) == "VARCHAR":
+        cast_to = sql_types.in_duckdb(node.get("type_expr", {}).get("type_name", ""))
+        if cast_to == sql_types.ZONED and not node["try_cast"] and node["child"]["class"] != "CONSTANT":
+            return _Term(self._node(sql_types.unless_skipped("__0", "__1"), operands[0].value, value))
+        if name in _JOINING_TEXT or cast_to == "VARCHAR":
             return _Term(_swapped(value, operands, [self._as_text(each) for each in operands]))
         if kind == "CASE" or node.get("type") == "OPERATOR_COALESCE" or name in ("if", "ifnull", "greatest", "least"):
             return self._choice(name, value, operands)

@@ -14,6 +14,7 @@ EXACT = "NUMERIC"
 MAX_DIGITS = 38
 # Of a column that has no value to tell its type by. It fits any use.
 UNKNOWN = '"NULL"'
+ZONED = "TIMESTAMP WITH TIME ZONE"
 # What a quotient is to the expression around it.
 QUOTIENT = f"DECIMAL({MAX_DIGITS},20)"
 # A DECIMAL column has one scale. Numbers whose scales differ are held as their text, in a struct of one field. The
@@ -28,7 +29,7 @@ _FAMILIES = {
     "BOOLEAN": "boolean|bool",
     "DATE": "date",
     "TIMESTAMP": "timestamp|timestamp without time zone",
-    "TIMESTAMP WITH TIME ZONE": "timestamptz|timestamp with time zone",
+    ZONED: "timestamptz|timestamp with time zone",
     "TIME": "time|time without time zone",
     "UUID": "uuid",
     "JSON": "jsonb|json",
@@ -137,8 +138,24 @@ def as_text(value: str, type: str) -> str:
     return f"regexp_replace({text}, '\\.0$', '')" if type in ("DOUBLE", "FLOAT") else text
 
 
+def unless_skipped(value: str, moment: str) -> str:
+    """SQL for the timestamptz that is made from the value. It fails where DuckDB would move a time that clocks skip."""
+    text, clock = f"CAST({value} AS VARCHAR)", f"TRY_CAST({value} AS TIMESTAMP)"
+    has_no_offset = f"regexp_matches({text}, '^[^:]*:[0-9:.]*\\s*$')"
+    is_moved = f"CASE WHEN {has_no_offset} THEN CAST({moment} AS TIMESTAMP) > {clock} END"
+    return f"CASE WHEN {is_moved} THEN CAST('?' || {text} AS TIMESTAMPTZ) ELSE {moment} END"
+
+
 def converted(value: str, source: str, target: str, date_format: str | None = None) -> str:
     """SQL that fails for a value that does not fit. The format is for reading a date, or for writing one."""
+    result = _converted(value, source, target, date_format)
+    if target != ZONED or source not in ("VARCHAR", "TIMESTAMP"):
+        return result
+    is_read_by_format = source == "VARCHAR" and date_format and "%z" not in date_format.lower()
+    return unless_skipped(_converted(value, source, "TIMESTAMP", date_format) if is_read_by_format else value, result)
+
+
+def _converted(value: str, source: str, target: str, date_format: str | None) -> str:
     pattern = date_format and date_formats.parse(date_format)
     if pattern == date_formats.SERIAL:
         raise UsageError("The date format excel is only for reading files. Give it to the File input step.")
