@@ -158,3 +158,10 @@ def test_a_list_that_fills_another_table_is_not_reported_as_left_out(db, cli):
     db("CREATE TABLE o (id int); CREATE TABLE t (parent_id int, sku text, n int)")
     job = {"source": write("in.json", json.dumps(ORDERS)), "target": ["o", {"table": "t", "unnest": "items"}]}
     assert "no such column: address. " in cli.run(json.dumps(job)).err
+
+
+@pytest.mark.parametrize(
+    "text", ['// today\n{"id": 1}\n{"id": 2}\n', '```\n{"id": 1}\n{"id": 2}\n```', '[{"id": 1},\n{"id": 2}]']
+)
+def test_a_file_called_json_lines_may_have_comments_or_be_an_array(db, cli, text):
+    assert cli.load(text, "--create", name="in.jsonl").counts == {"inserted": 2}

@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterator
 
 from loadstone.formats import json_objects, records
-from loadstone.formats.batch import Batch, Hints, Layout, Source
+from loadstone.formats.batch import Batch, Hints, Layout, PassedOver, Source
 from loadstone.formats.encoding import as_utf8
 from loadstone.formats.json_objects import LINES, Flattener, ObjectTable
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.records import Block
+from loadstone.formats.registry import ARRAY_START
+from loadstone.formats.row_window import without
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.threads import ahead
+
+_NO_RECORD = re.compile(rb"\s*(?:(//)|```\w*\s*$)")
 
 
 class JsonLinesReader:
@@ -20,7 +24,7 @@ class JsonLinesReader:
         def blocks() -> Iterator[Block]:
             return records.blocks(as_utf8(source.chunks(), options.encoding, source.path), LINES, 1, source.path)
 
-        if re.match(rb"\s*\[\s*\{", next(source.chunks(), b"")):
+        if re.match(ARRAY_START, next(source.chunks(), b"")):
             raise LoadstoneError(
                 f"{source.path} starts a JSON array, and JSON Lines has one whole object on each line.",
                 Fix("format", "read it as a JSON document", "json"),
@@ -31,4 +35,11 @@ class JsonLinesReader:
         self.layout = Layout("jsonl", self._table.columns)
 
     def batches(self) -> Iterator[Batch]:
-        return self._table.batches()
+        return map(_without_comments, self._table.batches())
+
+
+def _without_comments(batch: Batch) -> Batch:
+    found = ((reject.line, _NO_RECORD.match(reject.record)) for reject in batch.rejects)
+    return without(
+        batch, [PassedOver(line, "a comment" if match[1] else "a code fence") for line, match in found if match]
+    )

@@ -38,6 +38,7 @@ class Format:
 
 
 _SPACE = rb"(\xef\xbb\xbf)?\s*"
+ARRAY_START = _SPACE + rb"\[\s*\{"
 _ENTRIES = [
     Format("csv", "CSV", "delimited.DelimitedReader", ("csv", "tsv"), has_lines=True),
     Format("text", "COPY text", "delimited.DelimitedReader", has_lines=True),
@@ -96,5 +97,7 @@ def recognize(path: str, head: bytes, may_guess: bool = True) -> Format | None:
     named = [entry for entry in _ENTRIES if extension in entry.extensions]
     candidates = named or (_ENTRIES if may_guess else [])
     likely = [entry for entry in candidates if entry.likely_start and re.match(entry.likely_start, head)]
+    if extension in FORMATS["jsonl"].extensions and re.match(ARRAY_START, head):
+        return FORMATS["json"]
     # Of two formats that share an extension, it is the later one's own.
     return next(iter(signed or likely or named[-1:]), None)
