@@ -184,6 +184,13 @@ def test_texts_among_true_numbers_have_their_own_decimal_mark(db, cli):
     assert db("SELECT qty, price::text FROM t ORDER BY n") == [(2, "1.125"), (1500, "1250"), (7, "18.87")]
 
 
+def test_a_point_in_a_text_among_true_numbers_is_not_assumed_to_be_decimal(db, cli):
+    alone = saved(workbook(a=[["qty", "price"], [2, 1], ["1.500", 2]]))
+    assert '"1.500" is ambiguous' in cli.load(alone, "--create", name="in.xlsx").error
+    cli.load(saved(workbook(a=[["qty", "price"], [2, "18,87"], ["1.500", "0,5"]])), "--create", name="in.xlsx")
+    assert db("SELECT sum(qty) FROM t") == [(1502,)]
+
+
 def test_another_sheet_is_offered_if_no_sheet_has_any_of_the_columns(db, cli):
     content = saved(workbook(cover=[["Exported from ERP"], ["Confidential"]], data=[["id"], [1]]))
     db("CREATE TABLE t (other int)")

@@ -62,3 +62,12 @@ def test_an_expression_gets_a_number_or_the_text_as_it_needs(db, cli):
     maps = ["twice=a * 2", "bare=rtrim(b, '%')::numeric", "written=c"]
     cli.load("id,a,b,c\n1,$1.50,12%,$3\n", *(part for each in maps for part in ("--map", each)))
     assert db.rows() == [(1, 3, 12, "$3")]
+
+
+@pytest.mark.parametrize(("delimiter", "mark"), [("\t", ","), (";", ".")])
+def test_a_mark_that_only_numbers_from_a_thousand_have_is_between_thousands(db, cli, delimiter, mark):
+    text = "a|b\n19,582|776\n11,158|1,250\n12,426|6,718\n14,424|2,703\n".replace(",", mark).replace("|", delimiter)
+    for unclear in ("776", "7"), ("250", "251"):
+        assert "is ambiguous" in cli.load(text.replace(*unclear), "--create").error
+    cli.load(text, "--create")
+    assert db("SELECT max(a), sum(b) FROM t") == [(19582, 11447)]

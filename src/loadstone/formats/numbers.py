@@ -13,6 +13,7 @@ MARKS = POINT, COMMA = ".", ","
 DESCRIPTIONS = {POINT: "a decimal point", COMMA: "a decimal comma"}
 
 _FIRST_FEW = 8
+_MANY_GROUPED = 30
 _ONLY_WITH_POINT = re.compile(r"-?\d+\.(\d\d?|\d{4,})", re.ASCII)
 _MINUS = "\N{MINUS SIGN}"
 _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
@@ -39,6 +40,22 @@ def evidence(values: pa.Array) -> Evidence:
         if points == pc.match_substring(values, ".").true_count:
             return Evidence({POINT: 1})
     return Evidence.of({mark: matches(values, pattern) for mark, pattern in PATTERNS.items()}, matches(values, "[.,]"))
+
+
+def mark_by_thousands(values: pa.Array) -> str | None:
+    """The decimal mark of a column such as 776 and 1,250, whose numbers have a mark from 1,000 on and not below.
+
+    As decimals they would all have three, or else about one in ten would have fewer and none would end in 0.
+    """
+    marks = held_among(values, b".,").decode()
+    if len(marks) != 1 or not matches(values, r"^\s*-?[1-9]\d\d\s*$").any():
+        return None
+    is_grouped = matches(values, rf"^\s*-?[1-9]\d{{0,2}}[{marks}]\d{{3}}\s*$")
+    if (matches(values, rf"\d{{4}}|\d[{marks}]") & ~is_grouped).any():
+        return None
+    grouped = pc.unique(values.filter(pa.array(is_grouped)))
+    is_sure = len(grouped) >= _MANY_GROUPED or (len(grouped) > 2 and matches(grouped, r"0\s*$").any())
+    return (POINT if marks == COMMA else COMMA) if is_sure else None
 
 
 def are_digits(values: pa.Array) -> bool:

@@ -15,6 +15,7 @@ from loadstone.formats.batch import TEXT_CELLS, Batch, Layout
 from loadstone.formats.evidence import Evidence, Normalized
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.text import arrays_from_json
+from loadstone.runtime.arrays import matches
 from loadstone.runtime.errors import Fix, LoadstoneError, did_you_mean
 from loadstone.runtime.names import NameIndex, loose
 
@@ -188,7 +189,11 @@ class ValueNormalizer:
         recalled = self._recall(key)
         marks = {value_format for other, value_format in self.settled.items() if other.startswith("number")}
         expects_commas = numbers.COMMA in (*marks, recalled) or (self._delimiter == ";" and numbers.POINT not in marks)
-        if need[1] == "number" and not expects_commas and not numbers.has_commas(values):
+        # A spreadsheet would have made a number of 1.500 if it had taken the point for decimals.
+        is_text_cell = (need[0], TEXT_CELLS) in batch.normalized
+        if is_text_cell and not marks and _has_text_with_decimal_commas(batch):
+            marks, expects_commas = {numbers.COMMA}, True
+        if need[1] == "number" and not is_text_cell and not expects_commas and not numbers.has_commas(values):
             self._assumed.setdefault(key, question)
         elif found := _first_winner(need, self._own_batches(), question):
             self._settle(need, found)
@@ -201,8 +206,16 @@ class ValueNormalizer:
         elif _is_number(need) and len(marks) == 1:
             # One program wrote all the columns.
             self._settle(need, marks.pop())
+        elif _is_number(need) and not marks and (found := self._mark_by_thousands(batch, expects_commas)):
+            self._settle(need, found)
         else:
             raise question
+
+    def _mark_by_thousands(self, batch: Batch, expects_commas: bool) -> str | None:
+        names = {need[0] for need in self._needs if _is_number(need)}.difference(batch.numbers or ())
+        found = {numbers.mark_by_thousands(batch.columns[name]) for name in names} - {None}
+        expected = numbers.COMMA if expects_commas else numbers.POINT
+        return expected if found == {expected} else None
 
 
 def _without_true_numbers(batch: Batch, needs: list[Need]) -> Batch:
@@ -211,6 +224,14 @@ def _without_true_numbers(batch: Batch, needs: list[Need]) -> Batch:
     if not (texts := {key[0]: batch.normalized[key] for key in keys & batch.normalized.keys()}):
         return batch
     return replace(batch, columns=batch.columns | texts, numbers=frozenset(batch.numbers or ()).difference(texts))
+
+
+def _has_text_with_decimal_commas(batch: Batch) -> bool:
+    texts = (values.drop_null() for name, values in batch.columns.items() if name not in (batch.numbers or ()))
+    return any(
+        matches(values, numbers.PATTERNS[numbers.COMMA]).all() and numbers.evidence(values).winner == numbers.COMMA
+        for values in texts
+    )
 
 
 def _family(need: Need) -> str:
