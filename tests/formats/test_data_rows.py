@@ -273,9 +273,13 @@ def test_fixed_widths_follow_the_same_rules():
         (TABLE + "a Total,15\nc,1\nc,2\nc Total,3\nGrand Total,18\n", 4),
         ("item,amount\na,10\na Total,10\nb,5\nb Total,5\n", 3),
         ("region,item,amount\nN,a,10\nN,b,5\nN,Subtotal,15\nS,c,1\n", 4),
+        (TABLE + ",15\nc,3\nd,4\n,7\n", 4),
+        (TABLE + "a Ergebnis,15\nc,3\nd,4\nc Ergebnis,7\n", 4),
+        ("plant,item,n\nN,a,10\nN,b,5\nN,*,15\nS,c,3\nS,d,3\nS,*,6\n", 4),
+        (WIDE + ",,6,4.00\n3,Cy,1,1.00\n", 4),
         (TABLE + "a,1\n" * 200 + "ZZ TOTAL,215\n" + "a,1\n" * 200, 204),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_a_subtotal_among_the_rows_stops_the_read(size, text, line):
     assert f"line {line}: " in (error := refusal(text, size))
@@ -312,19 +316,23 @@ def test_an_opening_balance_is_no_booking_unless_it_has_a_date(size):
         ("a,b\n1,2\n3,4\n\nx,y\nq,w\n", 5),
         (TABLE + "region,sales\nNorth,3\nSouth,4\n", 4),
         ("top,gap,size\n10,2,24\nCaption,Icon,Width\nTrash,trash.png,28\nFiles,files.png,28\n", 3),
+        ("name,n\nAnn,2\nBo,3\nplanet,moons\nMars,2\n", 4),
+        ("name,city\nAnn,Rome\nBo,Oslo\nanimal,sound\nCat,Meow\n", 4),
+        (WIDE + "Foo,Bar,Baz,Qux\nA1,red,L,big\nA2,blue,M,small\n", 4),
         ("Name,City\nAnn,Rome\nBo,Oslo\nProduct,Colour\nHat,Red\n", 4),
         ("Name,City\nAnn,Rome\nBo,Oslo\nItem,Qty\nHat,3\nCap,4\n", 4),
         ("Name,City\nAnn,Rome\nBo,Oslo\nProduct,Colour,Size\nHat,Red,Small\n", 4),
     ],
 )
 def test_a_second_table_needs_no_blank_line_and_no_numbers(size, text, line):
-    assert f"line {line}: a second table" in refusal(text, size, header=True)
+    assert f"line {line}: a second table" in refusal(text, size)
 
 
 @pytest.mark.parametrize(
     "text",
     [
         TABLE + "Sales,pending\nc,4\n",
+        TABLE + "bad,worse\nc,4\n",
         "Field,Kind\nAge,Integer\nName,Text\nPhone,Number\nBorn,Date\n",
         "Role,Unit\nCook,Kitchen\nManager,Sales\nDriver,Depot\n",
     ],
@@ -374,6 +382,22 @@ def test_a_starred_subtotal_shows_a_missing_row(size, is_boxed):
     assert len(read_table(wrong_end, size, footer=1).rows) == 3
 
 
+def test_a_star_among_the_names_of_a_column_marks_a_subtotal():
+    found = read_table(TABLE + "* North,15\nc,3\nd,4\n* South,7\ne,1\n")
+    assert (len(found.rows), found.passed_over) == (5, {4: TOTAL, 7: TOTAL})
+
+
+def test_a_row_with_a_gap_that_is_one_sum_by_chance_is_data():
+    assert len(read_table(TABLE + ",15\nc,3\nd,4\n,9\ne,1\n").rows) == 7
+
+
 def test_a_star_that_only_marks_a_row_is_data():
     text = "new,item,amount\n,a,10\n*,b,10\n,c,4\n,d,3\n*,e,7\n,f,2\n"
     assert read_table(text).rows == text.splitlines()[1:]
+
+
+def test_a_total_may_be_off_in_its_last_digit_if_two_other_sums_are_exact():
+    table = "area,a,b,c\n" + "".join(f"A{n},{n},{n + 1},{n + 3}\n" for n in (101, 112, 123, 134, 145, 156))
+    assert read_table(table + "Total,771,777,790\n").passed_over == {8: f"{TOTAL}, allowing for their rounding"}
+    assert "Rows may be missing" in refusal(table + "Total,771,777,799\n")
+    assert "Rows may be missing" in refusal(table + "Total,772,778,790\n")

@@ -39,13 +39,16 @@ def test_a_first_row_that_is_beyond_doubt_data_loads(text):
         PEOPLE,
         "Ann,Rome\nBo,Oslo\nCy,Bern\n",
         PEOPLE.lower(),
+        "HH1,Cluster number\nHH2,Household number\nLN,Line number\nHL3,Relation to the head\n",
+        "apple,red\nbanana,yellow\ngrape,purple\n",
+        "John,Sales,New York\nMary,Marketing,Boston\nTom,Finance,Chicago\n",
         "apple\npear\nplum\ncherry\nquince\nfig\n",
         "Save as...,Speichern unter...\nOpen,Öffnen\nGo to...,Gehe zu...\nClose all,Alle schließen\nUndo,Zurück\n",
         "Beer,10,20,50\n" + lines("Ale{},10,20,60", "abcdef"),
         "country,0\n" + lines("C{},0", "abcdef"),
         "0,1\n" + lines("{},1", range(1, 7)),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_it_asks_if_nothing_shows_the_first_row_to_be_a_header(text):
     with pytest.raises(HeaderUnclearError, match="line 1 looks like data"):
@@ -72,6 +75,11 @@ def test_a_header_above_words_is_known_by_its_words_or_its_style(header):
     assert read_table(f"{header}\n{PEOPLE}").rows == PEOPLE.splitlines()
 
 
+def test_under_a_title_it_offers_to_skip_that_too():
+    with pytest.raises(HeaderUnclearError, match=r"(?s)line 3 looks like data.*header: false.*skip: 2"):
+        read_table(f"Staff list\n\n{PEOPLE}")
+
+
 def test_a_header_is_known_by_a_column_of_few_values_or_by_the_table():
     assert read_table("Rower,Fate\n" + lines("Ann{0},Lost\nBo{0},Won", "abc")).names == ["Rower", "Fate"]
     assert read_table(f"Rower,Race\n{PEOPLE}", known=["rower", "race"]).rows == PEOPLE.splitlines()
@@ -84,3 +92,9 @@ def test_a_count_on_the_first_line_is_checked(size):
     with pytest.raises(LoadstoneError, match=r"line 1: 7 is alone on its line, but .* which is 6"):
         read_table(f"7\n{POINTS}", size)
     assert read_table(f"7\n{POINTS}", size, skip=1).rows == found.rows
+
+
+def test_details_between_the_header_and_a_series_do_not_load_as_its_rows():
+    details = "Title,Output\nSeries,ABMI\nDataset,QNA\nUnit,m\nReleased,30-09-2024\nNotes,\n"
+    with pytest.raises(HeaderUnclearError, match="lines 1 to 6 together"):
+        read_table(details + lines("{0},{0}5", range(1990, 2020)))

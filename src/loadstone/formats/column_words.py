@@ -28,6 +28,7 @@ tag target task team term text ticker time title to token tool topic total town 
 url user uuid val value variable variant vendor venue version village ward web website week what when where who word
 year zip zone
 depth distance duration height length range rate weight width
+chinese english french german italian japanese portuguese russian spanish
 abteilung adresse anschrift anzahl art artikel bemerkung benutzer beschreibung betrag bezeichnung bezirk bundesland
 datum einheit farbe firma frage gemeinde gruppe jahr kategorie kreis kunde land menge monat nr nummer ort plz preis
 produkt quelle schlüssel sprache stadt strasse straße titel typ wert wort
@@ -45,15 +46,15 @@ _KNOWN = frozenset(_WORDS.split())
 _COMPOUND = re.compile(
     r"..(name|code|type|date|nummer|bezeichnung|naam|namn|navn)$|名|类|類|地址|住所|编号|番号|コード|내용|이름|명$"
 )
+_PLACEHOLDER = re.compile(r"[a-zA-Z]\d?|foo|bar|baz")
 _MAX_WORDS = 4
-# With fewer rows than this, one length or a few values that they all share may be chance.
+# What fewer rows than this have in common may be chance.
 _ENOUGH_ROWS = 5
 _STYLES: list[Callable[[str], object]] = [
     str.islower,
     str.isupper,
     str.isascii,
     lambda text: text[0].isupper(),
-    lambda text: " " in text,
     lambda text: "_" in text,
     lambda text: text.endswith("?"),
     lambda text: bool(re.search(r"\d", text)),
@@ -74,8 +75,7 @@ def is_all_column_words(text: str) -> bool:
 def stands_out(row: Row, below: Sequence[Row], positions: Sequence[int]) -> bool:
     """Whether anything at these positions sets the row apart from the rows below, as a header."""
     texts = [row.texts[at] for at in positions if at in row.texts]
-    # As people make them up for a few rows: `k,v` or `foo,bar`.
-    if all(map(re.compile(r"[a-z_]\w*" if len(below) < _ENOUGH_ROWS else r"[a-zA-Z]\d?").fullmatch, texts)):
+    if all(map(_PLACEHOLDER.fullmatch, texts)):
         return True
     if len(texts) > 1 and all(map(is_all_column_words, texts)):
         return True
@@ -84,22 +84,25 @@ def stands_out(row: Row, below: Sequence[Row], positions: Sequence[int]) -> bool
         if alike * 3 < len(below):
             return True
     columns = {at: [each.texts[at] for each in below if at in each.texts] for at in positions}
-    return any(
+    differing = sum(
         _differs(row.texts[at], values) if at in row.texts else len(values) == len(below)
         for at, values in columns.items()
     )
+    # Among a few rows, any of them differs from the rest somewhere.
+    return differing > (0 if len(below) >= _ENOUGH_ROWS else len(columns) / 2)
 
 
 def _differs(text: str, values: list[str]) -> bool:
     if not values:
         return True
     if text in values:
-        return False
+        return is_all_column_words(text)
     lengths = set(map(len, values))
     if not min(lengths) / 2 <= len(text) <= max(lengths) * 2:
         return True
     is_one_length = len(lengths) == 1 and len(text) not in lengths
-    if len(values) >= _ENOUGH_ROWS and (is_one_length or len(set(values)) * 3 <= len(values)):
+    has_other_spacing = (" " in text) not in (" " in each for each in values)
+    if len(values) >= _ENOUGH_ROWS and (is_one_length or has_other_spacing or len(set(values)) * 3 <= len(values)):
         return True
     if any(style(text) not in map(style, values) for style in _STYLES):
         return True

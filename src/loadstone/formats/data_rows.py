@@ -382,7 +382,8 @@ class _Table:
             )
         if not comparison.differing:
             return totals.AGREEING
-        if self._mentions_rounding(row) and totals.compare(row, sums, is_aligned, are_rounded=True).agrees:
+        is_rounded = self._mentions_rounding(row) and totals.compare(row, sums, is_aligned, rounded_to=np.inf).agrees
+        if is_rounded or (is_aligned and totals.is_off_by_last_digit(row, comparison, sums)):
             return "a total that agrees with the rows, allowing for their rounding"
         if not comparison.is_reliable:
             return totals.UNCHECKED
@@ -485,7 +486,7 @@ def _lines_unlike(batch: Batch, first: Row, window: RowWindow) -> list[int]:
     if not positions and window.released < _SEARCHED_ROWS:
         # Only the start of a table of words is searched, so that a large one costs no more.
         texts = columns[0][: _SEARCHED_ROWS - window.released].to_pylist()
-        suspects += [int(lines[at]) for at in common_names_among(texts)[:_MAX_SUSPECTS]]
+        suspects += [int(lines[at]) for at in _like_names(texts, next(iter(batch.columns)), first)[:_MAX_SUSPECTS]]
     # A gap is a blank line, and a title may follow it. So the row after the next is a suspect too.
     gaps = np.flatnonzero(np.diff(lines) > 1) + 1
     start = int(lines[0]) if len(lines) else 0
@@ -496,6 +497,14 @@ def _lines_unlike(batch: Batch, first: Row, window: RowWindow) -> list[int]:
     for indexes in (after_gaps, after_gaps[is_suspect[after_gaps]]):
         suspects += lines[indexes[:_MAX_SUSPECTS]].tolist()
     return sorted({line for line in suspects if line > first.line})
+
+
+def _like_names(texts: list[str | None], name: str, first: Row) -> list[int]:
+    """The indexes of common names, and of texts that have the case of the column's name, unlike its first value."""
+    has_case = next((each for each in (str.islower, str.isupper) if each(name) and not each(first.cells[0])), None)
+    return common_names_among(texts) + [
+        at for at, text in enumerate(texts if has_case else ()) if text and has_case and has_case(text)
+    ]
 
 
 def _starts_with_digit(values: pa.Array) -> Mask:

@@ -11,7 +11,7 @@ from loadstone.runtime.names import loose
 _COMPARED_ROWS = 5
 _COMPARED_COLUMNS = 20
 _CODE_PREFIX = 5
-_MAX_MORE_ROWS = 3
+_MAX_MORE_ROWS, _MAX_DETAILS = 3, 9
 _NUMBER = re.compile(r"-?\d{1,20}(\.\d{1,30})?([eE][-+]?\d{1,3})?", re.ASCII)
 # A URL, a mail address, or a host name.
 _ADDRESS = re.compile(r"https?://\S+|[^\s@]+(?P<at>@)[\w.-]+|[\w.-]+\.(?P<domain>[a-z]{2,6})")
@@ -51,13 +51,21 @@ def is_like_rows_below(row: Row, below: Sequence[Row]) -> bool:
     return len(signs) > 1 and not _has_name(row)
 
 
-def may_be_data(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row of words has a sign of data or, above other rows of words, no sign of a header."""
-    if _signs_in_texts(row, below):
-        return True
+def has_text_like_rows_below(row: Row, below: Sequence[Row]) -> bool:
+    """Whether one of its texts recurs in its column, or is an address or a code like the next ones there."""
+    return bool(_signs_in_texts(row, below))
+
+
+def has_no_sign_of_header(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it is one row of words among others."""
     nearest = below[:_COMPARED_ROWS]
-    if len(below) < 2 or row.texts.keys() & value_columns(nearest) or any(map(is_common_name, row.texts.values())):
+    if len(below) < 2 or row.texts.keys() & value_columns(nearest):
         return False
+    for at, text in row.texts.items():
+        if is_common_name(text) and (
+            text.isalpha() or not any(is_common_name(each.texts.get(at, "")) for each in nearest)
+        ):
+            return False
     if any(len(each.cells) != len(row.cells) for each in nearest[:2]):
         return False
     # Few files get this far, and the others are spared its vocabulary.
@@ -141,14 +149,32 @@ def _starts_sorted_codes(text: str, below: list[str]) -> bool:
 
 def more_header_rows(below: Sequence[Row]) -> Sequence[Row]:
     """The rows under a header that have units or descriptions above its columns of numbers."""
+    return _units(below) or _details(below)
+
+
+def _details(below: Sequence[Row]) -> Sequence[Row]:
+    """Labelled rows, such as `Unit,m` and `Source,Census`, with different words where all later rows have numbers."""
+    data = below[_MAX_DETAILS : _MAX_DETAILS + 2 * _COMPARED_ROWS]
+    if len(data) < 2 * _COMPARED_ROWS or not any(row.word_positions & data[0].value_positions for row in below[:3]):
+        return []
+    columns = value_columns(data) - {at for row in below[_MAX_DETAILS:] for at in row.word_positions}
+    count = len(list(takewhile(lambda row: not (row.value_positions - row.date_positions) & columns, below)))
+    words = {row.texts[min(own)] for row in below[:count] if (own := row.word_positions & columns)}
+    return below[:count] if len(words) > 2 and count <= _MAX_DETAILS else []
+
+
+def _units(below: Sequence[Row]) -> Sequence[Row]:
     words = list(takewhile(lambda row: not row.value_positions, below[: _MAX_MORE_ROWS + 1]))
     data = below[len(words) : len(words) + 4 * _COMPARED_ROWS]
     if not 0 < len(words) <= _MAX_MORE_ROWS or len(data) < _COMPARED_ROWS:
         return []
     columns = value_columns(data) - {at for row in data for at in row.word_positions}
     # One word, such as `absent`, may stand for all of a row's values.
-    counts = [len({row.texts[at] for at in row.word_positions & columns}) for row in words]
-    return words if min(counts) >= max(2, len(columns) / 3) else []
+    return (
+        words
+        if len({words[0].texts[at] for at in words[0].word_positions & columns}) >= max(2, len(columns) / 3)
+        else []
+    )
 
 
 def _numbers(row: Row) -> dict[int, float]:

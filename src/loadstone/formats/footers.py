@@ -69,6 +69,12 @@ def _common_names(row: Row) -> int:
     return sum(map(is_common_name, row.texts.values()))
 
 
+def _column_word_positions(row: Row) -> set[int]:
+    from loadstone.formats.column_words import has_column_word
+
+    return {at for at in row.word_positions if has_column_word(row.texts[at])}
+
+
 class TableShape:
     """Judges a row by how it differs from a table's first rows."""
 
@@ -163,20 +169,34 @@ class TableShape:
         has_name = any(loose(text) == loose(self._names[at]) and len(text) > 1 for at, text in row.texts.items())
         has_other_shape = has_new_values and len(below) > 1
         if is_over_values:
-            return has_name or has_other_shape or self._has_column_words(row, below)
+            is_worded = self._has_column_words(row, below) or self._has_header_case(row)
+            return has_name or has_other_shape or is_worded or self._ends_values(row, below)
+        if not seen and self._has_header_case(row) and _column_word_positions(row):
+            return True
         is_named = _common_names(row) == self.width or (has_other_shape and not seen and _common_names(row) > 0)
-        return is_named and not any(map(_common_names, [*self._rows, *below]))
+        return is_named and len(self._rows) > 1 and not any(map(_common_names, [*self._rows, *below]))
+
+    def _ends_values(self, row: Row, below: Sequence[Row]) -> bool:
+        """Whether from this row on, several columns of numbers have words, and no mark such as `absent` recurs."""
+        rows = [row, *below]
+        if len(rows) < 3 or len(self.value_columns) < 2 or row.filled < self.width:
+            return False
+        words = {each.texts[at] for each in rows for at in each.word_positions & self.value_columns}
+        return len(words) == len(rows) * len(self.value_columns) and not re.search(r"\d", row.text)
 
     def _has_column_words(self, row: Row, below: Sequence[Row]) -> bool:
         """Whether most of its words, and those where the table has numbers, are such as name columns."""
-        from loadstone.formats.column_words import has_column_word
-
-        def positions(row: Row) -> set[int]:
-            return {at for at in row.word_positions if has_column_word(row.texts[at])}
-
-        own, over_values = positions(row), row.word_positions & self.value_columns
+        own, over_values = _column_word_positions(row), row.word_positions & self.value_columns
         is_named = len(own) * 2 > row.filled and len(own & over_values) * 2 > len(self.value_columns)
-        return is_named and not any(len(positions(each)) >= len(own) for each in [*self._rows, *below])
+        return is_named and not any(len(_column_word_positions(each)) >= len(own) for each in [*self._rows, *below])
+
+    def _has_header_case(self, row: Row) -> bool:
+        """Whether it is in lower or upper case as the header is, and none of the table's rows of words is."""
+        above = [each for each in self._rows if each.word_positions]
+        return len(above) > 1 and any(
+            all(map(has_case, [*self._names, *row.cells])) and not any(has_case(each.text) for each in above)
+            for has_case in (str.islower, str.isupper)
+        )
 
     def _is_like_header(self, row: Row, below: Sequence[Row]) -> bool:
         """Among rows of words, whether it is worded as a header is, or has the header's case, and they do not."""

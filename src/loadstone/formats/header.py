@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from loadstone.formats.batch import Hints
-from loadstone.formats.first_row import is_form, is_like_rows_below, is_row_count, may_be_data, more_header_rows
+from loadstone.formats.first_row import (
+    has_no_sign_of_header,
+    has_text_like_rows_below,
+    is_form,
+    is_like_rows_below,
+    is_row_count,
+    more_header_rows,
+)
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.rows import Row
 from loadstone.formats.stacked_header import joined, may_have_groups, stack_at
@@ -71,14 +78,17 @@ def locate(rows: list[Row], options: ReadOptions, hints: Hints) -> Header:
     titles = [row for row in every_row if row.line < found.row.line]
     found = replace(found, titles=titles)
     # The names of a table's columns settle what is left in doubt.
-    return _with_doubts(found, rows) if options.sniff and not options.header_rows and not hints.names else found
+    return (
+        _with_doubts(found, rows, options) if options.sniff and not options.header_rows and not hints.names else found
+    )
 
 
-def _with_doubts(found: Header, rows: list[Row]) -> Header:
+def _with_doubts(found: Header, rows: list[Row], options: ReadOptions) -> Header:
     below = [row for row in rows if row.line > found.last_line]
     if is_form([found.row, *below]):
         return replace(found, looks_like="a form's label and its value")
-    if not found.titles and len(found.rows) == 1 and may_be_data(found.row, below):
+    is_open = options.skip is None and len(found.rows) == 1
+    if has_text_like_rows_below(found.row, below) or (is_open and has_no_sign_of_header(found.row, below)):
         return replace(found, looks_like="data")
     if not found.possible_stack and (more := more_header_rows(below)):
         return replace(found, possible_stack=[*found.rows, *more])
@@ -168,9 +178,11 @@ def _check_certain(found: Header, options: ReadOptions, path: str) -> None:
         raise HeaderUnclearError(f"{path}: the header may be {' or '.join(lines)}.", *fixes, *no_header)
     if found.looks_like or (header.value_positions and not options.header_rows):
         what = found.looks_like or "data"
+        skip = Fix("skip", "with no header, also skip the lines above it", str(header.line - 1))
         raise HeaderUnclearError(
             f"{path}, line {header.line:,} looks like {what}, not like column names: {header.shown}.",
             NO_HEADER_FIX,
+            *[skip] * bool(found.titles),
             Fix("header", "it is the header", True),
         )
 

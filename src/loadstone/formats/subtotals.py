@@ -4,17 +4,24 @@ from bisect import insort
 from collections.abc import Callable, Iterator
 from itertools import islice
 
+import numpy as np
+import pyarrow as pa
+
 from loadstone.formats import totals
 from loadstone.formats.batch import Batch
 from loadstone.formats.row_window import RowWindow
 from loadstone.formats.rows import Row
 from loadstone.formats.totals import Comparison, RunningSums, Sums
-from loadstone.runtime.arrays import holds_any, matches
+from loadstone.runtime.arrays import Mask, bytes_of, holds_any, matches, present
 
 # A table in which this many labelled rows are no sums has a category or a customer called Total.
 _MAX_SUSPECTS = 20
 _LABEL_COLUMNS = 3
 _MAX_LEVELS = 9
+_SEARCHED_ROWS = 500
+# As SAP BW and spreadsheets in German and French label a subtotal.
+_RESULT = r"(\*|Result|Ergebnis|Résultat) *$"
+_RESULT_PARTS = (b"*", b"sult", b"Ergebnis")
 
 
 class SubtotalSearch:
@@ -26,8 +33,31 @@ class SubtotalSearch:
         self._suspects = 0
         # A row that equals the only row above it. One is chance, and two are not.
         self._doubtful: Row | None = None
+        self._is_first = True
 
     def find(self, batch: Batch) -> Row | None:
+        is_first, self._is_first = self._is_first, False
+        return self._labelled(batch) or (self._unlabelled() if is_first else None)
+
+    def _unlabelled(self) -> Row | None:
+        """Subtotals start with a table's first group, so two rows near its start are enough to test."""
+        window, evidence, found = self._window, 0, list[Row]()
+        sums = None
+        for line in islice(_lines_without_labels(window.batches), 2):
+            row, above = next(window.starting_at(line)), list(islice(window.before(line), 2))
+            if not totals.exceeds(row, above):
+                break
+            sums = sums or RunningSums(iter(window.batches), self._header_lines)
+            sums.add_up_to(line, set(row.value_positions), None)
+            comparison, rows = totals.compare(row, sums.section, is_aligned=True), sums.section.rows
+            sums.start_section(line + 1)
+            if not comparison.agrees or rows < 2 or (line in window.passed and not found):
+                break
+            found.append(row)
+            evidence += comparison.agreeing + (comparison.agreeing and rows >= totals.ROWS_AGAINST_CHANCE)
+        return found[0] if evidence > 1 and window.count_from(found[0].line) > 1 else None
+
+    def _labelled(self, batch: Batch) -> Row | None:
         if self._suspects >= _MAX_SUSPECTS:
             return None
         columns = islice(batch.columns.values(), _LABEL_COLUMNS)
@@ -50,6 +80,25 @@ class SubtotalSearch:
         return None
 
 
+def _lines_without_labels(batches: list[Batch]) -> Iterator[int]:
+    """Near a table's start, the rows that have a gap, a star or `Result` where its first row has a value."""
+    batches, left = list(filter(len, batches)), _SEARCHED_ROWS
+    first = islice(batches[0].columns.items(), _LABEL_COLUMNS) if batches else ()
+    filled = [name for name, values in first if not values.null_count or values[0].is_valid]
+    for batch in batches:
+        columns = (batch.columns[name][:left] if len(batch) > left else batch.columns[name] for name in filled)
+        if masks := [mask for values in columns if (mask := _lacks_label(values)) is not None]:
+            yield from batch.origin.lines[:left][np.logical_or.reduce(masks)].tolist()
+        if (left := left - len(batch)) <= 0:
+            return
+
+
+def _lacks_label(values: pa.Array) -> Mask | None:
+    if any(map(bytes_of(values).tobytes().__contains__, _RESULT_PARTS)):
+        return ~present(values) | matches(values, _RESULT)
+    return ~present(values) if values.null_count else None
+
+
 class StarredTotals:
     """Passes over the subtotals and totals of a list from SAP. Give `see` each batch as it enters the window.
 
@@ -61,6 +110,7 @@ class StarredTotals:
         self._sums: RunningSums | None = None
         self._positions = set[int]()
         self._has_totals = False
+        self._sums_left = 0
         # The starred rows that were left as data.
         self._others: list[tuple[Row, Comparison]] = []
 
@@ -93,13 +143,17 @@ class StarredTotals:
         self._sums.outer[:level] = [Sums() for _ in range(level)]
         has_gaps = bool(above.texts.keys() - row.texts.keys())
         is_plain = is_boxed and not row.word_positions
-        is_beyond_chance = comparison.agreeing and (has_gaps or (group.rows > 1 and comparison.agreeing > 1))
+        # A column that has nothing but stars may only mark rows, and there one sum can be chance.
+        evidence = comparison.agreeing + (0 in above.texts) if comparison.agreeing and group.rows > 1 else 0
+        is_beyond_chance = evidence > 1 or (comparison.agreeing and has_gaps)
         if comparison.agrees and (self._has_totals or is_plain or is_beyond_chance):
             self._pass_over(row, totals.AGREEING)
         elif not comparison.is_reliable and (self._has_totals or is_plain):
             self._pass_over(row, totals.UNCHECKED)
         else:
             self._others.append((row, comparison))
+            self._sums_left += bool(evidence and comparison.agrees)
+            self._has_totals |= self._sums_left > 1
             self._has_totals |= is_plain and (has_gaps or bool(comparison.exceeding))
 
     def _pass_over(self, row: Row, what: str) -> None:

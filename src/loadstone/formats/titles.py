@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
-from loadstone.formats.rows import Row, usual_width, value_columns
+from loadstone.formats.rows import Row, is_common_name, usual_width, value_columns
 
 # A header lies among this many rows, blank ones and leading comments aside.
 _MAX_TITLE_ROWS = 30
@@ -37,6 +37,9 @@ def header_after_titles(rows: list[Row], known: set[str]) -> tuple[int, list[Row
         return 0, _after_details(rows)
     if len(above) > 1 and _is_names(above[0], 2) and 0 in above[1].value_positions & above[-1].value_positions:
         # The rows above it have no labels, so they are a first table and no export details.
+        return 0, []
+    is_table = len(above) > 2 and above[0].filled == above[1].filled == above[2].filled > 1
+    if is_table and all(map(is_common_name, above[0].texts.values())):
         return 0, []
     if _are_titles(above, header) and _stands_out(above[-1], header, below):
         return index, []
@@ -188,7 +191,9 @@ def _after_details(rows: list[Row]) -> list[Row]:
     """In a table of two columns, pairs such as `Source,ERP` above the header are as wide as the data."""
     words = list(takewhile(lambda row: row.filled == 2 and not row.value_positions, rows[:_MAX_TITLE_ROWS]))
     below = [row.value_positions for row in rows[len(words) :]]
-    if len(words) < 3 or len(below) < 2 or not (positions := frozenset.intersection(*below)):
+    if len(words) < 3 or all(map(is_common_name, words[0].texts.values())):
+        return []
+    if len(below) < 2 or not (positions := frozenset.intersection(*below)):
         return []
     # A word that comes twice, such as n/a, is data.
     cells = [row.cells[position] for row in words for position in positions if position < len(row.cells)]

@@ -30,7 +30,7 @@ _SUBTOTAL = rf"(?i:^[\s*]*(sub[- ]?|zwischen)?({_WORDS})(\s|[*:]|$)|\s(sub[- ]?)
 _SUBTOTAL_PARTS = np.frombuffer(b"otalumme", np.uint32)
 STARS = r"^ *(\*{1,9})( |$)"
 # With fewer rows above it, a row can equal their sum by chance.
-_ROWS_AGAINST_CHANCE = 5
+ROWS_AGAINST_CHANCE = 5
 _WEIGHED_ROWS, _WEIGHED_COLUMNS = 20, 12
 _WHOLE_PART = re.compile(r" ?[$€£]?([1-9]\d{0,2}(?:[,. ]\d{3}){1,5}|\d{1,18})(?:[.,]\d{1,15})? ?", re.ASCII)
 # As a report names them.
@@ -82,7 +82,14 @@ def outweighs(row: Row, others: Iterable[Row]) -> bool:
                 del room[at]
         if len(room) < 2:
             return False
-    return sum(parts[at] >= _ROWS_AGAINST_CHANCE for at in room) > 1
+    return sum(parts[at] >= ROWS_AGAINST_CHANCE for at in room) > 1
+
+
+def exceeds(row: Row, above: list[Row]) -> bool:
+    """A quick test for a subtotal: it has as much as the two rows above it together, in some column."""
+    positions = sorted(row.value_positions - row.date_positions)[:_WEIGHED_COLUMNS] if len(above) > 1 else []
+    columns = ([_digits(each.texts.get(at, "")) for each in (row, *above)] for at in positions)
+    return any(0 < first + second <= own for own, first, second in columns)
 
 
 def _digits(cell: str) -> int:
@@ -131,9 +138,9 @@ class _Column:
         first = values[:100][np.abs(values[:100]) < 1e12]
         self.step = int(np.gcd.reduce(np.rint(first * 1000).astype(np.int64), initial=self.step))
 
-    def rounding_error(self, rows: int) -> float:
+    def rounding_error(self, rows: int, largest_step: float) -> float:
         """How far the sum of rounded values may be off: over three standard deviations, but at most 1%."""
-        return float(min(self.step / 1000 * rows**0.5, self.magnitude / 100))
+        return float(min(min(self.step / 1000, largest_step) * rows**0.5, self.magnitude / 100))
 
 
 @dataclass
@@ -205,10 +212,19 @@ class RunningSums:
                 sums.columns.setdefault(key, _Column()).add(values, has_others)
 
 
-def compare(row: Row, sums: Sums, is_aligned: bool, are_rounded: bool = False) -> Comparison:
-    """In a row that is not `aligned` with the columns, a number may be the sum of any of them."""
-    by_mark = [_compare(row, sums, is_aligned, mark, are_rounded) for mark in numbers.MARKS]
+def compare(row: Row, sums: Sums, is_aligned: bool, rounded_to: float = 0) -> Comparison:
+    """In a row that is not `aligned` with the columns, a number may be the sum of any of them.
+
+    The rows may have been rounded to steps of up to `rounded_to`.
+    """
+    by_mark = [_compare(row, sums, is_aligned, mark, rounded_to) for mark in numbers.MARKS]
     return max(by_mark, key=lambda each: (each.agrees, each.is_reliable, each.agreeing))
+
+
+def is_off_by_last_digit(row: Row, comparison: Comparison, sums: Sums) -> bool:
+    """Whether only rounding can explain the difference: other sums are exact, so no row like these is missing."""
+    is_complete = comparison.agreeing > 1 and sums.rows >= ROWS_AGAINST_CHANCE
+    return is_complete and compare(row, sums, is_aligned=True, rounded_to=1).agrees
 
 
 def is_beyond_chance(row: Row, comparison: Comparison, sums: Sums) -> bool:
@@ -216,7 +232,7 @@ def is_beyond_chance(row: Row, comparison: Comparison, sums: Sums) -> bool:
     if not comparison.agrees or not comparison.agreeing or sums.rows < 2 or sums.subtotal_line:
         return False
     has_label = any(re.match(_LABEL, text) or _PHRASE.match(text) for text in row.texts.values())
-    return has_label or row.filled < len(row.cells) or comparison.agreeing > 1 or sums.rows >= _ROWS_AGAINST_CHANCE
+    return has_label or row.filled < len(row.cells) or comparison.agreeing > 1 or sums.rows >= ROWS_AGAINST_CHANCE
 
 
 def is_like_total(row: Row, sums: Sums, has_gaps: bool) -> bool:
@@ -227,7 +243,7 @@ def is_like_total(row: Row, sums: Sums, has_gaps: bool) -> bool:
     return sums.rows >= 2 and compare(row, sums, is_aligned=True).exceeding >= enough
 
 
-def _compare(row: Row, sums: Sums, is_aligned: bool, mark: str, are_rounded: bool) -> Comparison:
+def _compare(row: Row, sums: Sums, is_aligned: bool, mark: str, rounded_to: float) -> Comparison:
     positions = [at for at in sorted(row.value_positions - row.date_positions) if amounts.PERCENT not in row.texts[at]]
     texts = numbers.normalize(amounts.plain(pa.array([row.texts[at] for at in positions], pa.string())), mark, False)[0]
     agreeing, exceeding, unexplained, explained = 0, 0, list[int](), list[int]()
@@ -236,7 +252,7 @@ def _compare(row: Row, sums: Sums, is_aligned: bool, mark: str, are_rounded: boo
         exceeding += any(stated > each.most > 0 for each in columns)
         # A total may be rounded to fewer decimals than the rows have.
         rounding = 0.5 * 10 ** -len(text.partition(".")[2])
-        rounding += max((each.rounding_error(sums.rows) for each in columns if are_rounded), default=0)
+        rounding += max((each.rounding_error(sums.rows, rounded_to) for each in columns), default=0)
         if any(abs(each.sum - stated) <= rounding + _PRECISION * each.magnitude for each in columns):
             agreeing += bool(stated)
         elif stated == sums.rows + sums.rejects or any(each.least <= stated <= each.most for each in columns):
