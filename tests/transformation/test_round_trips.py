@@ -95,6 +95,8 @@ TYPES = {
 }
 # What a format can hold of a type. A Parquet column has one scale. A cell has 15 digits, no scale and no empty text.
 NARROWER = {
+    # An empty element is NULL.
+    "xml": {"text": (_text, [" ", "NULL", "007"])},
     "parquet": {"numeric": (lambda chance: f"{chance.randrange(10**20)}.{chance.randrange(1000):03}", ["1.100"])},
     "xlsx": {
         "text": (_text, ["NULL", "007", "_x000D_", "\x01"]),
@@ -102,6 +104,7 @@ NARROWER = {
         "double precision": (lambda chance: f"{chance.random():.15g}", ["NaN", "Infinity"]),
     },
 }
+NARROWER["xls"] = NARROWER["xlsx"]
 # With --create, a type that DuckDB works in comes back as the widest of its family.
 WIDENED = ("smallint", "integer", "numeric(", "real", "character")
 
@@ -141,7 +144,16 @@ def test_table_to_table(cli, db):
     assert differences(db, columns) == {}
 
 
-@pytest.mark.parametrize(("format", "seed"), [("csv", 1), ("jsonl", 1), ("parquet", 1), ("parquet", 2), ("xlsx", 1)])
+def test_table_to_table_in_a_load(cli, db):
+    columns = fill(db, 4, with_edges=True)
+    assert cli.load_from(db.url, "--from-table", "source", table="target").counts == {"inserted": ROWS}
+    assert differences(db, columns) == {}
+
+
+@pytest.mark.parametrize(
+    ("format", "seed"),
+    [("xml", 1), ("xls", 1), ("tsv", 1), ("csv", 1), ("jsonl", 1), ("parquet", 1), ("parquet", 2), ("xlsx", 1)],
+)
 def test_through_a_file(cli, db, format, seed):
     types = TYPES | NARROWER.get(format, {})
     columns = fill(db, seed, with_edges=seed == 1, types=types)

@@ -191,8 +191,9 @@ class Hints:
     sufficient: list[str] = field(default_factory=list)
     # The table's bytea columns.
     binary_names: list[str] = field(default_factory=list)
-    # The columns that hold lists, and those that are neither arrays nor JSON.
+    # The JSON columns that earlier files had as lists, the array columns, and those that are neither arrays nor JSON.
     list_names: list[str] = field(default_factory=list)
+    array_names: list[str] = field(default_factory=list)
     scalar_names: list[str] = field(default_factory=list)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Reading the records of an XML document. Each becomes a JSON object, and its number stands for its line."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -28,6 +29,8 @@ MAX_ELEMENTS_IN_RECORD = 500_000
 _HEAD_BYTES = 2 << 20
 # The key of an element's own text, where it also has other values.
 _TEXT = "value"
+# An array as PostgreSQL writes it, or nothing for NULL.
+_ARRAY = re.compile(r"((\[[-\d:\[\]]+=)?\{.*\})?", re.DOTALL)
 
 
 @dataclass(eq=False)
@@ -44,6 +47,8 @@ class Shape:
     is_repeated: bool = False
     # Its column holds one value, so it is a list only in the records that repeat it.
     is_scalar: bool = False
+    # Its column is an array, so a lone element may hold a whole one, as PostgreSQL writes it.
+    is_array: bool = False
 
     @property
     def is_leaf(self) -> bool:
@@ -65,8 +70,10 @@ class Shape:
     def fit_lists(self, hints: Hints) -> None:
         """Lets the table say which elements are lists, so that a record's values do not depend on other records."""
         lists, scalars = ({loose(name) for name in names} for names in (hints.list_names, hints.scalar_names))
+        arrays = {loose(name) for name in hints.array_names}
         for name, each in self.descendants():
-            each.is_repeated |= name in lists
+            each.is_repeated |= name in lists or name in arrays
+            each.is_array = name in arrays and not each.has_fields
             each.is_scalar = name in scalars and not each.has_fields
 
     def example(self) -> Element:
@@ -85,7 +92,8 @@ class Shape:
             found.setdefault(each.tag, []).append(each)
         for name, child in () if self.is_leaf else self.children.items():
             own = found.get(name)
-            if child.is_repeated and not (child.is_scalar and len(own or ()) < 2):
+            is_whole_array = child.is_array and own and len(own) == 1 and _ARRAY.fullmatch(own[0].text or "")
+            if child.is_repeated and not is_whole_array and not (child.is_scalar and len(own or ()) < 2):
                 fields.append((name, own and [child._value(each) for each in own]))
             elif child.is_leaf:
                 # <price currency="EUR">5</price> gives price and price_currency.

@@ -171,7 +171,7 @@ class TableLoad:
         sink, store = self._sink, self.selection.store
         hints = hints_for(self._job.source, self._target, sink.table)
         if store and any(column.type.kind == "json" for column in sink.table.columns):
-            hints = replace(hints, list_names=hints.list_names + store.lists())
+            hints = replace(hints, list_names=store.lists())
         formats = FormatHistory(store.spellings() if store else [])
         headers = HeaderHistory(
             store.headers() if store else [], sink.table, self._target, self._job.source.allow_missing
