@@ -46,6 +46,8 @@ def resolve_missing_zips(page):
     draw_hops(page, "Read Sales Data", "Filter")
     with properties(page, "Filter", "Filter Missing Zips"):
         pick(page, "Test 1 column", "POSTALCODE")
+        # With no value, the first test is "is empty".
+        expect(field(page, "Condition")).to_have_value("concat(\"POSTALCODE\") = ''")
         pick(page, "Test 1 operator", "is not empty")
         expect(field(page, "Condition")).to_have_value("concat(\"POSTALCODE\") <> ''")
     drag_in(page, "Map values", 560, 90)

@@ -21,10 +21,13 @@ def test_a_line_of_very_many_fields_takes_little_memory(make, outcome):
     assert outcome in read_under_cap(make(), "wide.csv")
 
 
-def test_a_new_table_of_too_many_columns_is_refused_before_its_rows_are_read(db, cli):
-    header = ",".join(f"c{number}" for number in range(8000))
-    error = cli.load(f"{header}\n{','.join('1' * 8000)}\n", "--create").error
-    assert "has 8,000 columns for the table, and a table can have at most 1,600" in error
+@pytest.mark.parametrize(
+    ("count", "message"),
+    [(8000, "has 8,000 columns for the table, and a table can have at most 1,600"), (100_000, "over 20,000 fields")],
+)
+def test_a_new_table_of_too_many_columns_is_refused_before_its_rows_are_read(db, cli, count, message):
+    header = ",".join(f"c{number}" for number in range(count))
+    assert message in cli.load(f"{header}\n{','.join('1' * count)}\n", "--create").error
 
 
 def test_a_wrong_encoding_is_one_error_and_a_few_damaged_rows_are_rejects():

@@ -110,6 +110,13 @@ def test_pentahos_sales_data(db, cli):
     assert db.value("SELECT min(orderdate)::date::text FROM t") == "2003-01-06"
 
 
+def test_xml_under_another_name_does_not_become_one_column_of_text(db, cli):
+    content = '<?xml version="1.0"?>\n<rows>\n<row id="1" n="a"/>\n<row id="2" n="b"/>\n</rows>\n'
+    assert ("looks like XML" in cli.load(content, "--create").error, db.exists("t")) == (True, False)
+    cli.load(content, "--create", name="in.txt")
+    assert db.rows() == [(1, "a"), (2, "b")]
+
+
 def test_fixed_width_columns_do_not_become_one_column_of_text(db, cli):
     content = "ID   NAME      AMOUNT\n1    Ann        10.50\n2    Bob Lee     3.00\n"
     assert "looks like a file of fixed-width columns" in cli.load(content, "--create", name="in.txt").error

@@ -6,6 +6,8 @@ import pytest
 
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.workflow import mailing, webhooks
+from tests.support.graphs import step, workflow
+from tests.support.loadstone import write
 
 HEADER_IN_A_CELL = "=?utf-8?q?=0D=0AReply-To:_x@example.org?="
 NOTICE = {"event": "failure", "subject": "stock failed", "body": "@everyone [a](b) <!here>", "link": "http://h/runs/1"}
@@ -19,6 +21,15 @@ def test_a_subject_and_a_file_name_stay_text(mailbox, subject):
     assert (sent["subject"], sent["reply-to"], sent.text.strip()) == (subject, None, "Body")
     (attachment,) = sent.iter_attachments()
     assert (attachment["reply-to"], attachment.get_content()) == (None, "1")
+
+
+def test_a_cell_that_reaches_a_subject_through_the_error_stays_text(cli, db, mailbox):
+    db("CREATE TABLE t (id int)")
+    load = step("Load", "load", source=write("in.csv", f"id\n1\n{HEADER_IN_A_CELL}\n"), target="t")
+    mail = step("Mail", "mail", connection=mailbox.connection, to="a@example.org", subject="${ERROR}")
+    cli.graph(workflow(load, mail, hops=["Start -> Load", {"from": "Load", "to": "Mail", "when": "failure"}]))
+    (sent,) = mailbox
+    assert (HEADER_IN_A_CELL in sent["subject"], sent["reply-to"]) == (True, None)
 
 
 def test_an_address_cannot_hold_a_header(mailbox):
