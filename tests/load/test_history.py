@@ -77,7 +77,7 @@ def test_a_new_version_gets_a_new_surrogate_key_and_a_bad_one_leaves_the_old_ope
 @pytest.mark.parametrize(
     ("columns", "content", "message"),
     [
-        ("id int", "id\n1\n", "ADD COLUMN valid_from timestamptz"),
+        ("id int", "id\n1\n", "ADD COLUMN valid_from timestamptz, ADD COLUMN valid_to timestamptz"),
         ("id int PRIMARY KEY, valid_from date, valid_to date", "id\n1\n", "cannot hold two versions"),
         ("id int, valid_from date, valid_to date", "id,valid_to\n1,\n", "--ignore valid_to"),
     ],

@@ -31,7 +31,7 @@ class History:
     """
 
     def __init__(self, session: Session, table: Table, target: Target) -> None:
-        start, end = _column(table, "valid_from", target.valid_from), _column(table, "valid_to", target.valid_to)
+        start, end = _columns(table, {"valid_from": target.valid_from, "valid_to": target.valid_to})
         if end.not_null:
             raise LoadstoneError(f"{end.name} of {table} is NULL for a current version, so drop its NOT NULL.")
         self.valid_from, self.valid_to = start.name, end.name
@@ -60,18 +60,23 @@ class History:
         return deleted + stored_rows.update(assignment, condition, changes, per_input_row, Change.CLOSED)
 
 
-def _column(table: Table, key: str, stated: str) -> Column:
-    fix = Fix(key, "name the table's own column for it", None, "COLUMN")
-    if not (name := table.index.find(stated)):
+def _columns(table: Table, stated: dict[str, str]) -> list[Column]:
+    """`stated` has each column's name, by the key that sets it."""
+    fixes = {key: Fix(key, f"name the table's own column for {name}", None, "COLUMN") for key, name in stated.items()}
+    found = {key: table.by_name[own] for key, name in stated.items() if (own := table.index.find(name))}
+    if missing := {key: name for key, name in stated.items() if key not in found}:
+        additions = ", ".join(f"ADD COLUMN {sqltext.quoted(name)} timestamptz" for name in missing.values())
         raise LoadstoneError(
-            f"History mode needs the column {stated}, which {table} lacks. "
-            f"To add it, run: ALTER TABLE {table} ADD COLUMN {sqltext.quoted(stated)} timestamptz",
-            fix,
+            f"History mode needs {' and '.join(missing.values())}, which {table} lacks. "
+            f"Run: ALTER TABLE {table} {additions}",
+            *(fixes[key] for key in missing),
         )
-    column = table.by_name[name]
-    if column.type.builtin not in ("date", "timestamp", "timestamptz"):
-        raise LoadstoneError(f"History mode needs a date or a timestamp in {name}, not {column.type.short}.", fix)
-    return column
+    for key, column in found.items():
+        if column.type.builtin not in ("date", "timestamp", "timestamptz"):
+            raise LoadstoneError(
+                f"History mode needs a date or a timestamp in {column.name}, not {column.type.short}.", fixes[key]
+            )
+    return list(found.values())
 
 
 def _time_as_text(session: Session, column: Column, as_of: str | None) -> str:
