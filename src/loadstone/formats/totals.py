@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from loadstone.formats import amounts, numbers
 from loadstone.formats.batch import Batch
 from loadstone.formats.rows import NO_VALUE, Row
-from loadstone.runtime.arrays import Mask, bytes_of, holds_any, matches, present
+from loadstone.runtime.arrays import Bytes, Mask, bytes_of, holds_any, matches, present
 
 _WORDS = "totals?|totaal|totale|totalt|sum|summe|gesamt|gesamtsumme|gesamtergebnis|insgesamt|suma|somme|итого|合计|合計"
 _LABEL = rf"^[\s*]*(?i:(grand |overall |sub[- ]?|zwischen)?({_WORDS})( general| général| geral)?)[\s*:]*$"
@@ -27,7 +27,8 @@ _PHRASE = re.compile(rf"(?i:(grand )?({_WORDS})) [a-z(]")
 # `Subtotal`, `Total North`, and `North Total` as a spreadsheet's Subtotal command writes it.
 _SUBTOTAL = rf"(?i:^[\s*]*(sub[- ]?|zwischen)?({_WORDS})(\s|[*:]|$)|\s(sub[- ]?)?(total|summe)[\s*:]*$)"
 # One of these is in nearly every such label, and they are far quicker to look for.
-_SUBTOTAL_PARTS = np.frombuffer(b"otalumme", np.uint32)
+_SUBTOTAL_PARTS = (b"otal", b"umme")
+_FEW_BYTES = 8192
 STARS = r"^ *(\*{1,9})( |$)"
 # With fewer rows above it, a row can equal their sum by chance.
 ROWS_AGAINST_CHANCE = 5
@@ -99,14 +100,18 @@ def _digits(cell: str) -> int:
 
 
 def subtotal_labels(values: pa.Array) -> Mask:
-    data = bytes_of(values)
-    if len(data) > 4 and data.max() >= ord("A"):
-        lower = data | 0x20
-        # Four bytes at a time, from each of the four alignments.
-        words = (lower[start : len(data) - (len(data) - start) % 4].view(np.uint32) for start in range(4))
-        if any((each == part).any() for each in words for part in _SUBTOTAL_PARTS):
-            return matches(values, _SUBTOTAL)
-    return np.zeros(len(values), np.bool_)
+    return matches(values, _SUBTOTAL) if _has_subtotal_part(bytes_of(values)) else np.zeros(len(values), np.bool_)
+
+
+def _has_subtotal_part(data: Bytes) -> bool:
+    if len(data) < _FEW_BYTES:
+        return any(map(data.tobytes().lower().__contains__, _SUBTOTAL_PARTS))
+    if data.max() < ord("A"):
+        return False
+    lower, parts = data | 0x20, np.frombuffer(b"".join(_SUBTOTAL_PARTS), np.uint32)
+    # Four bytes at a time, from each of the four alignments.
+    words = (lower[start : len(data) - (len(data) - start) % 4].view(np.uint32) for start in range(4))
+    return any((each == part).any() for each in words for part in parts)
 
 
 def may_be_subtotal(row: Row) -> bool:
