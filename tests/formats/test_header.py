@@ -29,6 +29,8 @@ DAYS = "2024-01-31,1,2,3\n2024-02-01,4,5,9\n"
         ("Gifts,,,\n\nAnn,,April to June,\n\n", "day,from,gift,value\nNIL,,,\n"),
         ("Meetings,,,\n", "name,month,with,purpose\nAnn,May,Bo,Talk\n"),
         ("Staff, by unit, in May\n", "name,city\nAnn,Rome\nBo,Oslo\n"),
+        ("", "area,all,0,1,2\nKew,12,5,4,3\n"),
+        ("", "name,1,2,3\nAnn,5,4,3\n"),
         ("", "site,00:00,00:30\nKew,84,78\n"),
     ],
 )
@@ -49,6 +51,7 @@ def test_a_title_above_one_short_row_leaves_that_row_the_only_reject():
         ("Staff,\nname,unit\nAnn,HR\nBo,IT\n", "skip: 1"),
         ("Exported by,Ann,,\nid,name,qty,amt\n1,Ada,2,3\n2,Bo,4,5\n", "skip: 1"),
         ("Rate,7\n\nname,amt\nAnn,5\nBo,6\n", "skip: 2"),
+        ("Ann,1,2,3\nBo,5,4,3\n", "header: false"),
         ("Ann,1950,2010\nBo,1960,2020\n", "header: false"),
         ("name,score,\nAnn,absent,sick\nBo,4,\nCy,5,\n", "skip: 0"),
     ],

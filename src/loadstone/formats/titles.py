@@ -49,7 +49,8 @@ def header_after_titles(rows: list[Row], known: set[str]) -> tuple[int, list[Row
 def with_period_names(rows: list[Row]) -> list[Row]:
     """Marks the first row whose years, dates or times name the columns of figures below, as in `Country,2019,2020`."""
     for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
-        if row.value_positions and _names_periods(row, rows[index + 1 : index + 1 + _DATA_ROWS]):
+        below = rows[index + 1 : index + 1 + _DATA_ROWS]
+        if row.value_positions and (_names_periods(row, below) or _numbers_columns(row, below)):
             return [*rows[:index], replace(row, names_periods=True), *rows[index + 1 :]]
         if len(row.value_positions) > 1:
             break
@@ -69,6 +70,24 @@ def _names_periods(row: Row, below: list[Row]) -> bool:
             return False
     figures = sum(len((data.value_positions - periods(data)) & row.value_positions) for data in below)
     return figures > 4 * sum(len(periods(data) & row.value_positions) for data in below)
+
+
+def _numbers_columns(row: Row, below: list[Row]) -> bool:
+    """Whether its numbers count the columns, as ages and hours do in `area,all ages,0,1,2,3`."""
+
+    def counts(each: Row) -> bool:
+        texts = [each.texts.get(at, "") for at in sorted(row.value_positions)]
+        return all(map(str.isdecimal, texts)) and all(int(left) + 1 == int(right) for left, right in pairwise(texts))
+
+    if (
+        len(row.value_positions) < 3
+        or not row.word_positions
+        or not below
+        or not counts(row)
+        or any(map(counts, below))
+    ):
+        return False
+    return bool(row.word_positions & value_columns(below)) or any(map(is_common_name, row.texts.values()))
 
 
 def is_detail(row: Row, header: Row) -> bool:
