@@ -21,7 +21,7 @@ from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.scratch import Spool
 from loadstone.runtime.wording import counted
 from loadstone.tables.audit.export import Corrections, read_corrections
-from loadstone.tables.audit.receipts import UNREPLAYABLE, Receipt, ReceiptStore, StoredReject
+from loadstone.tables.audit.receipts import UNREPLAYABLE, Receipt, StoredReject
 from loadstone.tables.counts import Counts
 from loadstone.tables.destination import Destination
 from loadstone.tables.lineage import RowOrigins
@@ -60,7 +60,7 @@ def replay_export(run: LoadRun, exported: Content, request: Request | None = Non
     encoding = request.source.get("encoding", "utf-8") if request else run.job.source.encoding
     with run.unit_of_work() as unit:
         destination = run.destination(unit, run.job.target[0])
-        corrections = read_corrections(exported, _receipt_store(run, destination), encoding)
+        corrections = read_corrections(exported, destination.require_receipts(not run.dry_run), encoding)
     if not corrections.records:
         raise LoadstoneError(f"{exported.path} holds no rejects. Export them again.")
     replay(run, replace(request or Request(uses_run_job=True, overwrites=True), corrections=corrections))
@@ -80,7 +80,7 @@ def _replay(run: LoadRun, unit: UnitOfWork, request: Request) -> None:
         )
     destination, wanted = run.destination(unit, run.job.target[0]), {*corrected, *request.numbers}
     unit.lock_tables()
-    store = _receipt_store(run, destination)
+    store = destination.require_receipts(not run.dry_run)
     # An attempt that was cut off after its commit has left the rejects that failed again open.
     if committed := store.of_run(run.report.run):
         run.report.add(report_from_receipts(destination, "replay", committed), [])
@@ -114,16 +114,6 @@ def _replay(run: LoadRun, unit: UnitOfWork, request: Request) -> None:
             "and dismiss them."
         ]
     run.report.add(replace(empty_report(destination, "replay"), notes=notes), [])
-
-
-def _receipt_store(run: LoadRun, destination: Destination) -> ReceiptStore:
-    destination.require_table()
-    if not destination.audit_tables.exist(for_writing=not run.dry_run):
-        raise LoadstoneError(
-            f"The schema {destination.audit_tables.schema} has no receipts. Check the table's name.",
-            Fix("work_schema", "look for them in another schema", None, "SCHEMA"),
-        )
-    return destination.receipt_store
 
 
 def _spooled(rejects: Iterator[StoredReject]) -> Spool[list[StoredReject]]:

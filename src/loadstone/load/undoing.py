@@ -7,9 +7,6 @@ from loadstone.database.sessions import Sessions
 from loadstone.load.review import AuditedTable
 from loadstone.load.run import reported
 from loadstone.runtime.context import RunContext
-from loadstone.runtime.errors import Fix, LoadstoneError
-from loadstone.tables.audit.receipts import ReceiptStore
-from loadstone.tables.destination import Destination
 from loadstone.tables.report import LoadReport
 from loadstone.tables.undo.choice import UndoRequest, chosen_receipts
 from loadstone.tables.undo.undo import Undo, report_of_undo
@@ -28,7 +25,7 @@ def run_undo(tables: list[AuditedTable], request: UndoRequest, context: RunConte
             results = []
             # A table that was loaded later may refer to one that was loaded earlier.
             for destination in dict.fromkeys(destinations[::-1]):
-                store = _receipt_store(destination, dry_run)
+                store = destination.require_receipts(not dry_run)
                 if committed := store.of_run(report.run):
                     results.append(report_of_undo(str(destination), committed))
                     continue
@@ -44,13 +41,3 @@ def run_undo(tables: list[AuditedTable], request: UndoRequest, context: RunConte
             report.tables, report.has_committed = results[::-1], not dry_run
 
     return reported(work, context, dry_run)
-
-
-def _receipt_store(destination: Destination, dry_run: bool) -> ReceiptStore:
-    destination.require_table()
-    if not destination.audit_tables.exist(for_writing=not dry_run):
-        raise LoadstoneError(
-            f"The schema {destination.audit_tables.schema} has no receipts, so there is no load to undo.",
-            Fix("work_schema", "look for them in another schema", None, "SCHEMA"),
-        )
-    return destination.receipt_store

@@ -6,6 +6,7 @@ from loadstone.database.catalog import Table, TableName
 from loadstone.database.compose import q
 from loadstone.database.session import Session
 from loadstone.runtime import sqltext
+from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.tables.audit.identity import IdentityStore, schema_with_receipts
 from loadstone.tables.audit.receipts import ReceiptStore
 from loadstone.tables.audit.schema import AuditTables
@@ -50,6 +51,16 @@ class Destination:
     def refresh(self) -> None:
         """Read the table's definition again, after SQL that may have changed it."""
         self.table = self.table_name.find(self.session)
+
+    def require_receipts(self, for_writing: bool) -> ReceiptStore:
+        """For work on earlier loads, which needs the table and its audit tables."""
+        self.require_table()
+        if not self.audit_tables.exist(for_writing):
+            raise LoadstoneError(
+                f"The schema {self.audit_tables.schema} has no receipts. Check the table's name.",
+                Fix("work_schema", "look for them in another schema", None, "SCHEMA"),
+            )
+        return self.receipt_store
 
     def require_table(self) -> Table:
         if not self.table:
