@@ -14,6 +14,7 @@ from loadstone.runtime import documents, yamltree
 from loadstone.transformation.steps import PALETTE as ROW_STEPS
 from loadstone.workflow.steps import PALETTE as WORKFLOW_STEPS
 from tests.support.loadstone import write
+from tests.support.transcripts import example_in
 
 ROOT = Path(__file__).parents[1]
 
@@ -35,10 +36,6 @@ def test_the_reference_is_up_to_date(reference):
 def test_every_key_of_a_job_has_help(reference):
     models = [model for model, _ in reference["SECTIONS"].values()]
     assert [(model, name) for model in models for name, key in model.model_fields.items() if not key.description] == []
-
-
-def example_in(page):
-    return re.search(r"```yaml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)[1]
 
 
 def test_the_manuals_job_is_valid():

@@ -7,6 +7,7 @@ import yaml
 from playwright.sync_api import expect
 
 from tests.support.canvas import (
+    SMALL,
     browse,
     click_hop,
     drag,
@@ -25,14 +26,6 @@ from tests.support.canvas import (
 )
 from tests.support.console import field, follow, press, see, sign_in
 from tests.support.step_samples import SAMPLES
-
-SMALL = {
-    "kind": "workflow",
-    "name": "Small",
-    "steps": [{"name": "Start", "type": "start"}, {"name": "Say", "type": "log", "message": "hello"}],
-    "hops": ["Start -> Say"],
-    "layout": {"Start": [0, 0], "Say": [200, 0]},
-}
 
 
 def names(page):

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from loadstone.service.definitions import job_yaml
 from tests.support import pdi
 from tests.support.canvas import (
+    SMALL,
     drag,
     open_saved,
     place_of,
@@ -27,14 +28,6 @@ from tests.support.canvas import (
 from tests.support.console import field, follow, press, see, sign_in
 from tests.support.loadstone import write
 from tests.support.service import PASSWORD
-
-SMALL = {
-    "kind": "workflow",
-    "name": "Small",
-    "steps": [{"name": "Start", "type": "start"}, {"name": "Say", "type": "log", "message": "hello"}],
-    "hops": ["Start -> Say"],
-    "layout": {"Start": [0, 0], "Say": [200, 0]},
-}
 
 
 def nudge(page, name):

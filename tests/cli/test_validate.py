@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import jsonschema
@@ -9,6 +8,7 @@ from ruamel.yaml import YAML
 from loadstone.service.job_files.schema import job_file_schema
 from tests.support.loadstone import Loadstone, write
 from tests.support.step_samples import SAMPLES
+from tests.support.transcripts import example_in
 
 ROOT = Path(__file__).parents[2]
 LOAD = "source: /in/${RUN_DATE}.csv\ndatabase: warehouse\ntarget: t\n"
@@ -24,10 +24,6 @@ def offline(capsys):
 def schema():
     jsonschema.Draft202012Validator.check_schema(found := job_file_schema())
     return jsonschema.Draft202012Validator(found)
-
-
-def example_in(page):
-    return re.search(r"```yaml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)[1]
 
 
 def test_a_good_folder_passes_with_no_server_or_database(offline):

@@ -1,15 +1,6 @@
-import pytest
-
 from tests.support.database import wait_until
 from tests.support.loadstone import start, write
 from tests.support.service import PASSWORD, Caller, Server
-
-
-@pytest.fixture
-def remote(service, ann, cli, monkeypatch):
-    monkeypatch.setenv("LOADSTONE_SERVER", service.url)
-    monkeypatch.setenv("LOADSTONE_TOKEN", ann.post("/tokens", name="test")["token"])
-    return cli
 
 
 def test_a_jobs_life_from_the_command_line(target, ann, remote):

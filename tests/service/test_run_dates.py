@@ -22,13 +22,6 @@ def sales(ann, target):
     return ann.post("/jobs", document=document)
 
 
-@pytest.fixture
-def command(service, ann, cli, monkeypatch):
-    monkeypatch.setenv("LOADSTONE_SERVER", service.url)
-    monkeypatch.setenv("LOADSTONE_TOKEN", ann.post("/tokens", name="test")["token"])
-    return cli
-
-
 def schedule(user, job, **form):
     return user.call("PUT", f"/jobs/{job}/schedule", form)
 
@@ -54,7 +47,7 @@ def notes(target):
     return lambda job: [at for (at,) in target.db("SELECT at FROM notes WHERE job = %s ORDER BY n", job)]
 
 
-def test_a_load_keeps_its_parameters_until_it_starts(ann, target, command, tmp_path):
+def test_a_load_keeps_its_parameters_until_it_starts(ann, target, remote, tmp_path):
     target.make("id int, shop text")
     for shop in ("north", "south", "east"):
         ann.upload(f"{shop}.csv", f"id\n{len(shop)}{ord(shop[0])}\n".encode())
@@ -63,11 +56,11 @@ name: shops
 source: upload://${{SHOP}}.csv
 database: warehouse
 target: {{table: {target.table}, mapping: {{shop: "'${{SHOP}}'"}}}}""")
-    assert command("submit", file, "-p", "SHOP=north").code == 0
+    assert remote("submit", file, "-p", "SHOP=north").code == 0
     assert "${SHOP}.csv" in ann.get("/jobs/shops/yaml")
     assert ann.ended(ann.post("/jobs/shops/runs"))["status"] == "succeeded"
-    assert command("start", "shops", "-p", "SHOP=south", "--wait").code == 0
-    failed = command("start", "shops", "-p", "SHOP=west", "--wait", "--json")
+    assert remote("start", "shops", "-p", "SHOP=south", "--wait").code == 0
+    failed = remote("start", "shops", "-p", "SHOP=west", "--wait", "--json")
     assert (failed.code, failed.json["latest_run"]["status"]) == (1, "failed")
     caller = workflow(step("Load", "load", job="shops", parameters={"SHOP": "east"}), name="caller")
     assert ann.run(caller)["status"] == "succeeded"
@@ -114,15 +107,15 @@ def test_a_late_run_is_for_its_scheduled_day_in_the_schedules_zone(service, ann,
     assert ann.get("/jobs/late")["latest_run"]["run_date"].endswith("-01-01")
 
 
-def test_a_backfill_halts_at_a_failure_and_is_taken_up_again(ann, target, sales, command):
+def test_a_backfill_halts_at_a_failure_and_is_taken_up_again(ann, target, sales, remote):
     schedule(ann, "sales", cron="30 0 * * *", time_zone="Asia/Tokyo", is_paused=True)
     days = ("--from", "2024-01-02", "--to", "2024-01-05")
-    first = command("backfill", "sales", *days, "--wait")
+    first = remote("backfill", "sales", *days, "--wait")
     assert first.code == 1
     assert "failed at 2024-01-04: 2 of 4 runs done" in first.out
     assert statuses(ann, "sales", "2024-01-02", "2024-01-05") == ["succeeded", "succeeded", "failed", "missing"]
     ann.upload("sales_20240103.csv", b"id\n3\n")
-    assert command("backfill", "sales", *days, "--wait").code == 0
+    assert remote("backfill", "sales", *days, "--wait").code == 0
     assert target.db("SELECT id, day FROM t ORDER BY n") == [(n, date(2024, 1, n + 1)) for n in (1, 2, 3, 4)]
     assert len(ann.get("/jobs/sales/runs")) == 5
     gaps = {"first": "2024-01-02", "last": "2024-01-05", "only_missing": True}
@@ -193,10 +186,10 @@ def test_the_times_of_a_day_on_which_the_clocks_change():
         assert [f"{each:%H:%M}" for each in timetable.times(day, day)] == [time]
 
 
-def test_a_job_starts_when_those_before_it_have_succeeded_for_one_date(ann, target, sales, notes, command):
+def test_a_job_starts_when_those_before_it_have_succeeded_for_one_date(ann, target, sales, notes, remote):
     for name in ("stock", "report", "mail"):
         noting(ann, target, name)
-    assert "sales and stock have succeeded" in command("schedule", "report", "--after", "stock", "--after", "sales").out
+    assert "sales and stock have succeeded" in remote("schedule", "report", "--after", "stock", "--after", "sales").out
     schedule(ann, "mail", after=["report"])
     cycle = ann.refusal("PUT", "/jobs/sales/schedule", after=["mail"])
     assert "a cycle: sales after mail after report after sales" in cycle
@@ -212,10 +205,10 @@ def test_a_job_starts_when_those_before_it_have_succeeded_for_one_date(ann, targ
     assert ann.get("/jobs/mail")["latest_run"]["started_by"] == "The job report"
 
 
-def test_runs_wait_in_turn_for_a_connection_with_a_limit(ann, target, notes, command):
+def test_runs_wait_in_turn_for_a_connection_with_a_limit(ann, target, notes, remote):
     connection = next(each for each in ann.get("/connections") if each["name"] == "warehouse")
     path = f"/connections/{connection['id']}"
-    assert command("connection", "limit", "warehouse", 1).out == "warehouse allows 1 run at a time.\n"
+    assert remote("connection", "limit", "warehouse", 1).out == "warehouse allows 1 run at a time.\n"
     assert ann.call("PUT", path, {"address": target.address})["max_runs"] == 1
     with target.gate() as wait:
         noting(ann, target, "first", wait)
@@ -233,25 +226,25 @@ def test_runs_wait_in_turn_for_a_connection_with_a_limit(ann, target, notes, com
     assert target.db("SELECT job FROM notes ORDER BY n") == [("first",), ("second",), ("third",)]
 
 
-def test_a_run_date_that_is_given_as_a_parameter_must_be_a_date(ann, sales, command):
+def test_a_run_date_that_is_given_as_a_parameter_must_be_a_date(ann, sales, remote):
     for value in ("RUN_DATE=*", "RUN_DATE=02/01/2024", "RUN_DATE=2024-02-30", "RUN_TIME=../other"):
-        assert "must be written as" in command("start", "sales", "-p", value).err
+        assert "must be written as" in remote("start", "sales", "-p", value).err
     assert ann.get("/jobs/sales")["latest_run"] is None
-    assert command("start", "sales", "-p", "RUN_DATE=2024-01-02", "-p", "RUN_TIME=09:00", "--wait").code == 0
+    assert remote("start", "sales", "-p", "RUN_DATE=2024-01-02", "-p", "RUN_TIME=09:00", "--wait").code == 0
 
 
-def test_a_day_whose_run_is_undone_is_a_gap_again(ann, target, command):
+def test_a_day_whose_run_is_undone_is_a_gap_again(ann, target, remote):
     target.make("id int")
     document = target.job(ann.upload("in.csv", b"id\n1\n"), name="daily")
     ann.post("/jobs", document=document | {"target": {"table": target.table, "lineage": True}})
     schedule(ann, "daily", cron="0 6 * * *")
     fill_gaps = "backfill", "daily", "--from", "2024-01-02", "--to", "2024-01-02", "--only-missing", "--wait"
-    assert command(*fill_gaps).code == 0
+    assert remote(*fill_gaps).code == 0
     loaded = ann.get("/jobs/daily")["latest_run"]
     again = ann.ended(ann.post("/jobs/daily/runs", run_date="2024-01-02"))
     assert (again["status"], again["report"]["files"][0]["status"]) == ("succeeded", "skipped")
     undo = ann.ended(ann.post(f"/runs/{loaded['id']}/undo"))
     assert (undo["status"], target.db.count()) == ("succeeded", 0)
     assert statuses(ann, "daily", "2024-01-02", "2024-01-02") == ["missing"]
-    assert command(*fill_gaps).code == 0
+    assert remote(*fill_gaps).code == 0
     assert (statuses(ann, "daily", "2024-01-02", "2024-01-02"), target.db.count()) == (["succeeded"], 1)

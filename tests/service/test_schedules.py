@@ -13,12 +13,10 @@ from loadstone.service.accounts import users
 from loadstone.service.definitions import jobs, notices, schedules
 from loadstone.service.definitions.notices import NoticeForm
 from loadstone.service.definitions.schedules import ScheduleForm
-from loadstone.service.home import Home
 from loadstone.service.installation import open_installation
 from loadstone.service.scheduling import scheduler
 from loadstone.service.store import value
 from tests.support.graphs import workflow
-from tests.support.service import new_home
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -55,12 +53,6 @@ class Office:
 
     def due(self):
         return [due for (due,) in self.sql("SELECT due_at FROM runs ORDER BY due_at")]
-
-
-@pytest.fixture(scope="module")
-def installation():
-    with new_home() as home, open_installation(Home(home), None) as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -13,8 +13,6 @@ from loadstone.runtime.errors import TransientError, UsageError
 from loadstone.service.accounts import users
 from loadstone.service.child.previews import stamps
 from loadstone.service.definitions import jobs, notices, schedules
-from loadstone.service.home import Home
-from loadstone.service.installation import open_installation
 from loadstone.service.managing import job_list
 from loadstone.service.monitoring import attention
 from loadstone.service.rights import connections
@@ -24,7 +22,6 @@ from loadstone.service.running.watch_state import WatchState
 from loadstone.service.running.workers import Identity
 from loadstone.service.scheduling import deliveries, watching
 from tests.support.loadstone import write
-from tests.support.service import new_home
 
 
 class Watch:
@@ -87,12 +84,6 @@ class Watch:
     def summary(self):
         with self.here.store.transaction() as db:
             return job_list.summary(db, self.ann, self.job["key"])
-
-
-@pytest.fixture(scope="module")
-def installation():
-    with new_home() as home, open_installation(Home(home), None) as opened:
-        yield opened
 
 
 @pytest.fixture

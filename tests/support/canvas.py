@@ -8,6 +8,14 @@ from playwright.sync_api import expect
 
 from tests.support.console import field, press, see
 
+SMALL = {
+    "kind": "workflow",
+    "name": "Small",
+    "steps": [{"name": "Start", "type": "start"}, {"name": "Say", "type": "log", "message": "hello"}],
+    "hops": ["Start -> Say"],
+    "layout": {"Start": [0, 0], "Say": [200, 0]},
+}
+
 
 def new(page, kind):
     press(page, "New")

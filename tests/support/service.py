@@ -17,6 +17,8 @@ from argon2 import PasswordHasher
 
 from loadstone.database.private import PrivateServer
 from loadstone.service.child.grant import STORE_SCHEMA
+from loadstone.service.home import Home
+from loadstone.service.installation import open_installation
 from loadstone.service.store import Store
 from tests.support.database import wait_until
 from tests.support.proxy import proxy
@@ -275,3 +277,18 @@ def ann(service, target):
     user = service.user()
     user.connect(target)
     return user
+
+
+@pytest.fixture
+def remote(service, ann, cli, monkeypatch):
+    """Runs commands on the shared server, as `ann`."""
+    monkeypatch.setenv("LOADSTONE_SERVER", service.url)
+    monkeypatch.setenv("LOADSTONE_TOKEN", ann.post("/tokens", name="test")["token"])
+    return cli
+
+
+@pytest.fixture(scope="module")
+def installation():
+    """A home and its store, with no server or worker."""
+    with new_home() as home, open_installation(Home(home), None) as opened:
+        yield opened

@@ -64,3 +64,8 @@ class Transcript:
                 self._monkeypatch.setenv(name, variables[name])
         os.chdir(Path(variables["PWD"]))
         return done.returncode, done.stdout
+
+
+def example_in(page):
+    """The first YAML block of a page of the manual."""
+    return re.search(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / f"docs/{page}.md").read_text(), re.DOTALL)[1]
