@@ -6,6 +6,7 @@ import sys
 import psycopg
 import pytest
 
+from loadstone.cli.remote import result_in_words
 from tests.support.loadstone import start, write
 
 
@@ -129,3 +130,9 @@ def test_inspect(db, cli):
     db(found["create_table"])
     assert db.types("my_orders") == {"order_id": "bigint", "day": "date", "amt": "numeric", "zip": "text"}
     assert found["create_table"] in cli("inspect", "My Orders.csv").out
+
+
+def test_a_run_that_ended_early_says_what_it_had_committed():
+    run = {"kind": "load", "status": "stopped", "counts": {"read": 3, "inserted": 2, "rejected": 1}}
+    assert result_in_words(run) == "stopped, with 2 inserted"
+    assert result_in_words(run | {"status": "failed", "counts": None}) == "failed"

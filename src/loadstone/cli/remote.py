@@ -227,8 +227,13 @@ def _latest_run(job: Any) -> str:
 
 
 def result_in_words(run: Any) -> str:
-    if not run or run["status"] != "succeeded":
-        return run["status"] if run else ""
+    if not run:
+        return ""
+    if run["status"] != "succeeded":
+        # Earlier files or steps may have committed.
+        known = run["counts"] or {} if run["status"] in ("failed", "stopped") else {}
+        kept = [f"{known[name]:,} {name}" for name in ("inserted", "updated", "deleted") if known.get(name)]
+        return run["status"] + f", with {', '.join(kept)}" * bool(kept)
     counts = [f"{count:,} {name}" for name, count in run["counts"].items() if count and name != "read"]
     if not counts and run["kind"] != "load":
         return "succeeded"
