@@ -1,6 +1,7 @@
 """Watches against a real store, source and target. The test takes the looks and runs the queue, so nothing waits."""
 
 import json
+import os
 import threading
 import zipfile
 from pathlib import Path
@@ -200,6 +201,18 @@ def test_a_remount_that_changes_the_inode_numbers_loads_nothing_again(watch, db)
         state.seen = state.loaded = {path: f"9{stamp}" for path, stamp in state.loaded.items()}
         state.save(store, row["job_key"])
     write("in/b.csv", "id\n2\n")
+    assert (watch.turn(), db.rows()) == ([], [(1,), (2,)])
+
+
+def test_a_new_mode_is_no_change_but_new_content_under_the_old_date_is(watch, db):
+    watch.start(reload="always")
+    path = Path(write("in/a.csv", "id\n1\n"))
+    watch.turn()
+    path.chmod(0o600)
+    assert (watch.turn(), watch.turn(), db.rows(), len(watch.results)) == ([], [], [(1,)], 2)
+    before = path.stat()
+    path.write_text("id\n2\n")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert (watch.turn(), db.rows()) == ([], [(1,), (2,)])
 
 

@@ -163,6 +163,11 @@ def differ_only_by_inode(stamp: str, other: str) -> bool:
     return stamp.count(":") == 3 and stamp.partition(":")[2] == other.partition(":")[2]
 
 
+def have_same_size_and_date(stamp: str, other: str) -> bool:
+    """As after a change of owner or mode. Only the content can then show whether the file was written."""
+    return stamp.count(":") == 3 and stamp.split(":")[1:3] == other.split(":")[1:3]
+
+
 @contextmanager
 def _errors(path: str, verb: str = "read") -> Iterator[None]:
     try:

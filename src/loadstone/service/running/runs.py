@@ -141,9 +141,12 @@ def start_after(db: Db, job: Row, upstream: str, run_at: str) -> None:
     queue_for_job(db, f"The job {upstream}", job, job["version"], job["kind"], {"due_at": run_at, "run_at": run_at})
 
 
-def start_for_files(db: Db, job: Row, stamps: dict[str, str], done: list[str], commits_each: bool) -> uuid.UUID:
+def start_for_files(
+    db: Db, job: Row, stamps: dict[str, str], done: list[str], commits_each: bool, reload: str | None
+) -> uuid.UUID:
     """`done` are the files in these archives that an earlier run has committed."""
     request = {"only": stamps, "done": done} | ({"commit": "file"} if commits_each else {})
+    request |= {"reload": reload} if reload else {}
     return queue_for_job(db, STARTED_BY_WATCH, job, job["version"], "load", request)
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from psycopg.types.json import Json
 
-from loadstone.files.disk import differ_only_by_inode
+from loadstone.files.disk import differ_only_by_inode, have_same_size_and_date
 from loadstone.load.document import Load
 from loadstone.runtime.errors import LoadstoneError, UnknownOutcomeError, error_from_json
 from loadstone.service.definitions import jobs
@@ -88,8 +88,16 @@ class WatchState:
         since = {path: self.missing_since.get(path, now) for path in missing}
         oldest = min(sorted(since.values())[-_REMEMBERED_MISSING:], default=now)
         self.missing_since = kept = {path: time for path, time in since.items() if time >= oldest}
-        self.loaded = {path: each for path, each in self.loaded.items() if path in kept or self.seen.get(path) == each}
+        self.loaded = {
+            path: each
+            for path, each in self.loaded.items()
+            if path in kept or self.seen.get(path) == each or self.may_be_unchanged(path)
+        }
         self.retries = {path: each for path, each in self.retries.items() if path in kept or path in self.seen}
+
+    def may_be_unchanged(self, path: str) -> bool:
+        """Whether a file on disk has the size and the date with which it was loaded."""
+        return "://" not in path and have_same_size_and_date(self.seen.get(path, ""), self.loaded.get(path, ""))
 
     def files_to_load(self, complete: Stamps, version: int, now: float) -> Stamps:
         """Of the complete files, those that the next run takes. Empty if none is new or due."""

@@ -103,14 +103,19 @@ def _act(db: Db, job: Row, document: Load, state: WatchState, found: Stamps) -> 
     _clear_problems_of_missing_files(db, job["key"], state)
     state.follow_remount()
     state.forget_missing(now, takes_all)
-    files = state.files_to_load(complete, job["version"], now)
+    # A job that always reloads would load a file again after a chmod, so these get a run that compares the content.
+    would_reload = document.reload == "always" and document.receipts and not takes_all
+    doubtful = {path: stamp for path, stamp in complete.items() if would_reload and state.may_be_unchanged(path)}
+    others = {path: stamp for path, stamp in complete.items() if path not in doubtful}
+    files, reload = state.files_to_load(others, job["version"], now), None
+    if not files:
+        files, reload = state.files_to_load(doubtful, job["version"], now), "changed"
     # A replace waits until no file is being written.
     if not files or (takes_all and complete != found):
         return
     commits_each = job["commits_each_file"] and not takes_all
-    state.run = str(
-        runs.start_for_files(db, job, complete if takes_all else files, state.done_members(files), commits_each)
-    )
+    wanted = complete if takes_all else files
+    state.run = str(runs.start_for_files(db, job, wanted, state.done_members(files), commits_each, reload))
 
 
 def _clear_problems_of_missing_files(db: Db, job: int, state: WatchState) -> None:
