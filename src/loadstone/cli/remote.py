@@ -233,7 +233,7 @@ def result_in_words(run: Any) -> str:
         # Earlier files or steps may have committed.
         known = run["counts"] or {} if run["status"] in ("failed", "stopped") else {}
         kept = [f"{known[name]:,} {name}" for name in ("inserted", "updated", "deleted") if known.get(name)]
-        return run["status"] + f", with {', '.join(kept)}" * bool(kept)
+        return f"{run['status']}, with {', '.join(kept)}" if kept else str(run["status"])
     counts = [f"{count:,} {name}" for name, count in run["counts"].items() if count and name != "read"]
     if not counts and run["kind"] != "load":
         return "succeeded"
