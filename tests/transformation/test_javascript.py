@@ -67,6 +67,18 @@ def test_a_large_whole_number_keeps_its_digits(cli):
     assert shown(cli, "next = id + 1n", {"name": "next", "type": "bigint"}, rows=rows)[1][1] == "9007199254740994"
 
 
+def test_a_numeric_result_has_no_binary_noise_and_a_copy_has_all_its_digits(cli):
+    values = [["0.1", "2024-01-01 10:00:00.000001"], ["0.12345678901234567891", None], ["12345678901234567.89", None]]
+    rows = step("In", "fixed_rows", columns={"a": "numeric", "at": "timestamp"}, rows=values)
+    columns = [{"name": name, "type": type} for name, type in [("b", "numeric"), ("c", "numeric"), ("d", "timestamp")]]
+    result = cli.run_file(job("b = a; c = a + 0.2; d = at", *columns, rows=rows), "--preview", "JS").json
+    assert [row[2:] for row in result["rows"]] == [
+        ["0.1", "0.3", "2024-01-01 10:00:00.000001"],
+        ["0.12345678901234567891", "0.323456789012346", None],
+    ]
+    assert "more digits than JavaScript calculates with" in result["first_rejects"][0]["reason"]
+
+
 @pytest.mark.parametrize(
     ("script", "message"),
     [

@@ -26,11 +26,16 @@ var __run = (function* () {{
   }};
   const __changes = (values) => __values.map((value, at) =>
     values[at] === value && !value?.isChanged ? null : "=" + (__write(values[at], __kinds[at]) ?? "\\0"));
-  const __originals = {originals};
+  const __originals = {originals}, __areNumeric = {are_numeric};
   const __output = (value, at) => {{
-    const from = __originals[at], text = __write(value, __outputKinds[at]);
-    const isKept = from !== null && value === __values?.[from] && text === __write(__value(from), __outputKinds[at]);
-    return isKept ? __texts[from + 1] : text;
+    const text = __write(value, __outputKinds[at]);
+    for (const [from, isOwn] of __originals[at]) {{
+      if (value !== __values?.[from]) continue;
+      // An equal number may have been computed. A short one has lost nothing, and a huge one may have lost a sum.
+      const isCopy = isOwn || typeof value !== "number" || (__texts[from + 1].length > 15 && Math.abs(value) < 1e15);
+      if (isCopy && text === __write(__value(from), __outputKinds[at])) return __texts[from + 1];
+    }}
+    return __areNumeric[at] && typeof value === "number" ? __numericText(value) : text;
   }};
   const __isSetInRow = (name) =>
     __row && Object.hasOwn(__row, name) && !Object.is(__row[name], __values[__rows.inputNames.indexOf(name)]);
@@ -87,6 +92,10 @@ class ScriptOutput:
     type: str
     # Its place among the step's columns.
     place: int
+
+    @property
+    def is_numeric(self) -> bool:
+        return (sql_types.in_duckdb(self.type) or "").startswith((sql_types.EXACT, "DECIMAL"))
 
     @property
     def kind(self) -> str:
@@ -149,7 +158,8 @@ class ScriptProgram:
             output_names=json.dumps(self.output_names),
             input_kinds=json.dumps([kind_of(self.columns[name]).replace("instant", "date") for name in inputs]),
             output_kinds=json.dumps([each.kind for each in self.outputs]),
-            originals=json.dumps([self._original(each, inputs) if is_standard else None for each in self.outputs]),
+            originals=json.dumps([self._originals(each, inputs) if is_standard else [] for each in self.outputs]),
+            are_numeric=json.dumps([is_standard and each.is_numeric for each in self.outputs]),
             # An undeclared variable is a global, and would pass one row's value to the next.
             per_row=json.dumps([each.variable for each in self.outputs if is_standard and each.variable not in inputs]),
             output_places=json.dumps([each.place for each in self.outputs]),
@@ -159,11 +169,15 @@ class ScriptProgram:
             keeps=_STATUS * is_pentaho,
         )
 
-    def _original(self, output: ScriptOutput, inputs: list[str]) -> int | None:
-        """The input whose text is stored if the script leaves it alone, since JavaScript would drop some digits."""
-        is_rounded = output.variable in inputs and output.kind in ("number", "date", "instant")
-        is_same_kind = is_rounded and kind_of(self.columns[output.variable]) == output.kind
-        return inputs.index(output.variable) if is_same_kind else None
+    def _originals(self, output: ScriptOutput, inputs: list[str]) -> list[tuple[int, bool]]:
+        """The inputs whose text is stored if the script only passes one on, since JavaScript would drop some digits.
+
+        Each comes with whether it is the output's own column, and that one comes first.
+        """
+        is_rounded = output.kind in ("number", "date", "instant")
+        alike = [name for name in inputs if is_rounded and kind_of(self.columns[name]) == output.kind]
+        found = [(inputs.index(name), name == output.variable) for name in alike]
+        return sorted(found, key=lambda each: not each[1])
 
     def _mentions(self, names: str) -> bool:
         return bool(re.search(rf"(?<![\w$.])({names})\b", f"{self.start}\n{self.script}\n{self.end}"))

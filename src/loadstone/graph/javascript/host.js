@@ -66,5 +66,13 @@ var __write = (value, kind) => {
   return (isPlain && !Array.isArray(value) ? String(value) : JSON.stringify(value)).toWellFormed();
 };
 
+/** A double has 15 digits that are sure, and PostgreSQL keeps as many when it makes a numeric of one. */
+function __numericText(number) {
+  if (Number.isFinite(number) && Math.abs(number) > Number.MAX_SAFE_INTEGER) {
+    throw new RangeError(`${number} has more digits than JavaScript calculates with. Use a BigInt, or a Compute step`);
+  }
+  return String(Number.isInteger(number) ? number : Number(number.toPrecision(15)));
+}
+
 /** What a dialect does after a row's script. False leaves the row out. */
 var __keepsRow = () => true;
