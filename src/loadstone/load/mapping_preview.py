@@ -26,7 +26,7 @@ from loadstone.tables.lineage import LINEAGE_SOURCES, Lineage, RowOrigins
 from loadstone.tables.target import Target
 from loadstone.tables.writer.changes import Inserts
 from loadstone.tables.writer.copy_writer import PendingBatch
-from loadstone.tables.writer.pairing import partners_by_name, version_columns
+from loadstone.tables.writer.pairing import pairs_by_name, version_columns
 from loadstone.tables.writer.plan import WritePlan
 from loadstone.tables.writer.preview import sample_changes
 from loadstone.tables.writer.source_types import ExpressionError, SourceColumns
@@ -94,7 +94,7 @@ def _planned_table(session: Session, name: TableName, job: Load, layout: Layout,
 
 def _columns(table: Table, constraints: Constraints, source: SourceColumns, target: Target) -> list[MappedColumn]:
     ignored, versions = set(map(NameIndex(source.names).find, target.ignore)), version_columns(table, target)
-    partners = partners_by_name(table, [name for name in source.names if name not in ignored], source.origin)
+    pairs = pairs_by_name(table, [name for name in source.names if name not in ignored], source.origin)
     key = [part for unique in constraints.unique if unique.is_primary for part in unique.parts]
     return [
         MappedColumn(
@@ -104,7 +104,7 @@ def _columns(table: Table, constraints: Constraints, source: SourceColumns, targ
             is_generated=each.generated,
             is_version_time=each.name in versions,
             is_key=sqltext.quoted(each.name) in key,
-            partner=sqltext.quoted(partners[each.name]) if each.name in partners and not each.generated else None,
+            partner=sqltext.quoted(pairs[each.name]) if each.name in pairs and not each.generated else None,
             error=None,
             values=[],
         )

@@ -67,7 +67,7 @@ class FileRead:
         return source_columns(self._source, self.layout, self.content.path, lambda: next(self._reader.batches(), None))
 
     @property
-    def spellings(self) -> dict[str, str]:
+    def value_formats(self) -> dict[str, str]:
         return self._normalizer.settled if self._normalizer else {}
 
     @property
@@ -111,7 +111,7 @@ class FileRead:
             self.last_line = max(
                 [self.last_line, *batch.origin.lines[-1:].tolist(), *(each.line for each in batch.rejects)]
             )
-            # Before the earlier rows are dropped, since they too show how the file is spelled.
+            # Before the earlier rows are dropped, since they too show the file's date and number formats.
             batch = normalizer.apply(with_file_name(batch, self._source))
             see(batch)
             if line := self.decision.after_line:
@@ -150,7 +150,7 @@ class FileRead:
             content_sha256=fingerprint.sha256,
             last_line=self.last_line,
             samples=self.samples,
-            spellings=self.spellings,
+            spellings=self.value_formats,
             details=file.receipt_details
             | ({ROWS_SHA256: self._rows_hash.digest} if self._rows_hash else {})
             | ({"continues": earlier.number} if earlier and self.decision.after_line else {}),

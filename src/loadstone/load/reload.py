@@ -34,7 +34,7 @@ class Decision:
     replaces: bool = False
 
 
-class AskError(LoadstoneError):
+class ReloadChoiceError(LoadstoneError):
     """A file has a receipt, and only the user can say whether it is to load again."""
 
     def __init__(self, situation: str, always: str, changed: str, earlier: Receipt | None = None) -> None:
@@ -46,9 +46,9 @@ class AskError(LoadstoneError):
         super().__init__(f"{situation} Choose one:", *(Fix("reload", text, value) for value, text in choices.items()))
 
 
-def repeats_error(decision: Decision, line: int) -> AskError:
+def repeats_error(decision: Decision, line: int) -> ReloadChoiceError:
     assert decision.earlier
-    return AskError(
+    return ReloadChoiceError(
         f"{decision.content.path} has changed since it was loaded {when_loaded(decision.earlier)}, but its line "
         f"{line:,} is a row from then, so inserting the file would double rows. To add only the corrected rows, "
         "replay the rejects or load in merge mode.",
@@ -73,7 +73,7 @@ def decide(
         if is_changed_job and reload == "replace":
             return in_place_of(content, earlier)
         if is_changed_job and reload == "ask":
-            raise AskError(
+            raise ReloadChoiceError(
                 f"{content.path} was loaded {when_loaded(earlier)}, but with another mode, mapping or filter.",
                 "load it again, in the new way",
                 "skip a file whose content is the same",

@@ -216,7 +216,7 @@ class _ReceiptReplay:
             record = corrected(stored.reject, correction, self._job.source.encoding)
         return replace(stored.reject, line=stored.number, record=record)
 
-    def _record(self, spellings: dict[str, str]) -> None:
+    def _record(self, value_formats: dict[str, str]) -> None:
         earlier, target = self._receipt, self._job.target[0]
         failed = {reject.line for reject in self._failed}
         receipt = Receipt(
@@ -227,7 +227,7 @@ class _ReceiptReplay:
             layout=self._layout.as_json(),
             rows_read=len(self.places),
             rows_rejected=self.log.count,
-            spellings=spellings,
+            spellings=value_formats,
             replay_of=earlier.replay_of or earlier.number,
             closes=[number for number in self.places if number not in failed],
         )

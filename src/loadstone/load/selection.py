@@ -10,7 +10,7 @@ from loadstone.formats.parts import Part
 from loadstone.load import reload
 from loadstone.load.overlaps import check_overlaps, first_samples
 from loadstone.load.reading import FileRead
-from loadstone.load.reload import AskError, Decision, when_loaded
+from loadstone.load.reload import Decision, ReloadChoiceError, when_loaded
 from loadstone.load.undone_files import with_undone_lines, without_undone
 from loadstone.runtime.context import Reload, SameContent
 from loadstone.runtime.errors import Fix, LoadstoneError
@@ -202,7 +202,7 @@ class FileSelection:
 
     def _check_inherited(self, receipts: list[Receipt]) -> None:
         for receipt in filter(self.store.is_undecided, receipts) if self.store else ():
-            raise AskError(
+            raise ReloadChoiceError(
                 f"{receipt.file} was loaded {when_loaded(receipt)} into an earlier table named {self._destination}, "
                 "which has since been dropped or renamed. Does the new table have that file's rows?",
                 "it does not: load every file, and forget the earlier table's receipts",
@@ -212,7 +212,7 @@ class FileSelection:
     def _check_emptied(self, receipts: list[Receipt]) -> None:
         """A wildcard does not say whether the table was reset, or its rows were moved on by design."""
         if receipts and self._policy.reload == "ask":
-            raise AskError(
+            raise ReloadChoiceError(
                 f"{self._destination} is empty, but {receipts[0].file} was loaded into it {when_loaded(receipts[0])}. "
                 "Was the table reset, or drained on purpose?",
                 "it was reset: load every file",

@@ -172,7 +172,7 @@ class TableLoad:
         hints = hints_for(self._job.source, self._target, sink.table)
         if store and any(column.type.kind == "json" for column in sink.table.columns):
             hints = replace(hints, list_names=store.lists())
-        formats = FormatHistory(store.spellings() if store else [])
+        formats = FormatHistory(store.value_formats() if store else [])
         headers = HeaderHistory(
             store.headers() if store else [], sink.table, self._target, self._job.source.allow_missing
         )
@@ -190,7 +190,7 @@ class TableLoad:
             unnested = {
                 loose(steps[0]) for each in self._run.job.target if len(steps := steps_of(each.unnest or "")) == 1
             }
-            if unused := [name for name in plan.unpartnered if self._target.unnest or loose(name) not in unnested]:
+            if unused := [name for name in plan.unpaired if self._target.unnest or loose(name) not in unnested]:
                 sink.notes.append(
                     f"Not loaded, as the table has no such column: {listed(unused)}. "
                     "Add it to the table, or let the job add columns."
@@ -267,7 +267,7 @@ class TableLoad:
             hints = hints_for(source, target, table)
             layouts = {tuple(reader.layout.columns): None for reader in self._readers(hints)}
             if new := {
-                name for names in layouts for name in pair(table, target, list(names), "The input", []).unpartnered
+                name for names in layouts for name in pair(table, target, list(names), "The input", []).unpaired
             }:
                 sink.add_columns(Survey(source, new).read(self._readers(hints), context).types)
 
@@ -298,7 +298,7 @@ class TableLoad:
         self._bound_finished()
         read = self._reads[-1]
         path = read.content.path
-        if self.log.looks_hopeless(path, read.rows) and (lines := read.count_lines()):
+        if self.log.may_exceed_share(path, read.rows) and (lines := read.count_lines()):
             self.log.bound(path, lines)
         self.log.end_of_batch()
         position = self._bytes_finished + (0 if read.is_finished else read.content.position)
@@ -360,8 +360,8 @@ def _policy(job: Load, target: Target, destination: Destination, is_automatic: b
 def _is_stored(column: str, target: Target, destination: Destination) -> bool:
     """Whether a source column has a part in the stored rows."""
     mapped = {loose(name) for text in target.mapping.values() if text for name in [text, *sqltext.names_in(text)]}
-    has_partner = not destination.table or target.add_columns or destination.table.index.find(column) is not None
-    return loose(column) in mapped or (target.pair_by_name and has_partner and column not in target.ignore)
+    is_paired = not destination.table or target.add_columns or destination.table.index.find(column) is not None
+    return loose(column) in mapped or (target.pair_by_name and is_paired and column not in target.ignore)
 
 
 def _readers(contents: list[Content], source: Source, hints: Hints) -> Iterator[Reader]:

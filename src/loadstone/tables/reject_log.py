@@ -70,7 +70,7 @@ class RejectLog:
             for rejects in page:
                 yield from sorted(rejects, key=_place)
 
-    def looks_hopeless(self, file: str, rows_so_far: int) -> bool:
+    def may_exceed_share(self, file: str, rows_so_far: int) -> bool:
         """Whether it is worth counting the file's lines, to see if its share of bad rows can still be met."""
         rejected = self.by_file[file]
         is_over = self._share is not None and rejected > self._share * rows_so_far

@@ -11,7 +11,7 @@ from loadstone.formats.options import ReadOptions
 from loadstone.formats.parts import Part
 from loadstone.formats.readers import open_reader
 from loadstone.load.reading import FileRead
-from loadstone.load.reload import AskError, Decision, when_loaded
+from loadstone.load.reload import Decision, ReloadChoiceError, when_loaded
 from loadstone.load.resent_files import replaced_receipts, require_untouched
 from loadstone.load.selection import FileSelection, ReloadPolicy, copy_receipts
 from loadstone.runtime.context import Reload, SameContent
@@ -135,7 +135,7 @@ class FileReceipts:
                     Fix("reload", "insert its rows again", "always"),
                 )
             if earlier and self._reload == "ask":
-                raise AskError(
+                raise ReloadChoiceError(
                     f"{situation}, so its rows would be there twice.",
                     "insert its rows again",
                     "read only new files, changed files, and lines that were added",

@@ -26,7 +26,7 @@ from loadstone.tables.naming import table_names
 from loadstone.tables.report import TableReport
 from loadstone.tables.sink import TableSink
 from loadstone.tables.target import Target
-from loadstone.tables.writer.pairing import partners_by_name
+from loadstone.tables.writer.pairing import pairs_by_name
 from loadstone.tables.writer.source_types import SourceColumns
 from loadstone.transformation import sql_types
 from loadstone.transformation.computing import FAILURE, send_errors
@@ -145,7 +145,7 @@ class TableStepWriter:
             *target.order_by,
             *(name for text in target.expressions for name in [text, *sqltext.names_in(text)]),
         ]
-        used = {*map(index.find, mentioned), *partners_by_name(table, list(self._types), "The input").values()}
+        used = {*map(index.find, mentioned), *pairs_by_name(table, list(self._types), "The input").values()}
         return [name for name in self._types if name not in used and target.pair_by_name]
 
     def _batches(self, order: str) -> Iterator[Batch]:

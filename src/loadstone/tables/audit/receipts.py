@@ -47,6 +47,7 @@ class Receipt:
     # Where the file's last record starts.
     last_line: int = 0
     samples: list[str] = field(default_factory=list)
+    # The date and number formats that were detected. Each field has the name of its column in the audit table.
     spellings: dict[str, str] = field(default_factory=dict)
     voids_earlier: bool = False
     # Whether the table held any row when the run ended.
@@ -254,8 +255,8 @@ class ReceiptStore:
         """The earliest first."""
         return self.receipts(q("number = ANY({}::bigint[])", Literal(list(numbers))))[::-1]
 
-    def spellings(self) -> list[tuple[str, dict[str, str]]]:
-        """What earlier files settled, the latest first."""
+    def value_formats(self) -> list[tuple[str, dict[str, str]]]:
+        """The date and number formats of earlier files, the latest first."""
         query = "SELECT file, spellings FROM {} WHERE {} AND spellings::text <> {} AND {} ORDER BY number DESC LIMIT {}"
         is_live = q("number <> ALL({}::bigint[])", Literal(list(self.undone)))
         return self._session.rows(q(query, self._tables.receipts, self._is_ours, "{}", is_live, _REMEMBERED_RECEIPTS))

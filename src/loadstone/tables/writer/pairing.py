@@ -21,11 +21,11 @@ class Pairing:
     sources: dict[str, str] = field(default_factory=dict)
     expressions: dict[str, str] = field(default_factory=dict)
     # Source columns that nothing reads.
-    unpartnered: list[str] = field(default_factory=list)
+    unpaired: list[str] = field(default_factory=list)
 
 
 def pair(table: Table, target: Target, sources: list[str], origin: str, optional: list[str]) -> Pairing:
-    """`optional` source columns are there for expressions, and need no partner."""
+    """`optional` source columns are there for expressions, and need no column in the table."""
     index, pairing = NameIndex(sources), Pairing()
     stated = {name: (text or "").strip() for name, text in target.mapping.items()}
     # A table that the job has made lacks the columns that it leaves out.
@@ -39,12 +39,10 @@ def pair(table: Table, target: Target, sources: list[str], origin: str, optional
         elif text:
             pairing.expressions[name] = text
     ignored = {index.find(name) for name in [*target.ignore, *absent, *LINEAGE_COLUMNS]}
-    partners = partners_by_name(table, [source for source in sources if source not in ignored], origin)
+    pairs = pairs_by_name(table, [source for source in sources if source not in ignored], origin)
     if target.pair_by_name:
         pairing.sources |= {
-            name: source
-            for name, source in partners.items()
-            if name not in mapping and not table.by_name[name].generated
+            name: source for name, source in pairs.items() if name not in mapping and not table.by_name[name].generated
         }
     if not pairing.sources and not pairing.expressions and not target.add_columns:
         raise UnpairedError(
@@ -53,9 +51,9 @@ def pair(table: Table, target: Target, sources: list[str], origin: str, optional
             Fix("mapping", "pair the columns", None, "COLUMN=SOURCE"),
         )
     mentioned = [*(name for text in target.expressions for name in sqltext.names_in(text)), *target.order_by]
-    used = {*partners.values(), *pairing.sources.values(), *ignored, *optional, *map(index.find, mentioned)}
+    used = {*pairs.values(), *pairing.sources.values(), *ignored, *optional, *map(index.find, mentioned)}
     if target.pair_by_name:
-        pairing.unpartnered = [source for source in sources if source not in used]
+        pairing.unpaired = [source for source in sources if source not in used]
         _refuse_renamed(table, target, pairing, {*mapping, *version_columns(table, target)}, origin)
     return pairing
 
@@ -74,14 +72,14 @@ def _lone_source(text: str, index: NameIndex) -> str | None:
     return index.find(names[0]) if len(sqltext.tokens(text)) == len(names) == 1 else None
 
 
-def partners_by_name(table: Table, sources: list[str], origin: str) -> dict[str, str]:
+def pairs_by_name(table: Table, sources: list[str], origin: str) -> dict[str, str]:
     """For each of the table's columns that has one, the source column with its name."""
-    partners = {source: source for source in sources if source in table.by_name}
+    pairs = {source: source for source in sources if source in table.by_name}
     made, claims = table_names(sources), dict[str, list[str]]()
     for source in sources:
         if source not in table.by_name:
             name = made[source] if made[source] in table.by_name else table.index.find(source)
-            if name and name not in partners:
+            if name and name not in pairs:
                 claims.setdefault(name, []).append(source)
     for name, rivals in claims.items():
         if len(rivals) > 1:
@@ -90,8 +88,8 @@ def partners_by_name(table: Table, sources: list[str], origin: str) -> dict[str,
                 "Leave all but one out.",
                 Fix("ignore", "leave out these columns", None, "COLUMN"),
             )
-        partners[name] = rivals[0]
-    return partners
+        pairs[name] = rivals[0]
+    return pairs
 
 
 def _refuse_renamed(table: Table, target: Target, pairing: Pairing, mapped: set[str], origin: str) -> None:
@@ -103,12 +101,10 @@ def _refuse_renamed(table: Table, target: Target, pairing: Pairing, mapped: set[
         for column in wanted
         if not column.has_default and column.name not in mapped and column.name not in pairing.sources
     ]
-    if unfilled and pairing.unpartnered:
-        source = next(
-            (each for each in pairing.unpartnered if did_you_mean(unfilled[0], [each])), pairing.unpartnered[0]
-        )
+    if unfilled and pairing.unpaired:
+        source = next((each for each in pairing.unpaired if did_you_mean(unfilled[0], [each])), pairing.unpaired[0])
         raise LoadstoneError(
-            f"{origin} has {listed(pairing.unpartnered)}, which {table} lacks, and lacks {listed(unfilled)}, which the "
+            f"{origin} has {listed(pairing.unpaired)}, which {table} lacks, and lacks {listed(unfilled)}, which the "
             "table has. A column may have been renamed.",
             Fix("mapping", "pair the renamed column", f"{unfilled[0]}={sqltext.quoted(source)}"),
             Fix("ignore", "leave it out", source),

@@ -52,7 +52,7 @@ class WritePlan:
         # The writer sets this, for the rows to go to Greenplum's segments where the job asks for that.
         self.segments: SegmentWriter | None = None
         pairing = pair(table, target, source.names, source.origin, source.optional)
-        self.unpartnered = pairing.unpartnered
+        self.unpaired = pairing.unpaired
         types = SourceTypes(session, table, source, pairing.sources)
         self._plan_columns(session, pairing, types)
         self.where = _condition("the filter", target.where)

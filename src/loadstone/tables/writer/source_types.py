@@ -44,7 +44,7 @@ class SourceColumns:
     # What to call their source in a message.
     origin: str = "the input"
     declared: dict[str, str] = field(default_factory=dict)
-    # Columns that are offered to expressions, and need no partner.
+    # Columns that are offered to expressions, and need no column in the table.
     optional: list[str] = field(default_factory=list)
     # From the first rows. Called only if an expression reads a column whose type is not declared.
     usual: Callable[[str], UsualType] = lambda name: UsualType()
@@ -133,12 +133,12 @@ class SourceTypes:
         usual = self._columns.usual(source)
         # Whether 7 / 2 is 3 must not depend on what the first rows happen to hold.
         likely = [self._types.named("numeric" if usual.type == "bigint" else usual.type)]
-        if partner_name := self._table.index.find(source):
-            partner = self._table.by_name[partner_name].type.unlimited
+        if namesake := self._table.index.find(source):
+            stored_type = self._table.by_name[namesake].type.unlimited
             # An expression is often there because the values do not fit the column that has their name.
-            is_mismatch = usual.type == "text" or (partner.kind == "whole" and usual.type == "numeric")
-            is_mismatch = is_mismatch or (partner.is_text and likely[0].kind == "date")
-            likely.insert(is_mismatch and self._paired.get(partner_name) != source, partner)
+            is_mismatch = usual.type == "text" or (stored_type.kind == "whole" and usual.type == "numeric")
+            is_mismatch = is_mismatch or (stored_type.is_text and likely[0].kind == "date")
+            likely.insert(is_mismatch and self._paired.get(namesake) != source, stored_type)
         if (use.yields_text or usual.are_codes) and not use.orders and not _is_operand(name, use.text):
             likely.insert(0, TEXT)
         return [*filter(None, [so_far]), *likely, *map(self._types.named, _FALLBACK_TYPES)]
