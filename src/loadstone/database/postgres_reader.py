@@ -12,7 +12,7 @@ from loadstone.database.queries import QueryResult
 from loadstone.database.session import Session
 from loadstone.database.types import Types
 from loadstone.runtime import sqltext
-from loadstone.runtime.errors import LoadstoneError, UsageError
+from loadstone.runtime.errors import LoadstoneError
 
 _BLOCK_BYTES = 4 << 20
 _PRIMARY_KEY = """
@@ -52,10 +52,7 @@ class PostgresReader:
         return QueryResult(names, known, pages())
 
     def statement(self, query: str) -> str:
-        statements = sqltext.statements(query)
-        if len(statements) != 1 or not sqltext.is_one_expression(statements[0]):
-            raise UsageError("The query must be one statement. Check its brackets and semicolons.")
-        return statements[0]
+        return sqltext.one_query(query)
 
     def with_all_digits(self, query: str) -> str:
         return query

@@ -16,7 +16,7 @@ from loadstone.database.session import Session, open_session
 from loadstone.database.sessions import LOCK_SECONDS, Sessions
 from loadstone.runtime import sqltext
 from loadstone.runtime.context import RunContext
-from loadstone.runtime.errors import LoadstoneError, StoppedError, UnknownOutcomeError, UsageError
+from loadstone.runtime.errors import LoadstoneError, StoppedError, UnknownOutcomeError
 from loadstone.runtime.events import Level
 from loadstone.runtime.wording import shortened
 from loadstone.tables.commit_outcome import CommitLog
@@ -135,7 +135,4 @@ def existing_table(session: Session, stated: str) -> Table:
 
 def one_query(text: str) -> Composable:
     """In brackets, to be read from."""
-    statements = sqltext.statements(text)
-    if len(statements) != 1 or not sqltext.is_one_expression(statements[0]):
-        raise UsageError("The query must be one statement. Check its brackets and semicolons.")
-    return q("({}\n)", SQL(statements[0]))
+    return q("({}\n)", SQL(sqltext.one_query(text)))

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from loadstone.runtime.errors import UsageError
+
 # What every string, quoted name and comment starts with.
 _OPENING = re.compile(r"""['"$]|--|/\*""")
 _PLAIN_TOKEN = re.compile(r"(?P<number>\d[\w.]*)|(?P<word>[^\W\d][\w$]*)|(?P<mark>::|\S)")
@@ -107,6 +109,14 @@ def statements(script: str) -> list[str]:
     found = tokens(script)
     starts = {token.start: before.end for before, token in pairwise(found)}
     return [script[starts.get(each[0].start, 0) : each[-1].end].strip() for each in _statements(found)]
+
+
+def one_query(text: str) -> str:
+    """Without its semicolon. Raises unless it is one statement that can stand in brackets."""
+    found = statements(text)
+    if len(found) != 1 or not is_one_expression(found[0]):
+        raise UsageError("The query must be one statement. Check its brackets and semicolons.")
+    return found[0]
 
 
 def _statements(found: list[Token]) -> Iterator[list[Token]]:
