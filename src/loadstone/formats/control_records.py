@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from loadstone.formats.batch import Batch, PassedOver
-from loadstone.formats.data_rows import EVERY_ROW_FIX, FooterError, count_fixes
+from loadstone.formats.footers import EVERY_ROW_FIX, FooterError, count_fixes
 from loadstone.formats.header import HeaderUnclearError
 from loadstone.formats.row_window import without
 from loadstone.runtime.errors import Fix

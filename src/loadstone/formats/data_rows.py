@@ -7,7 +7,7 @@ import re
 import sys
 from bisect import insort
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -18,14 +18,15 @@ import pyarrow.compute as pc
 from loadstone.formats import footers, totals
 from loadstone.formats.batch import Batch, Layout, PassedOver
 from loadstone.formats.first_row import is_row_count
-from loadstone.formats.footers import TableShape
+from loadstone.formats.footers import EVERY_ROW_FIX, FooterError, TableShape, count_fixes
 from loadstone.formats.header import Header
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.row_window import LOOK_BACK, RowWindow, without
-from loadstone.formats.rows import Row, common_names_among, value_columns
+from loadstone.formats.rows import Row, value_columns
 from loadstone.formats.subtotals import StarredTotals, SubtotalSearch
+from loadstone.formats.suspect_lines import lines_unlike, lines_with_names, starts_with_digit
 from loadstone.formats.totals import Comparison, Label, RunningSums
-from loadstone.runtime.arrays import Mask, bytes_of, mask_of, offsets_of
+from loadstone.runtime.arrays import mask_of
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.names import loose
 from loadstone.runtime.wording import counted
@@ -33,25 +34,8 @@ from loadstone.runtime.wording import counted
 # A longer footer must be stated.
 MAX_FOOTER_ROWS = 50
 _SAMPLE_ROWS = 20
-# How many rows of each kind in a batch are examined one by one, to see whether another table starts there.
-_MAX_SUSPECTS = 20
-_SEARCHED_ROWS = 500
 _END = sys.maxsize
 _AGREEING_COUNT = "a count that agrees with the rows"
-EVERY_ROW_FIX = Fix("footer", "the file has no footer, and every row is data", "0")
-
-
-class FooterError(LoadstoneError):
-    """What follows a table's rows disagrees with them, or is another table."""
-
-
-def count_fixes(stated: Iterable[int], rows: int, other_lines: int) -> list[Fix]:
-    """A count may include the file's other lines. The file cannot show that, as it is the same when rows are lost."""
-    offsets = sorted(number - rows for number in stated if 0 < number - rows <= other_lines)
-    return [
-        Fix("count_offset", f"the count always includes {counted(each, 'other line')}, such as its own", str(each))
-        for each in offsets[:1]
-    ]
 
 
 def data_rows(
@@ -156,8 +140,8 @@ class _Table:
         is_unbroken = self._layout.dialect is not None and self._had_only_rows and follows_only_rows
         if not is_unbroken and lines[-1] - (previous_line or lines[0] - 1) != len(lines):
             return False
-        probe = next((values for values in batch.columns.values() if _starts_with_digit(values[:1])[0]), None)
-        return probe is not None and bool(_starts_with_digit(probe).all())
+        probe = next((values for values in batch.columns.values() if starts_with_digit(values[:1])[0]), None)
+        return probe is not None and bool(starts_with_digit(probe).all())
 
     def _kind_of_title(self, row: Row) -> str:
         return "a comment" if row.cells[0].startswith(self._options.comment or "#") else "a title"
@@ -209,7 +193,7 @@ class _Table:
 
     def _pass_repeated_headers(self, batch: Batch) -> None:
         window = self._window
-        for line in sorted({line for names in self._header_rows for line in _lines_with_names(batch, names)}):
+        for line in sorted({line for names in self._header_rows for line in lines_with_names(batch, names)}):
             row = next(window.starting_at(line))
             own = {at: loose(text) for at, text in row.texts.items()}
             for names in self._header_rows:
@@ -412,7 +396,7 @@ class _Table:
     def _check_one_table(self, batch: Batch, rest: Iterator[Batch]) -> None:
         window = self._window
         first = self._sample[:1] if self._sample else list(islice(window.starting_at(0), 1))
-        for line in _lines_unlike(batch, first[0], window) if first else ():
+        for line in lines_unlike(batch, first[0], window) if first else ():
             row, *below = islice(window.starting_at(line), 3)
             if (
                 not row.word_positions
@@ -452,63 +436,3 @@ def _without_comments(batch: Batch, start: str) -> Batch:
     marked = (f'{{"{first_name}": "{start}' if is_cells else start).encode()
     lines += [reject.line for reject in batch.rejects if reject.record.startswith(marked)]
     return without(batch, [PassedOver(line, "a comment") for line in sorted(lines)])
-
-
-def _lines_with_names(batch: Batch, names: Row) -> list[int]:
-    """The lines that may repeat a row of the header. The first cell is no guide, as it may have a byte-order mark."""
-    columns = list(batch.columns.values())
-    positions = [at for at in names.texts if at < len(columns)]
-    if not positions:
-        return []
-    texts = [*names.texts.values(), *(names.cells[at] for at in positions)]
-    texts += [case(text) for text in texts for case in (str.lower, str.upper, str.title)]
-    is_suspect = np.ones(len(batch), np.bool_)
-    for at in positions[:-3:-1] if len(positions) > 2 else positions[-1:]:
-        is_suspect &= mask_of(pc.is_in(columns[at], pa.array(texts, pa.string())))
-        if not is_suspect.any():
-            break
-    name = names.texts[positions[-1]].encode()
-    return [*batch.origin.lines[is_suspect].tolist(), *(each.line for each in batch.rejects if name in each.record)]
-
-
-def _lines_unlike(batch: Batch, first: Row, window: RowWindow) -> list[int]:
-    """A few lines at which another table may start: rejects, rows after gaps, and rows with words for values."""
-    lines, columns = batch.origin.lines, list(batch.columns.values())
-    suspects = [reject.line for reject in batch.rejects[:_MAX_SUSPECTS]]
-    positions = [at for at in sorted(first.value_positions) if at < len(columns)]
-    is_suspect = np.ones(len(lines), np.bool_)
-    for at in positions:
-        is_suspect &= ~_starts_with_digit(columns[at])
-        if not is_suspect.any():
-            break
-    if positions:
-        suspects += lines[is_suspect][:_MAX_SUSPECTS].tolist()
-    if not positions and window.released < _SEARCHED_ROWS:
-        # Only the start of a table of words is searched, so that a large one costs no more.
-        texts = columns[0][: _SEARCHED_ROWS - window.released].to_pylist()
-        suspects += [int(lines[at]) for at in _like_names(texts, next(iter(batch.columns)), first)[:_MAX_SUSPECTS]]
-    # A gap is a blank line, and a title may follow it. So the row after the next is a suspect too.
-    gaps = np.flatnonzero(np.diff(lines) > 1) + 1
-    start = int(lines[0]) if len(lines) else 0
-    edge = [*islice(window.before(start), 1), *islice(window.starting_at(start), 1)]
-    at_edge = np.arange(2 if any(row.after_blank for row in edge) else 0)
-    after_gaps = np.concatenate([at_edge, gaps, gaps + 1])
-    after_gaps = np.sort(after_gaps[after_gaps < len(lines)])
-    for indexes in (after_gaps, after_gaps[is_suspect[after_gaps]]):
-        suspects += lines[indexes[:_MAX_SUSPECTS]].tolist()
-    return sorted({line for line in suspects if line > first.line})
-
-
-def _like_names(texts: list[str | None], name: str, first: Row) -> list[int]:
-    """The indexes of common names, and of texts that have the case of the column's name, unlike its first value."""
-    has_case = next((each for each in (str.islower, str.isupper) if each(name) and not each(first.cells[0])), None)
-    return common_names_among(texts) + [
-        at for at, text in enumerate(texts if has_case else ()) if text and has_case and has_case(text)
-    ]
-
-
-def _starts_with_digit(values: pa.Array) -> Mask:
-    data, offsets = bytes_of(values), offsets_of(values)
-    if not len(data):
-        return np.zeros(len(values), np.bool_)
-    return np.asarray((data.take(offsets[:-1], mode="clip") - ord("0") < 10) & (offsets[1:] > offsets[:-1]))

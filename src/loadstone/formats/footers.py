@@ -1,11 +1,13 @@
 """Recognizing what stands below a table: a count of its rows, an end marker, notes, or another table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from loadstone.formats.rows import Row, is_common_name, value_columns
+from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.names import loose
+from loadstone.runtime.wording import counted
 
 _NUMBER = r"(\d{1,3}(?:[,. ]\d{3})+|\d{1,15})"
 _ROWS = r"(?:rows?|row\(s\)|records?|record\(s\)|lines?|zeilen?|lignes?|filas?)"
@@ -30,6 +32,20 @@ _BALANCE = re.compile(r"(?i)((opening|beginning|closing|ending|final) balance|(a
 _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|min(imum)?|max(imum)?|count):?")
 _ROUNDING = re.compile(r"(?i)\b(round(ed|ing)|may not (sum|add)|gerundet|rundung|arrondi)")
 _LONGEST_MARKER = 200
+EVERY_ROW_FIX = Fix("footer", "the file has no footer, and every row is data", "0")
+
+
+class FooterError(LoadstoneError):
+    """What follows a table's rows disagrees with them, or is another table."""
+
+
+def count_fixes(stated: Iterable[int], rows: int, other_lines: int) -> list[Fix]:
+    """A count may include the file's other lines. The file cannot show that, as it is the same when rows are lost."""
+    offsets = sorted(number - rows for number in stated if 0 < number - rows <= other_lines)
+    return [
+        Fix("count_offset", f"the count always includes {counted(each, 'other line')}, such as its own", str(each))
+        for each in offsets[:1]
+    ]
 
 
 def is_rule(row: Row) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from loadstone.formats.batch import Batch, Hints, Layout, Reader
-from loadstone.formats.data_rows import FooterError
+from loadstone.formats.footers import FooterError
 from loadstone.formats.header import HeaderUnclearError
 from loadstone.formats.infer import TypeGuesser
 from loadstone.formats.passed_over import PassedOverLines
