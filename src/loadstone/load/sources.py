@@ -8,8 +8,9 @@ from loadstone.files import listing
 from loadstone.files.content import Content
 from loadstone.files.source import SourceFile
 from loadstone.files.streams import StreamFile, command_output
+from loadstone.formats.options import ReadOptions
+from loadstone.formats.readers import format_of
 from loadstone.load.document import Source
-from loadstone.load.sheets import by_sheet
 from loadstone.runtime.addresses import shown_place
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import Fix, LoadstoneError, StoppedError, UsageError
@@ -101,3 +102,21 @@ def _command_outputs(source: Source, files: list[SourceFile], context: RunContex
     for each, file in zip(outputs, files, strict=True):
         each.named = file.named
     return outputs
+
+
+def by_sheet(contents: list[Content], options: ReadOptions) -> list[Content]:
+    """With a workbook's chosen sheets in its place, so that each has its own header, lines, rejects and receipt."""
+    if not options.reads_several_sheets:
+        return contents
+    from loadstone.formats.workbooks.opening import choose_sheets, opened, read_outline
+
+    parts = []
+    for content in contents:
+        if format_of(content, options).has_sheets:
+            with opened(content) as stream:
+                sheets = choose_sheets(read_outline(stream), options.sheet, content.path)
+            parts += [Content(content.file, sheet=sheet.name) for sheet in sheets]
+        else:
+            parts.append(content)
+        content.release()
+    return parts
