@@ -76,7 +76,7 @@ def test_a_numeric_result_has_no_binary_noise_and_a_copy_has_all_its_digits(cli)
         ["0.1", "0.3", "2024-01-01 10:00:00.000001"],
         ["0.12345678901234567891", "0.323456789012346", None],
     ]
-    assert "more digits than JavaScript calculates with" in result["first_rejects"][0]["reason"]
+    assert "more digits than JavaScript calculates with" in result["first_rejects"][0]
 
 
 @pytest.mark.parametrize(
