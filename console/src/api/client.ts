@@ -36,6 +36,8 @@ export const queries = new QueryClient({
   defaultOptions: {
     queries: {
       retry: false,
+      // A page that was opened during an outage fills in once the server is back.
+      refetchInterval: ({ state }) => (state.error && isServerAway(state.error) ? 3000 : false),
       // The server may be on this machine, whatever the browser thinks of the network.
       networkMode: "always",
       // The library's own versions of these two ignore the order of a mapping.
@@ -99,7 +101,8 @@ export function useChange<Input, Result>(
       void queries.invalidateQueries({ predicate: isShownData });
     },
     onError(error) {
-      if (kindOf(error) === "stale_version") void queries.invalidateQueries({ predicate: isShownData });
+      if (["stale_version", "not_found"].includes(kindOf(error) ?? ""))
+        void queries.invalidateQueries({ predicate: isShownData });
       if (!inForm) notifications.show({ color: "red", message: error.message });
     },
   });

@@ -1,6 +1,5 @@
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { isServerAway } from "./client";
 import { parseJson } from "./ordered";
 
 /** Asks once typing has paused, and keeps the last answer on show meanwhile. */
@@ -12,8 +11,6 @@ export function usePreview<Input, Result>(name: string, input: Input | null, ask
     queryFn: () => ask(parseJson(debounced)),
     enabled: debounced !== "null",
     placeholderData: keepPreviousData,
-    // The server was out of reach or busy, so the same question may yet get an answer.
-    refetchInterval: ({ state }) => (state.error && isServerAway(state.error) ? 3000 : false),
     staleTime: 30_000,
     refetchOnWindowFocus: false,
   });

@@ -2,7 +2,7 @@ import { Alert, Button, Group, Paper, Stack, Stepper, Text } from "@mantine/core
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Navigate, useNavigate, useParams, useSearchParams } from "react-router";
-import { type Api, api, body, isServerAway, kindOf, type Load } from "../api/client";
+import { type Api, api, body, kindOf, type Load } from "../api/client";
 import { JOBS, Page } from "../parts/Page";
 import { Pending } from "../parts/Problem";
 import { EditorsOnly } from "../projects/EditorsOnly";
@@ -36,7 +36,6 @@ export function WizardPage() {
       return { summary, document, yaml };
     },
     enabled: Boolean(job),
-    refetchInterval: ({ state }) => (state.error && isServerAway(state.error) ? 3000 : false),
     gcTime: 0,
     staleTime: Number.POSITIVE_INFINITY,
   });
