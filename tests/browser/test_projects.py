@@ -161,7 +161,7 @@ def test_each_role_is_offered_only_what_it_may_do(blank_page, service, target):
             expect(page.get_by_role("button", name="Browse")).to_have_count(0)
 
 
-def test_a_project_is_renamed_under_an_unsaved_drawing(blank_page, service):
+def test_a_member_is_not_added_twice_and_a_project_is_renamed_under_an_unsaved_drawing(blank_page, service):
     project, admin = service.project(), service.user(is_admin=True)
     job = admin.within(project.name).post("/jobs", document=workflow(step("Say", "log", message="Hi"), name="Night"))
     page = sign_in(blank_page, service, admin)
@@ -170,6 +170,11 @@ def test_a_project_is_renamed_under_an_unsaved_drawing(blank_page, service):
         pass
     other = page.context.new_page()
     other.goto(f"{service.url}{project.path}")
+    press(other, "Add a member")
+    fill(other, Name=project.member("owner").name)
+    other.keyboard.press("Enter")
+    see(other, "has the role owner already")
+    other.reload()
     press(other, "Rename")
     fill(other, Name=f"{project.name}-eu")
     press(other.get_by_role("dialog"), "Rename")

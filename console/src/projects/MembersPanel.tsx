@@ -134,7 +134,12 @@ function MemberDialog({ project, onClose }: { project: string; onClose: () => vo
   const names = useUsers().data?.map(({ name }) => name);
   const add = useChange(
     (form: FormData) =>
-      setMember(project, { kind, name: String(form.get("name")).trim(), role: form.get("role") as Api["Role"] }),
+      setMember(project, {
+        kind,
+        name: String(form.get("name")).trim(),
+        role: form.get("role") as Api["Role"],
+        based_on: "",
+      }),
     { inForm: true, onSuccess: onClose },
   );
   return (
@@ -153,6 +158,8 @@ function MemberDialog({ project, onClose }: { project: string; onClose: () => vo
         description={kind === "group" && "Exactly as the identity provider sends it. Everyone in it can then sign in."}
         data={kind === "user" ? names : []}
         openOnFocus={false}
+        required
+        withAsterisk={false}
         data-autofocus
       />
       <RoleSelect name="role" label="Role" defaultValue="viewer" />

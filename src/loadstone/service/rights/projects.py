@@ -60,8 +60,8 @@ class MemberForm(RequestModel):
     kind: Literal["user", "group"] = "user"
     name: GroupName
     role: Role
-    # The role that the change began from. If the member has another by now, or has been removed, nothing is saved.
-    based_on: Role | None = None
+    # The role that the change began from, or "" for a new member. If that no longer holds, nothing is saved.
+    based_on: Role | Literal[""] | None = None
 
 
 class Member(ResponseModel):
@@ -160,7 +160,10 @@ def set_member(db: Db, user: User, project: User, form: MemberForm) -> None:
     authorize(user, Action.MANAGE, project.id)
     column, member = ("user_id", users.by_name(db, form.name).id) if form.kind == "user" else ("group_name", form.name)
     query = f"SELECT role FROM members WHERE project_id = %s AND {column} = %s FOR UPDATE"
-    if form.based_on and value(db, query, [project.id, member]) not in (form.based_on, form.role):
+    held = value(db, query, [project.id, member])
+    if form.based_on == "" and held not in (None, form.role):
+        raise StaleVersionError(f"{form.name} has the role {held} already. Change it in the list of members.")
+    if form.based_on and held not in (form.based_on, form.role):
         raise StaleVersionError(f"{form.name} has been removed or given another role since you looked.")
     db.execute(_SET_MEMBER.format(column=column), [project.id, member, form.role])
     subject = f"{form.name}, as {form.role} of {project.name}"
