@@ -26,7 +26,7 @@ export const theme = createTheme({
   components: {
     Paper: { defaultProps: { withBorder: true } },
     Table: { defaultProps: { horizontalSpacing: "md", verticalSpacing: 9 } },
-    Badge: { defaultProps: { variant: "light", radius: "sm", tt: "none", fw: 550 } },
+    Badge: { defaultProps: { variant: "light", radius: "sm", tt: "none", fw: 550, miw: "max-content" } },
     Text: { defaultProps: { size: "sm" } },
     Anchor: { defaultProps: { size: "sm" } },
     InputWrapper: { defaultProps: helpBelow },

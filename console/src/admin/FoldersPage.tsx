@@ -145,7 +145,6 @@ export function FoldersPage() {
               { group: "Users", items: names },
             ]}
             searchable
-            autoSelectOnBlur
           />
           <Select name="access" label="Access" data={CHOICES} defaultValue="read" />
         </Dialog>

@@ -38,9 +38,7 @@ export function WorkersPage() {
               },
               {
                 title: "Status",
-                cell: ({ is_alive }) => (
-                  <Badge color={is_alive ? "teal" : "red"}>{is_alive ? "Alive" : "Silent"}</Badge>
-                ),
+                cell: (worker) => <WorkerStatus {...{ worker, workers }} />,
               },
               { title: "Busy", className: "number", cell: ({ busy, concurrency }) => `${busy} of ${concurrency}` },
               { title: "Running", width: "40%", cell: (worker) => <Running worker={worker} /> },
@@ -53,6 +51,15 @@ export function WorkersPage() {
       <Text c="dimmed">A worker that is silent for ten seconds counts as dead, and another takes over its runs.</Text>
     </Page>
   );
+}
+
+function WorkerStatus({ worker, workers }: { worker: Api["Worker"]; workers: Api["Worker"][] }) {
+  if (worker.is_alive) return <Badge color="teal">Alive</Badge>;
+  const isRestarted = workers.some(
+    ({ name, host, is_alive, started_at }) =>
+      is_alive && name === worker.name && host === worker.host && new Date(started_at) > new Date(worker.seen_at),
+  );
+  return isRestarted ? <Badge color="gray">Restarted</Badge> : <Badge color="red">Silent</Badge>;
 }
 
 function Running({ worker: { runs, busy } }: { worker: Api["Worker"] }) {

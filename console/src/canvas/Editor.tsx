@@ -133,11 +133,7 @@ export function Editor({ graph: first, saved: firstSaved, session, types }: Prop
         title={graph.name ?? `New ${graph.kind}`}
         above={[JOBS]}
         beside={
-          (isUnsaved || !maySave) && (
-            <Badge color="gray" miw="max-content">
-              {maySave ? "Not saved" : "Your role cannot save"}
-            </Badge>
-          )
+          (isUnsaved || !maySave) && <Badge color="gray">{maySave ? "Not saved" : "Your role cannot save"}</Badge>
         }
       >
         <Group gap={2} wrap="nowrap">

@@ -5,6 +5,7 @@ import { type Api, api, body, useChange } from "../api/client";
 import { PROJECT } from "../api/project";
 import { Dialog } from "../parts/Dialog";
 import { Empty } from "../parts/Empty";
+import { counted } from "../parts/format";
 import { Page } from "../parts/Page";
 import { Pending } from "../parts/Problem";
 import { ACTIONS, Rows } from "../parts/Rows";
@@ -54,7 +55,19 @@ export function ConnectionsPage() {
             rows={data}
             keyOf={(each) => each.id}
             columns={[
-              { title: "Name", cell: (each) => <Text fw={550}>{each.name}</Text> },
+              {
+                title: "Name",
+                cell: ({ name, max_runs }) => (
+                  <>
+                    <Text fw={550}>{name}</Text>
+                    {max_runs && (
+                      <Text size="xs" c="dimmed" style={{ whiteSpace: "nowrap" }}>
+                        {counted(max_runs, "run")} at a time
+                      </Text>
+                    )}
+                  </>
+                ),
+              },
               { title: "Kind", cell: (each) => kinds.find(({ kind }) => kind === each.address.kind)?.title },
               { title: "Address", className: "one-line", cell: (each) => each.summary },
               { title: "Owner", cell: (each) => each.owner },

@@ -137,11 +137,7 @@ export function ProjectImportPage() {
               },
               {
                 title: "Status",
-                cell: (job) => (
-                  <Badge miw="max-content" color={STATUSES[rankOf(job)].color}>
-                    {STATUSES[rankOf(job)].label}
-                  </Badge>
-                ),
+                cell: (job) => <Badge color={STATUSES[rankOf(job)].color}>{STATUSES[rankOf(job)].label}</Badge>,
               },
               { title: "What to do", width: "60%", cell: (job) => <Remarks job={job} /> },
             ]}

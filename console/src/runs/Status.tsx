@@ -32,7 +32,7 @@ export function isOfGraph({ kind }: { kind: string }): boolean {
 export function Status({ of }: { of: keyof typeof COLOURS }) {
   const isRunning = of === "started" || of === "running";
   return (
-    <Badge color={COLOURS[of]} miw="max-content" leftSection={isRunning && <Loader size={9} color="blue" />}>
+    <Badge color={COLOURS[of]} leftSection={isRunning && <Loader size={9} color="blue" />}>
       {of === "no" ? "Answered no" : capital(of)}
     </Badge>
   );

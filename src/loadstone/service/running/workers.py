@@ -24,7 +24,7 @@ _WORKERS = f"""
            (SELECT coalesce(json_agg(r ORDER BY started_at), '[]') FROM (
                 SELECT runs.id, jobs.name AS job, started_at FROM runs LEFT JOIN jobs ON jobs.key = job_key
                 WHERE worker = w.id AND status = 'running' AND {{viewable}}) r) AS runs
-    FROM workers w ORDER BY name <> '{LOCAL}', name, started_at"""
+    FROM workers w ORDER BY name <> '{LOCAL}', name, is_alive DESC, started_at"""
 
 
 @dataclass(frozen=True)
