@@ -35,6 +35,7 @@ def test_gaps_are_picked_in_the_calendar_and_run(page, service, ann, target):
     see(page, "1 of 4 runs done")
     page.get_by_role("tab", name="Calendar").click()
     (backfill,) = ann.get(f"/jobs/{job}/backfills")
+    assert str(service.home) not in str(backfill)
     assert "has moved on" in ann.refusal("POST", f"/backfills/{backfill['id']}/resume", skip=True, based_on=0)
     press(page, "Skip Jan 10, 2024")
     expect(day("Jan 12, 2024: Succeeded")).to_be_visible()

@@ -10,7 +10,7 @@ import { useAllows } from "../projects/scope";
 import { colourOfStatus, Status } from "../runs/Status";
 import { dayInWords } from "./days";
 
-/** The job's latest backfill, if it is running or has failed. With `showsEnded`, whatever has become of it. */
+/** The job's latest backfill, while it runs, or while its failure is the job's last result. With `showsEnded`, whatever has become of it. */
 export function BackfillPanel({ job, showsEnded }: { job: Api["JobSummary"]; showsEnded: boolean }) {
   const mayOperate = useAllows()("operate", job.owner);
   const { data: [backfill] = [] } = useQuery({
@@ -27,9 +27,11 @@ export function BackfillPanel({ job, showsEnded }: { job: Api["JobSummary"]; sho
   const resume = useChange((skip: boolean) =>
     body(api.POST("/api/backfills/{id}/resume", { params, body: { skip, based_on: backfill?.done } })),
   );
-  if (!backfill || !(showsEnded || ["running", "failed"].includes(backfill.status))) return null;
+  if (!backfill) return null;
 
   const { status, first, last, next, done, total, run } = backfill;
+  const isCurrent = status === "running" || (status === "failed" && run?.id === job.latest_run?.id);
+  if (!isCurrent && !showsEnded) return null;
   const button = (label: string, onClick: () => void) =>
     mayOperate && (
       <Button size="xs" variant="default" disabled={stop.isPending || resume.isPending} onClick={onClick}>

@@ -10,8 +10,9 @@ from loadstone.service.running import backfills, run_calendar
 from loadstone.service.running.backfills import Backfill, BackfillForm, Resumption
 from loadstone.service.running.run_calendar import Calendar
 from loadstone.web.dependencies import CurrentInstallation, CurrentUser
+from loadstone.web.upload_names import ReportRoute
 
-router = APIRouter()
+router = APIRouter(route_class=ReportRoute)
 Id = Annotated[int, Path(ge=0, lt=2**63)]
 
 
