@@ -256,6 +256,15 @@ def test_an_uploaded_hop_project_brings_its_connections_and_variables(ann, targe
     assert target.password not in ann.get(f"/jobs/{fill['id']}/yaml")
 
 
+def test_a_hop_file_without_its_project_gets_the_given_folder_or_asks_for_one(ann):
+    hwf({"name": "look", "type": "FILE_EXISTS", "filename": "${PROJECT_HOME}/in.csv"}, file="main.hwf")
+    ann.upload("main.hwf", Path("main.hwf").read_bytes())
+    (given,) = ann.post("/project-imports", upload="main.hwf", folder="/srv/shop/")
+    assert (given["to_do"], ann.get("/jobs/main/document")["parameters"]) == ([], {"PROJECT_HOME": "/srv/shop"})
+    (unset,) = ann.post("/project-imports", upload="main.hwf")
+    assert unset["to_do"] == ["In Job settings, set the parameter PROJECT_HOME to the project's folder on the server."]
+
+
 def test_an_sftp_server_can_be_browsed(ann, sftp):
     write(sftp.root / "in/a.csv", "id\n")
     address = {"kind": "sftp", "host": "127.0.0.1", "port": sftp.port, "user": "ann"}

@@ -83,7 +83,7 @@ export function ProjectImportPage() {
         />
         <TextInput
           label="The project's folder on the server"
-          description="For paths that start at a job's own folder. It can be given later, as the parameter PROJECT_FOLDER."
+          description="For paths that start at a job's own folder or at Hop's PROJECT_HOME. It can be given later, as a parameter."
           maw={560}
           value={folder}
           onChange={(event) => setFolder(event.target.value)}

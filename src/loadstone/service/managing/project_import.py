@@ -12,10 +12,10 @@ from pathlib import Path
 from loadstone.graph.document import Graph, reached
 from loadstone.importers.library import read_bytes
 from loadstone.importers.pdi import tags
-from loadstone.importers.pdi.hop.project import is_project_file
+from loadstone.importers.pdi.hop.project import HOME, is_project_file
 from loadstone.importers.pdi.project import Project
 from loadstone.importers.pdi.reading import job_name
-from loadstone.jobs.document import Job, job_from
+from loadstone.jobs.document import GraphJob
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.names import made_unique
 from loadstone.runtime.wording import listed
@@ -88,12 +88,14 @@ def import_project(installation: Installation, user: User, given: ProjectUpload)
                         posixpath.dirname(relative),
                         given.folder,
                     )
+                    if path.lower().endswith((".hpl", ".hwf")):
+                        job = _with_project_home(job, given.folder)
                     imported = job_import.move_secrets(
                         db, installation.vault, user, job_import.Imported(document=job, notes=notes)
                     )
                     draft = jobs.Draft(document=imported.document, based_on=0)
                     id = jobs.submit(installation, db, user, draft, given.allow_commands)["id"]
-                    paths_to_set = _fixed_path_notes(member.file.job)
+                    paths_to_set = _path_notes(job)
                     notes, to_do = [*imported.notes, *paths_to_set], [*to_do, *imported.to_do, *paths_to_set]
         except LoadstoneError as error:
             lost.insert(0, str(error))
@@ -124,12 +126,23 @@ def _flag_callers(results: dict[str, ImportedJob], callees: dict[str, list[str]]
             result.to_do.append(f"Set up what it calls: {listed(names, 5)}.")
 
 
-def _fixed_path_notes(job: Graph) -> list[str]:
+def _path_notes(job: Graph) -> list[str]:
     fixed = [(step, path) for step, path in graph_jobs.disk_paths(job) if not path.startswith("${")]
-    return [f"{step} uses {path}. Point the step at where that is on the server." for step, path in fixed]
+    unset = [name for name in (_FOLDER, HOME) if job.parameters.get(name, "") is None]
+    return [
+        *(f"{step} uses {path}. Point the step at where that is on the server." for step, path in fixed),
+        *(f"In Job settings, set the parameter {name} to the project's folder on the server." for name in unset),
+    ]
 
 
-def _with_folder_parameter(job: Graph, below: str, folder: str | None) -> Job:
+def _with_project_home(job: GraphJob, folder: str | None) -> GraphJob:
+    """For a Hop file that came without its project's config, and so still uses the variable."""
+    if HOME in job.parameters or f"${{{HOME}}}" not in json.dumps(job.as_data()):
+        return job
+    return job.model_copy(update={"parameters": {HOME: folder and folder.rstrip("/")} | dict(job.parameters)})
+
+
+def _with_folder_parameter(job: GraphJob, below: str, folder: str | None) -> GraphJob:
     """A saved job has no folder of its own, so its paths start at a parameter."""
 
     def place(match: re.Match[str]) -> str:
@@ -143,7 +156,7 @@ def _with_folder_parameter(job: Graph, below: str, folder: str | None) -> Job:
     data = json.loads(rooted)
     if rooted != text:
         data["parameters"] = {_FOLDER: folder and folder.rstrip("/")} | data.get("parameters", {})
-    return job_from(data)
+    return type(job).model_validate(data)
 
 
 @contextmanager
