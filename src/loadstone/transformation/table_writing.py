@@ -1,6 +1,6 @@
 """Rows into a table, through a table sink."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -39,15 +39,13 @@ _PAGE_REJECTS = 5000
 
 @dataclass(frozen=True)
 class _StepOrigin(Origin):
-    """Its file is the step's name, and its lines are row numbers, from which `places` tells the true files."""
+    """Its file is the step's name, and its lines are row numbers."""
 
-    places: Callable[[Positions], RowOrigins]
+    # Where each true file starts, if the writer compares the files.
+    starts: list[tuple[int, str]]
 
     def file_starts(self) -> list[tuple[int, str]]:
-        places = self.places(self.lines)
-        assert places.files is not None
-        files, starts = np.unique(places.files, return_index=True)
-        return [(int(start), places.paths[file]) for file, start in zip(files, starts, strict=True)]
+        return self.starts
 
 
 class TableStepWriter:
@@ -65,6 +63,8 @@ class TableStepWriter:
         # In lower case, as SQL would fold them in a new table.
         self._types = {name.lower(): type for name, type in ctx.rows.postgres_types.items()}
         self._failed: Spool[Reject] = Spool()
+        has_files = len(ctx.rows.origins) > 1 and all(origin.is_file for origin in ctx.rows.origins)
+        self._compares_files = has_files and bool(target.replace_by or target.delete_missing)
 
     def needed_sql(self) -> str | None:
         """The CREATE or ALTER that the table needs to take the rows."""
@@ -80,11 +80,9 @@ class TableStepWriter:
         """The rows that the table took, and what became of them."""
         ctx, sink = self._ctx, self._ctx.output_tables.open_sink(self.destination, self._target, self._refused)
         self._create_or_alter(sink)
-        origins, target = self._rows.origins, self._target
-        sink.has_several_files = len(origins) > 1 and all(origin.is_file for origin in origins)
+        sink.has_several_files = self._compares_files
         # Elsewhere the order cannot show, and sorting would cost time.
-        is_ordered = target.is_keyed or any(column.is_serial for column in sink.table.columns)
-        is_ordered = is_ordered or bool(sink.has_several_files and target.replace_by)
+        is_ordered = self._target.is_keyed or self._compares_files or any(each.is_serial for each in sink.table.columns)
         batches = partial(self._batches, self._rows.order * is_ordered)
 
         def normalized(needs: list[Need]) -> Iterator[Batch]:
@@ -160,8 +158,17 @@ class TableStepWriter:
         )
         for read in self._ctx.workspace.batches(f"SELECT {', '.join([*texts, ROW])} FROM {rows.view} {order}"):
             batch = Batch.of(pa.RecordBatch.from_arrays(read.columns[:-1], list(self._types)), self._ctx.name, 0)
-            origin = _StepOrigin(self._ctx.name, read.columns[-1].to_numpy(), batch.origin.records, self._places)
+            lines = read.columns[-1].to_numpy()
+            origin = _StepOrigin(self._ctx.name, lines, batch.origin.records, self._file_starts(lines))
             yield replace(batch, origin=origin, numbers=numbers, types={})
+
+    def _file_starts(self, numbers: Positions) -> list[tuple[int, str]]:
+        if not self._compares_files:
+            return []
+        places = self._places(numbers)
+        assert places.files is not None
+        files, starts = np.unique(places.files, return_index=True)
+        return [(int(start), places.paths[file]) for file, start in zip(files, starts, strict=True)]
 
     def _places(self, numbers: Positions) -> RowOrigins:
         origins = self._rows.origins
