@@ -18,17 +18,17 @@ MODES = [
     ["--commit", "file", *MERGE],
     MERGE,
     [*MERGE, "--delete-when", "ext.day = 1"],
-    [*MERGE, "--delete-missing", "--max-missing", "100%"],
+    [*MERGE, "--delete-missing", "--max-missing", "100%", "--combine-files"],
     [*MERGE, "--order-by", "day", "--update-columns", "v,day"],
     ["--mode", "update", "--match", "id", "--update-when", "into_table.day <> 2"],
     ["--mode", "replace"],
-    ["--mode", "replace", "--replace-by", "day"],
+    ["--mode", "replace", "--replace-by", "day", "--combine-files"],
     ["--mode", "replace", "--replace-where", "day > 1"],
 ]
 HISTORY = [
     [],
     ["--track-columns", "v"],
-    ["--delete-missing", "--max-missing", "100%"],
+    ["--delete-missing", "--max-missing", "100%", "--combine-files"],
     ["--delete-when", "ext.day = 1"],
 ]
 
