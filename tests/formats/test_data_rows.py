@@ -276,7 +276,7 @@ def test_fixed_widths_follow_the_same_rules():
         (TABLE + ",15\nc,3\nd,4\n,7\n", 4),
         (TABLE + "a Ergebnis,15\nc,3\nd,4\nc Ergebnis,7\n", 4),
         ("plant,item,n\nN,a,10\nN,b,5\nN,*,15\nS,c,3\nS,d,3\nS,*,6\n", 4),
-        (WIDE + ",,6,4.00\n3,Cy,1,1.00\n", 4),
+        ("id,name,qty,price\n1,Ada,20,1.50\n2,Bo,4,2.50\n,,24,4.00\n3,Cy,1,1.00\n", 4),
         (TABLE + "a,1\n" * 200 + "ZZ TOTAL,215\n" + "a,1\n" * 200, 204),
     ],
     ids=range(10),
@@ -389,6 +389,7 @@ def test_a_star_among_the_names_of_a_column_marks_a_subtotal():
 
 def test_a_row_with_a_gap_that_is_one_sum_by_chance_is_data():
     assert len(read_table(TABLE + ",15\nc,3\nd,4\n,9\ne,1\n").rows) == 7
+    assert len(read_table("id,name,n\n1,a,1\n2,b,2\n3,,3\n4,d,4\n").rows) == 4
 
 
 def test_a_star_that_only_marks_a_row_is_data():

@@ -45,7 +45,7 @@ class SubtotalSearch:
         sums = None
         for line in islice(_lines_without_labels(window.batches), 2):
             row, above = next(window.starting_at(line)), list(islice(window.before(line), 2))
-            if not totals.exceeds(row, above):
+            if not found and not totals.exceeds(row, above):
                 break
             sums = sums or RunningSums(iter(window.batches), self._header_lines)
             sums.add_up_to(line, set(row.value_positions), None)

@@ -88,9 +88,10 @@ def outweighs(row: Row, others: Iterable[Row]) -> bool:
 
 def exceeds(row: Row, above: list[Row]) -> bool:
     """A quick test for a subtotal: it has as much as the two rows above it together, in some column."""
-    positions = sorted(row.value_positions - row.date_positions)[:_WEIGHED_COLUMNS] if len(above) > 1 else []
+    positions = sorted(row.value_positions - row.date_positions - {0})[:_WEIGHED_COLUMNS] if len(above) > 1 else []
     columns = ([_digits(each.texts.get(at, "")) for each in (row, *above)] for at in positions)
-    return any(0 < first + second <= own for own, first, second in columns)
+    # Small numbers are sums by chance, as 3 is in a column that counts.
+    return any(own >= 10 and 0 < first + second <= own for own, first, second in columns)
 
 
 def _digits(cell: str) -> int:
