@@ -16,6 +16,7 @@ LINES = [
     *("Total,{qty},{amount}", "Total,,9", ",{qty},", "Total for May,,{amount}", "Total,{qty}", "Total", "Average,1,2"),
     *("({rows} rows)", "(7 rows)", "***END OF FILE***", "Source: ERP", "----,---,---", "# note", "", ",,", ".,.,."),
     *("|item|qty|amount|", "|a|2|0.25|", "|*||{amount}|", "|", '="007",=""', "All,{qty}00,{qty}00", "Month:,May"),
+    *("*,{qty},{amount}", "** All,,{amount}", "Result,{qty},", "{rows}", "name,code,type", "x,y"),
     *("Copyright 2024", "Figures are rounded", '"a","2",""'),
     *("x,n/a,$5", "y,(3),12%", "z,1e999,1.2.3", "Total,1e999,-", 'q,"1', "Total,\N{ARABIC-INDIC DIGIT THREE},1"),
 ]

@@ -33,29 +33,10 @@ class SubtotalSearch:
         self._suspects = 0
         # A row that equals the only row above it. One is chance, and two are not.
         self._doubtful: Row | None = None
-        self._is_first = True
+        self._unlabelled = _UnlabelledSearch(window, read, header_lines)
 
     def find(self, batch: Batch) -> Row | None:
-        is_first, self._is_first = self._is_first, False
-        return self._labelled(batch) or (self._unlabelled() if is_first else None)
-
-    def _unlabelled(self) -> Row | None:
-        """Subtotals start with a table's first group, so two rows near its start are enough to test."""
-        window, evidence, found = self._window, 0, list[Row]()
-        sums = None
-        for line in islice(_lines_without_labels(window.batches), 2):
-            row, above = next(window.starting_at(line)), list(islice(window.before(line), 2))
-            if not found and not totals.exceeds(row, above):
-                break
-            sums = sums or RunningSums(iter(window.batches), self._header_lines)
-            sums.add_up_to(line, set(row.value_positions), None)
-            comparison, rows = totals.compare(row, sums.section, is_aligned=True), sums.section.rows
-            sums.start_section(line + 1)
-            if not comparison.agrees or rows < 2 or (line in window.passed and not found):
-                break
-            found.append(row)
-            evidence += comparison.agreeing + (comparison.agreeing and rows >= totals.ROWS_AGAINST_CHANCE)
-        return found[0] if evidence > 1 and window.count_from(found[0].line) > 1 else None
+        return self._labelled(batch) or self._unlabelled.find(batch)
 
     def _labelled(self, batch: Batch) -> Row | None:
         if self._suspects >= _MAX_SUSPECTS:
@@ -80,17 +61,54 @@ class SubtotalSearch:
         return None
 
 
-def _lines_without_labels(batches: list[Batch]) -> Iterator[int]:
-    """Near a table's start, the rows that have a gap, a star or `Result` where its first row has a value."""
-    batches, left = list(filter(len, batches)), _SEARCHED_ROWS
-    first = islice(batches[0].columns.items(), _LABEL_COLUMNS) if batches else ()
-    filled = [name for name, values in first if not values.null_count or values[0].is_valid]
-    for batch in batches:
-        columns = (batch.columns[name][:left] if len(batch) > left else batch.columns[name] for name in filled)
-        if masks := [mask for values in columns if (mask := _lacks_label(values)) is not None]:
-            yield from batch.origin.lines[:left][np.logical_or.reduce(masks)].tolist()
-        if (left := left - len(batch)) <= 0:
-            return
+class _UnlabelledSearch:
+    """For subtotals with a gap, a star or `Result` as their label.
+
+    A table has them from its first group on, so only the first two such rows near its start are tested.
+    """
+
+    def __init__(self, window: RowWindow, read: Callable[[], Iterator[Batch]], header_lines: list[int]) -> None:
+        self._window, self._read, self._header_lines = window, read, header_lines
+        self._rows_left = _SEARCHED_ROWS
+        # The columns in which the table's first row has a value.
+        self._filled: list[str] | None = None
+        self._sums: RunningSums | None = None
+        # A row whose one sum may be chance.
+        self._doubtful: Row | None = None
+
+    def find(self, batch: Batch) -> Row | None:
+        for line in self._suspects(batch) if self._rows_left > 0 and len(batch) else ():
+            row, *below = islice(self._window.starting_at(line), 2)
+            evidence = self._evidence(row) if self._doubtful or (below and line not in self._window.passed) else 0
+            if evidence > 1 or (evidence and self._doubtful):
+                return self._doubtful or row
+            if not evidence:
+                self._rows_left = 0
+                break
+            self._doubtful = row
+        return None
+
+    def _suspects(self, batch: Batch) -> list[int]:
+        if self._filled is None:
+            first = islice(batch.columns.items(), _LABEL_COLUMNS)
+            self._filled = [name for name, values in first if not values.null_count or values[0].is_valid]
+        left, self._rows_left = self._rows_left, self._rows_left - len(batch)
+        columns = (batch.columns[name][:left] if len(batch) > left else batch.columns[name] for name in self._filled)
+        masks = [mask for values in columns if (mask := _lacks_label(values)) is not None]
+        return batch.origin.lines[:left][np.logical_or.reduce(masks)].tolist() if masks else []
+
+    def _evidence(self, row: Row) -> int:
+        """How many of its numbers are the sums of its group, and one more if that is large."""
+        if not self._doubtful and not totals.exceeds(row, list(islice(self._window.before(row.line), 2))):
+            return 0
+        self._sums = self._sums or RunningSums(self._read(), self._header_lines)
+        self._sums.add_up_to(row.line, set(row.value_positions), None)
+        group = self._sums.section
+        self._sums.start_section(row.line + 1)
+        comparison = totals.compare(row, group, is_aligned=True)
+        if not (comparison.agrees and comparison.agreeing) or group.rows < 2:
+            return 0
+        return comparison.agreeing + (group.rows >= totals.ROWS_AGAINST_CHANCE)
 
 
 def _lacks_label(values: pa.Array) -> Mask | None:
