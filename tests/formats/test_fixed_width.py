@@ -86,3 +86,9 @@ def test_wrong_widths_are_explained(cli, options):
 
 def test_many_fields_over_short_lines_take_flat_memory():
     assert read_under_cap(b"1\n" * 60_000, "in", f'{{"widths": "{",".join("1" * 1600)}"}}') == "60000 rows"
+
+
+def test_words_above_numbers_are_the_header_of_a_new_table(db, cli):
+    result = cli.load("ID NAME      AMT\n1  Ann      10.5\n2  Bo        7.0\n", "--create", "--widths", "3,8,5")
+    assert (list(db.types()), result.counts) == (["id", "name", "amt"], {"inserted": 2})
+    assert "header on line 1" in result.err

@@ -29,7 +29,7 @@ DAYS = "2024-01-31,1,2,3\n2024-02-01,4,5,9\n"
         ("Gifts,,,\n\nAnn,,April to June,\n\n", "day,from,gift,value\nNIL,,,\n"),
         ("Meetings,,,\n", "name,month,with,purpose\nAnn,May,Bo,Talk\n"),
         ("Staff, by unit, in May\n", "name,city\nAnn,Rome\nBo,Oslo\n"),
-        ("", "area,all,0,1,2\nKew,12,5,4,3\n"),
+        ("", "area,all,0,1,2+\nKew,12,5,4,3\n"),
         ("", "name,1,2,3\nAnn,5,4,3\n"),
         ("", "site,00:00,00:30\nKew,84,78\n"),
     ],

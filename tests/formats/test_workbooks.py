@@ -191,6 +191,14 @@ def test_a_point_in_a_text_among_true_numbers_is_not_assumed_to_be_decimal(db, c
     assert db("SELECT sum(qty) FROM t") == [(1502,)]
 
 
+def test_amounts_typed_as_text_make_numeric_columns_and_digits_do_not(db, cli):
+    rows = [["code", "price", "fee", "zip"], ["17", "1.250,5", "$3", "0.5"], ["18", "0,5", "$4", "00731"]]
+    result = cli.load(saved(workbook(a=rows)), "--create", name="in.xlsx")
+    assert db.types() == {"code": "text", "price": "numeric", "fee": "numeric", "zip": "text"}
+    assert db("SELECT sum(price), sum(fee) FROM t") == [(1251, 7)]
+    assert "code is text, because the workbook stores its digits as text." in result.err
+
+
 def test_another_sheet_is_offered_if_no_sheet_has_any_of_the_columns(db, cli):
     content = saved(workbook(cover=[["Exported from ERP"], ["Confidential"]], data=[["id"], [1]]))
     db("CREATE TABLE t (other int)")

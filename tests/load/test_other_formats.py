@@ -78,8 +78,8 @@ def test_bad_json_lines_are_rejects(db, cli):
     assert db.rows() == [(1, None, ["a,b", None])]
 
 
-def test_a_json_array_that_is_named_as_json_lines_is_explained(db, cli):
-    assert "--format json" in cli.load('[\n{"id": 1},\n{"id": 2}\n]', "--create", name="in.jsonl").error
+def test_a_json_array_that_is_read_as_json_lines_is_explained(db, cli):
+    assert "--format json " in cli.load('[\n{"id": 1},\n{"id": 2}\n]', "--create", "--format", "jsonl").error
 
 
 def test_parquet_types(db, cli):

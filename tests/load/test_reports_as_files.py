@@ -190,3 +190,7 @@ def test_a_workbook_follows_the_same_rules(db, cli):
     assert cli.load(right, *options, name="a.xlsx").counts == {"inserted": 2}
     assert list(db.types()) == ["date", "travel_air", "travel_rail", "total"]
     assert db.rows() == [("Mon", 1, 2, 3), ("Tue", 4, 5, 9)]
+
+
+def test_the_report_names_every_line_of_a_stacked_header(db, cli):
+    assert "header on lines 1 to 2" in cli.load("Date,Travel,,Total\n,Air,Rail,\n2024-01-31,1,2,3\n", "--create").err

@@ -96,6 +96,8 @@ class Batch:
     normalized: dict[tuple[str, str], pa.Array] = field(default_factory=dict)
     # The columns that held true numbers, in a format that tells numbers from text.
     numbers: frozenset[str] | None = None
+    # In a workbook, the columns that held only text. People often type amounts that way.
+    text_cells: frozenset[str] = frozenset()
     # What each column was before it became text, in a format that has types.
     types: dict[str, pa.DataType] = field(default_factory=dict)
     # Each column's type in PostgreSQL, where the source is a database.
@@ -143,6 +145,8 @@ class Layout:
     other_sheets: int = 0
     # The first sheet, if no sheet was named and that one did not hold the table.
     cover_sheet: str | None = None
+    # Of a header of several rows.
+    last_header_line: int | None = None
     # In a JSON or XML document, the path of the records, and that of the list in each whose items are the rows.
     records: str | None = None
     unnest: str | None = None
@@ -162,7 +166,9 @@ class Layout:
         facts += [f"sheet {self.cover_sheet} passed over, as it does not hold the table"] * bool(self.cover_sheet)
         facts += [f"records at {self.records}"] * bool(self.records)
         facts += [f"a row for each of their {self.unnest}"] * bool(self.unnest)
-        if self.dialect or self.sheet:
+        if self.last_header_line:
+            facts.append(f"header on lines {self.header_line} to {self.last_header_line}")
+        elif self.dialect or self.sheet or self.header_line:
             facts.append(f"header on line {self.header_line}" if self.header_line else "no header")
         return facts
 

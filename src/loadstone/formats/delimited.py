@@ -59,7 +59,13 @@ class DelimitedReader:
             # The first line may be shorter than the rows, whose expected fields must not be taken for extra ones.
             expected = max(map(len, hints.positions), default=0)
             names += made_unique((f"column_{index + 1}" for index in range(len(names), expected)), names)
-        self.layout = Layout(options.format or "csv", names, trial.dialect, trial.header.line if trial.header else None)
+        self.layout = Layout(
+            options.format or "csv",
+            names,
+            trial.dialect,
+            trial.header.line if trial.header else None,
+            last_header_line=trial.found.last_of_several_lines if trial.found else None,
+        )
 
     def batches(self) -> Iterator[Batch]:
         assert self.layout.dialect

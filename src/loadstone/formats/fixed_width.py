@@ -17,7 +17,7 @@ from loadstone.formats.dialect import Dialect
 from loadstone.formats.encoding import as_utf8
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.records import Block
-from loadstone.formats.rows import Row
+from loadstone.formats.rows import Row, value_columns
 from loadstone.runtime.arrays import lengths_of, mask_of, nulled, slices
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.names import loose, made_unique
@@ -51,6 +51,7 @@ class FixedWidthReader:
             "fixed",
             header.as_declared(names, options, source.path),
             header_line=self._header.row.line if self._header else None,
+            last_header_line=self._header.last_of_several_lines if self._header else None,
             is_padded=self._fields.are_padded([text for at, text in sample.items() if at > self._start]),
         )
 
@@ -109,7 +110,7 @@ class FixedWidthReader:
         return header.Header(rows[start : start + height], [Row(at, [sample[at]]) for at in lines[:start]])
 
     def _find_header(self, sample: dict[int, str], hints: Hints) -> int | None:
-        """Unlike a CSV, such a file seldom has a line of names. So one counts only if its names are known."""
+        """Unlike a CSV, such a file seldom has a line of names. One counts if its names are known, or head numbers."""
         options, fields = self._options, self._fields
         if options.header is not None or not options.sniff:
             return next(iter(sample), None) if options.header or options.header_rows else None
@@ -125,6 +126,11 @@ class FixedWidthReader:
         first, *others = [fields.cells(text) for text in sample.values()] or [[]]
         has_digits = [any(map(str.isdigit, "".join(cells))) for cells in [first, *others]]
         if others and all(first) and not has_digits[0] and all(has_digits[1:] or has_digits[2:]):
+            # Fields cut a title or a header record in the middle of its words.
+            is_whole = " ".join(first).split() == sample[min(sample)].split()
+            is_over_values = bool(value_columns([Row(0, cells) for cells in others[:_TITLE_LINES]]))
+            if is_whole and is_over_values and (not hints.positions or all(fields.names)):
+                return min(sample)
             raise header.HeaderUnclearError(
                 f"{self._source.path}, line {min(sample)} may be a header: {', '.join(first)[:60]}.",
                 Fix("header", "it is the header", True),

@@ -52,6 +52,10 @@ class Header:
     def last_line(self) -> int:
         return self.rows[-1].line
 
+    @property
+    def last_of_several_lines(self) -> int | None:
+        return self.last_line if len(self.rows) > 1 else None
+
 
 def needs_sample(first: Row, options: ReadOptions, hints: Hints) -> bool:
     """False if the first row is the whole header, whatever follows it."""

@@ -75,6 +75,7 @@ class _ColumnGuess:
         # Whether any value has a currency or a percent sign, and whether all are like (12) or 12-.
         self._has_units, self._are_all_marks = False, True
         self._letters: set[str] = set()
+        self._has_text_cells = self._has_true_numbers = False
         # The first value that kept the column from the type of most of the others.
         self.first_mismatch: str | None = None
         # The first value, if the column's name and its first values suggest a spreadsheet's dates.
@@ -87,6 +88,8 @@ class _ColumnGuess:
             return
         raw = batch.normalized.get((name, "json"))
         self._is_json = self._is_json or (raw is not None and holds_any(raw, b"[{") and _has_nested(raw))
+        self._has_text_cells |= name in batch.text_cells
+        self._has_true_numbers |= name in (batch.numbers or ())
         if self._is_confirmed_by(batch, name):
             return
         has_value = (lengths_of(batch.columns[name]) > 0) & ~matches(batch.columns[name], _LABEL)
@@ -142,7 +145,7 @@ class _ColumnGuess:
 
     @staticmethod
     def _are_numbers(values: pa.Array, batch: Batch, name: str) -> bool:
-        if batch.numbers is not None and name not in batch.numbers:
+        if batch.numbers is not None and name not in batch.numbers | batch.text_cells:
             return False
         return not matches(values, _IDENTIFIER).any()
 
@@ -159,7 +162,13 @@ class _ColumnGuess:
         kind = self._candidates[0].type
         if kind in ("bigint", "numeric") and self._are_all_marks:
             return "text"
-        return "numeric" if self._has_units else kind
+        return "numeric" if self._has_units else "text" if self.are_digits_as_text else kind
+
+    @property
+    def are_digits_as_text(self) -> bool:
+        """That is how a spreadsheet's user keeps a code from becoming a number."""
+        is_whole = not self._is_empty and any(each.type == "bigint" for each in self._candidates)
+        return is_whole and self._has_text_cells and not (self._has_true_numbers or self._has_units)
 
 
 class TypeGuesser:
@@ -181,6 +190,8 @@ class TypeGuesser:
         for name, guess in self._guesses.items():
             if guess.first_mismatch and guess.sql_type == "text":
                 remarks.append(f"{name} is text because of {guess.first_mismatch}.")
+            elif guess.are_digits_as_text:
+                remarks.append(f"{name} is text, because the workbook stores its digits as text.")
             elif guess.serial_date and guess.sql_type in ("bigint", "numeric"):
                 remarks.append(
                     f"{name} holds numbers such as {guess.serial_date}, which may be a spreadsheet's dates. "

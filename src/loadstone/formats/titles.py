@@ -76,7 +76,7 @@ def _numbers_columns(row: Row, below: list[Row]) -> bool:
     """Whether its numbers count the columns, as ages and hours do in `area,all ages,0,1,2,3`."""
 
     def counts(each: Row) -> bool:
-        texts = [each.texts.get(at, "") for at in sorted(row.value_positions)]
+        texts = [each.texts.get(at, "").removesuffix("+") for at in sorted(row.value_positions)]
         return all(map(str.isdecimal, texts)) and all(int(left) + 1 == int(right) for left, right in pairwise(texts))
 
     if (

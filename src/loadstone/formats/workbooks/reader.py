@@ -69,6 +69,7 @@ class SheetReader:
             "excel",
             self._names,
             header_line=header_line,
+            last_header_line=self._header.last_of_several_lines if self._header else None,
             sheet=self._sheet.name,
             is_first_sheet=not stated or visible[:1] == [self._sheet],
             cover_sheet=None if stated or visible[0] == self._sheet else visible[0].name,
@@ -154,7 +155,17 @@ class SheetReader:
             else:
                 reason = "the formula has no saved value. Open the workbook in a spreadsheet program, and save it"
                 rejects[row] = origin.reject(row, name, reason)
-        return _without(Batch(columns, origin, normalized=texts, numbers=frozenset(numbers), types=types), rejects)
+        return _without(
+            Batch(
+                columns,
+                origin,
+                normalized=texts,
+                numbers=frozenset(numbers),
+                text_cells=frozenset(columns.keys() - numbers),
+                types=types,
+            ),
+            rejects,
+        )
 
     def _may_be_loaded(self, name: str) -> bool:
         """A table's name for a column may be cut short, or have a prefix or a number added."""
