@@ -21,6 +21,8 @@ _JAVA_CONVERSIONS = {
     "numeric": "number_text",
     "boolean": "to_boolean",
 }
+# The most decimal places that round_float takes.
+MAX_DECIMALS = 17
 _XML_ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "''": "apos"}
 
 
@@ -143,6 +145,14 @@ _FUNCTIONS = {
         "cast_to_type(floor(CAST(CAST(x AS VARCHAR) AS DECIMAL(38, 12)) * CAST(pow(10, digits) AS DECIMAL(18, 6)) "
         "+ 0.5) / pow(10, digits), x)"
     ),
+    # By the digits that the float is written with, so that 2.675 is a tie. A tie goes to the even digit.
+    "round_float(x DOUBLE, digits)": (
+        "CASE WHEN NOT abs(x) < 1e15 THEN x ELSE list_transform([CAST(CAST(x AS VARCHAR) AS DECIMAL(38, 22))], "
+        "lambda d: CAST(CAST(CASE WHEN regexp_matches(replace(CAST(d AS VARCHAR), '.', ''), "
+        "'[02468]50{' || 21 - digits || '}$') THEN trunc(d, digits) ELSE round(d, digits) END AS VARCHAR) "
+        "AS DOUBLE))[1] END"
+    ),
+    "round_float(x, digits)": "x",
     # Java's upper and lower case, in which one letter may become two.
     "full_upper(x)": (
         f"list_transform([x], lambda v: upper(CASE WHEN regexp_matches(v, '[{_EXPANDING}]') "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +36,8 @@ from loadstone.transformation.row_step import FallibleStep
 from loadstone.transformation.rows import ROW, Rows, quoted
 
 _PAGE_REJECTS = 5000
+# What a row that the table refuses does: it counts against the error limit, or does not, or fails the step.
+IfRefused = Literal["reject", "ignore", "fail"]
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,15 @@ class TableStepWriter:
     """Sends one step's rows to a `TableSink`, and passes on those that the table took."""
 
     def __init__(
-        self, ctx: StepContext, destination: Destination, target: Target, is_all_or_nothing: bool = False
+        self,
+        ctx: StepContext,
+        destination: Destination,
+        target: Target,
+        if_refused: IfRefused = "reject",
+        sent: Rows | None = None,
     ) -> None:
-        self._is_all_or_nothing = is_all_or_nothing
+        """`sent` stands in for the step's rows where the table is to get other values than the steps after it."""
+        self._if_refused, self._sent = if_refused, sent or ctx.rows
         self._ctx, self._session, self._rows = ctx, destination.session, ctx.rows
         self._target = target.model_copy(update={"create": target.create or ctx.run_context.options.create})
         self.destination = destination
@@ -147,7 +156,7 @@ class TableStepWriter:
         return [name for name in self._types if name not in used and target.pair_by_name]
 
     def _batches(self, order: str) -> Iterator[Batch]:
-        rows = self._rows
+        rows = self._sent
         # Arrow writes numbers out faster. DuckDB knows the rest better, such as the date infinity.
         texts = [
             quoted(name) if type in ("BIGINT", "INTEGER", "DOUBLE") else sql_types.as_text(quoted(name), type)
@@ -178,12 +187,15 @@ class TableStepWriter:
 
     def _refused(self, reject: Reject) -> None:
         """Keep a row that the table refused. The reject's `line` holds the row's number."""
-        if self._is_all_or_nothing:
+        if self._if_refused == "fail":
             column = f" in {reject.column}" if reject.column else ""
             raise LoadstoneError(f"{self.destination} refuses a row{column}: {reject.reason}. It is {reject.text}")
+        file, line = self._rows.place(reject.line)
+        if self._if_refused == "ignore":
+            self._ctx.bad_rows.by_step[self._ctx.name].add(replace(reject, file=file, line=line))
+            return
         self._failed.append(replace(reject, record=b""))
         if not self._ctx.has_error_hop:
-            file, line = self._rows.place(reject.line)
             self._ctx.reject(replace(reject, file=file, line=line))
 
     def _accepted(self, step: FallibleStep) -> Rows:

@@ -140,7 +140,7 @@ class _DimensionOutput(_Keyed, ToTable):
         return with_keys(ctx, _fetched(ctx, session, plan.keys_by_row()), self.key_name or key.name)
 
     def _send_rows(self, ctx: StepContext, session: Session, plan: DimensionPlan, shape: DimensionShape) -> None:
-        rows, (time, names) = ctx.rows, self.sources()
+        rows, (time, names) = self.rounded(ctx), self.sources()
         if time and (
             number := ctx.workspace.value(f"SELECT min({ROW}) FROM {rows.view} WHERE {rows.sql(time)} IS NULL")
         ):
@@ -155,7 +155,7 @@ class _DimensionOutput(_Keyed, ToTable):
 
     def _write(self, ctx: StepContext, rows: Rows, target: Target) -> None:
         destination = ctx.databases.destination(self.database, self.table)
-        writer = TableStepWriter(replace(ctx, main=rows), destination, target, is_all_or_nothing=True)
+        writer = TableStepWriter(replace(ctx, main=rows), destination, target, "fail")
         report = writer.write(self)[1]
         ctx.log(f"{report.table}: {report.counts_in_words}")
 

@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from itertools import pairwise
-from typing import Self
+from typing import Annotated, Self
 
 import psycopg
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from loadstone.graph.database_step import WithSql
 from loadstone.graph.user_sql import refusals_explained, run_script
@@ -21,11 +21,12 @@ from loadstone.tables.target import Target
 from loadstone.transformation.computing import Assignment, compute
 from loadstone.transformation.context import StepContext
 from loadstone.transformation.external_reading import arguments_of
+from loadstone.transformation.functions import MAX_DECIMALS
 from loadstone.transformation.generated_keys import with_generated_key
 from loadstone.transformation.row_step import FallibleStep, RowStep
 from loadstone.transformation.rows import Rows, quoted
 from loadstone.transformation.table_reading import texts_of
-from loadstone.transformation.table_writing import TableStepWriter
+from loadstone.transformation.table_writing import IfRefused, TableStepWriter
 
 
 class ToTable(FallibleStep):
@@ -34,6 +35,9 @@ class ToTable(FallibleStep):
 
     database: str | None = setting("Default: the transformation's.", None, "database")
     table: str
+    decimals: dict[str, Annotated[int, Field(ge=0, le=MAX_DECIMALS)]] = setting(
+        "For an incoming column of floats, the decimal places to write. A tie goes to the even digit.", {}, rare=True
+    )
 
     @abstractmethod
     def target(self, rows: Rows) -> Target: ...
@@ -51,10 +55,23 @@ class ToTable(FallibleStep):
             if column.type.is_text or column.type.kind == "array":
                 ctx.output_tables.column_types[loose(column.name)] = "text" if column.type.is_text else "array"
 
-    def write(self, ctx: StepContext, must_match: bool = False) -> Rows:
+    def rounded(self, ctx: StepContext) -> Rows:
+        """The incoming rows as they are to be written."""
+        rows = ctx.rows
+        floats = {rows.name(name): places for name, places in self.decimals.items() if rows.type(name) == "DOUBLE"}
+        if not floats:
+            return rows
+        ctx.workspace.require("round_float")
+        values = ", ".join(
+            f"round_float({quoted(name)}, {places}) AS {quoted(name)}" for name, places in floats.items()
+        )
+        return ctx.workspace.view(f"SELECT * REPLACE ({values}) FROM {rows.view}", rows)
+
+    def write(self, ctx: StepContext, must_match: bool = False, if_refused: IfRefused = "reject") -> Rows:
         if ctx.mode == "preview" or ctx.databases.has_committed(self.database):
             return compute(ctx, self, ctx.rows, [])
-        writing = TableStepWriter(ctx, ctx.databases.destination(self.database, self.table), self.target(ctx.rows))
+        destination = ctx.databases.destination(self.database, self.table)
+        writing = TableStepWriter(ctx, destination, self.target(ctx.rows), if_refused, self.rounded(ctx))
         if ctx.mode == "plan":
             with writing.destination.session.savepoint():
                 ctx.needed_sql = writing.needed_sql()
@@ -78,7 +95,11 @@ class TableOutput(Target, ToTable):
     fillers = dict.fromkeys(Load.sql_keys, fill_sql)
 
     must_match: bool = setting("In update mode, fail if a row matches none.", False, rare=True)
-
+    ignore_errors: bool = setting(
+        "Keep the rows that the table refuses as rejects outside the error limit, and pass them on too.",
+        False,
+        rare=True,
+    )
     returned_key: str | None = setting(
         "The name of a column that each row gains, with its key in the table's serial column.", None, rare=True
     )
@@ -97,12 +118,15 @@ class TableOutput(Target, ToTable):
         if ctx.is_preview or ctx.databases.has_committed(self.database):
             return compute(ctx, self, self.write(ctx), [Assignment(name, "NULL", "bigint")])
         ctx.main, column = with_generated_key(ctx, ctx.databases.destination(self.database, self.table), name)
-        return self.model_copy(update={"mapping": self.mapping | {column: quoted(name.lower())}}).write(ctx)
+        return self.model_copy(update={"mapping": self.mapping | {column: quoted(name.lower())}})._write(ctx)
+
+    def _write(self, ctx: StepContext) -> Rows:
+        return self.write(ctx, self.must_match, "ignore" if self.ignore_errors and not ctx.has_error_hop else "reject")
 
     def run(self, ctx: StepContext) -> Rows:
         if self.returned_key:
             return self._write_with_keys(ctx, self.returned_key)
-        return self.write(ctx, self.must_match)
+        return self._write(ctx)
 
 
 class Delete(ToTable):

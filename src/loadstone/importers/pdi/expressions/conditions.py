@@ -12,12 +12,13 @@ _OPERATORS = {"and": "AND", "or": "OR", "and not": "AND NOT", "or not": "OR NOT"
 _COMPARISONS = {
     "=": "{0} IS NOT DISTINCT FROM {1}",
     "<>": "{0} IS DISTINCT FROM {1}",
-    "<": "coalesce({0} < {1}, false)",
-    "<=": "coalesce({0} <= {1}, false)",
     # NULL comes before every value.
+    "<": "coalesce({0} < {1}, {1} IS NOT NULL)",
+    "<=": "coalesce({0} <= {1}, {0} IS NULL)",
     ">": "coalesce({0} > {1}, {0} IS NOT NULL)",
     ">=": "coalesce({0} >= {1}, {1} IS NULL)",
 }
+_HOP_COMPARISONS = _COMPARISONS | {"<": "coalesce({0} < {1}, false)", "<=": "coalesce({0} <= {1}, false)"}
 _OF_TEXT = {
     "CONTAINS": "contains",
     "STARTS WITH": "starts_with",
@@ -86,7 +87,8 @@ def _simple(stream: Stream, tag: Tag) -> str:
         )
         operands = left, _as_left(stream, name, right, kind, is_constant=not other)
         ignores_case = stream.format(name).ignores_case
-        return _COMPARISONS[function].format(*(f"fold_case({each})" if ignores_case else each for each in operands))
+        template = (_HOP_COMPARISONS if stream.context.is_hop else _COMPARISONS)[function]
+        return template.format(*(f"fold_case({each})" if ignores_case else each for each in operands))
     if function == "IN LIST":
         listed = ", ".join(constant(item.replace("\\", "")) for item in re.split(r"(?<!\\);", text))
         items = f"[{listed}]"

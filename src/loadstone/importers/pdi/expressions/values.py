@@ -10,6 +10,7 @@ from loadstone.importers.pdi.texts import column, constant, verbatim, with_varia
 from loadstone.runtime.parameters import names_in
 from loadstone.runtime.sqltext import is_one_expression, literal
 from loadstone.transformation import date_masks, mask_calls
+from loadstone.transformation.functions import MAX_DECIMALS
 from loadstone.transformation.number_masks import NumberMask
 
 SQL_TYPES: dict[str, str | None] = {
@@ -82,7 +83,8 @@ class Format:
     def over(self, carried: "Format") -> "Format":
         """This format, with what it leaves open taken from the one that the field already has."""
         own = {key: value for key, value in vars(self).items() if value not in ("", -1) and key not in _OF_VALUES}
-        return replace(carried, **own)
+        # Text has no precision to hand on, whatever was declared for it.
+        return replace(carried, **({"precision": -1} if carried.type in ("String", "Boolean") else {}) | own)
 
     @property
     def number_mask(self) -> NumberMask:
@@ -173,9 +175,14 @@ class Stream:
         format = replace(listed, type=carried.type, mask=listed.mask or carried.mask)
         return self.converted(column(name), format, Format("String"))
 
-    def padded(self, text: str, length: int) -> str:
-        self.context.note_difference("Text is padded to its field's length, but longer text is not cut.")
-        return f"rpad({text}, CAST(greatest(length({text}), {length}) AS INTEGER), ' ')"
+    def decimals(self, names: Iterable[str]) -> dict[str, int]:
+        """For those of the fields that PDI rounds when it sends them to a database, their decimal places."""
+        formats = {name: self.format(name) for name in names}
+        return {
+            name: format.precision
+            for name, format in formats.items()
+            if format.type in ("", "Number") and 0 <= format.precision <= MAX_DECIMALS
+        }
 
     def parsed(self, text: str, format: Format) -> str:
         """From SQL for text that is not empty. A BigNumber stays text, for its column's type to make exact."""
@@ -283,6 +290,11 @@ def cleaned(tag: Tag, text: str, trim_key: str = "trim_type") -> str:
         kept = f"coalesce({kept}, {constant(default)})"
     result = trimmed(tag, kept, trim_key)
     return result if result == kept else or_null(result)
+
+
+def fitted(text: str, length: int) -> str:
+    """An output pads a text to its field's length, or cuts it."""
+    return f"rpad({text}, {length}, ' ')"
 
 
 def or_null(text: str) -> str:

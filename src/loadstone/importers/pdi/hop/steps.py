@@ -110,7 +110,7 @@ def _value_mapper(stream: Stream, tag: Tag) -> list[Data]:
 
 def _formula(stream: Stream, tag: Tag) -> list[Data]:
     columns, aliases = [], dict[str, str]()
-    tag.ignore("value_length value_precision")
+    tag.ignore("value_length")
     for each in tag.all("formulas/formula"):
         name, replaced = each.text("field_name"), each.text("replace_field")
         aliases |= {name: replaced} if replaced else {}
@@ -119,6 +119,7 @@ def _formula(stream: Stream, tag: Tag) -> list[Data]:
         stated = _TYPE_CODES[each.number("value_type")]
         formula = Formula(stream, each.text("formula"), aliases, each.flag("set_na"))
         value, format = formula.result(stated, stream.format(replaced) if replaced else Format(stated))
+        format = replace(format, precision=max(each.number("value_precision", -1), -1))
         columns.append(stream.added(replaced or name, value, format, is_new=not replaced))
     return stream.compute(columns)
 

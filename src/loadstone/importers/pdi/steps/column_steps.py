@@ -24,12 +24,22 @@ _KINDS = {
 }
 
 
+def _changed(field: Tag, format: Format, carried: Format) -> Format:
+    """Select values writes -2 for a length or a precision that it leaves alone, and -1 for one that it clears."""
+    cleared = replace(
+        carried,
+        length=-1 if field.text("length") == "-1" else carried.length,
+        precision=-1 if field.text("precision") == "-1" else carried.precision,
+    )
+    return format.over(cleared)
+
+
 def _select(stream: Stream, tag: Tag) -> list[Data]:
     formats, keep, convert = stream.formats, list[Data | str](), list[Data]()
     renamed = {}
     for each in tag.all("fields/field"):
         name, new = each.text("name"), each.text("rename")
-        renamed[(new or name).lower()] = Format.of(each).over(stream.format(name))
+        renamed[(new or name).lower()] = _changed(each, Format.of(each), stream.format(name))
         keep.append({"column": verbatim(name), "name": verbatim(new)} if new and new != name else verbatim(name))
     if renamed and not tag.flag("fields/select_unspecified"):
         stream.keep_only([])
@@ -43,7 +53,7 @@ def _select(stream: Stream, tag: Tag) -> list[Data]:
         refuse_other_language(each.text("date_format_locale"), [format.over(carried).mask])
         value = stream.converted(column(name), carried, format)
         stream.drop([name])
-        formats[(new or name).lower()] = format.over(carried)
+        formats[(new or name).lower()] = _changed(each, format, carried)
         changes = non_empty(
             name=new != name and verbatim(new),
             expression=value != column(name) and value,

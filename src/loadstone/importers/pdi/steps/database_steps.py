@@ -92,10 +92,12 @@ def _mapped(stream: Stream, tag: Tag, pairs: list[tuple[str, str]]) -> Data:
     """The mapping for pairs of a column and its field. With no pairs, each field goes to the column of its name."""
     flags = [name for name, format in stream.formats.items() if format.type == "Boolean"]
     letters = {name: as_letter(name) for name in flags if not stream.context.has_booleans(tag)}
+    decimals = stream.decimals([source.lower() for _, source in pairs] or stream.formats)
+    rounding = non_empty(decimals={verbatim(name): places for name, places in decimals.items()})
     if not pairs:
-        return non_empty(mapping={verbatim(name): sql for name, sql in letters.items()})
+        return non_empty(mapping={verbatim(name): sql for name, sql in letters.items()}) | rounding
     mapping = {name: letters.get(source.lower()) or column(source.lower()) for name, source in pairs}
-    return {"mapping": mapping, "pair_by_name": False}
+    return {"mapping": mapping, "pair_by_name": False} | rounding
 
 
 def _table_output(stream: Stream, tag: Tag) -> list[Data]:
@@ -108,6 +110,9 @@ def _table_output(stream: Stream, tag: Tag) -> list[Data]:
     mode = {"mode": "replace", "allow_empty": True} if tag.flag("truncate") else {}
     tag.ignore("only_when_have_rows" * (not mode))
     step = _target(stream, tag, "") | mode | _mapped(stream, tag, pairs * tag.flag("specify_fields"))
+    # An error in a batch fails the step all the same.
+    is_batched = tag.flag("use_batch") and tag.text("commit").strip() != "0" and not tag.flag("return_keys")
+    step |= non_empty(ignore_errors=tag.flag("ignore_errors") and not is_batched)
     if tag.flag("return_keys") and (key := tag.text("return_field")):
         step["returned_key"], stream.formats[key.lower()] = verbatim(key), Format("Integer")
     return [step]
@@ -117,7 +122,9 @@ def _bulk_loader(stream: Stream, tag: Tag) -> list[Data]:
     tag.ignore("psqlpath enclosure delimiter stop_on_error date_mask")
     pairs = [(each.text("stream_name"), each.text("field_name")) for each in tag.all("mapping")]
     mode = tag.choice("load_action", {"insert": {}, "truncate": {"mode": "replace", "allow_empty": True}}, "insert")
-    return [_target(stream, tag, "") | mode | _mapped(stream, tag, pairs)]
+    # It sends its rows as text, with all their digits.
+    mapped = {key: value for key, value in _mapped(stream, tag, pairs).items() if key != "decimals"}
+    return [_target(stream, tag, "") | mode | mapped]
 
 
 def _keys(tag: Tag) -> list[tuple[str, str]]:
@@ -141,8 +148,9 @@ def _keyed(stream: Stream, tag: Tag) -> list[Data]:
     by_key, filled = {name.lower(): source.lower() for name, source in keys}, {name.lower() for name, _, _ in values}
     if any(by_key.get(name.lower(), source.lower()) != source.lower() for name, source, _ in values):
         return row_by_row(stream, tag)
+    # A merge would give a new row the key that it was looked up by, which PDI leaves to the column's default.
     if not is_update and by_key.keys() - filled:
-        stream.context.note_difference("A new row also gets the key that it was looked up by.")
+        return row_by_row(stream, tag)
     changed = [verbatim(name) for name, _, is_updated in values if is_updated and name.lower() not in by_key]
     pairs = [(name, source) for name, source in keys if name.lower() not in filled] + [
         (name, source) for name, source, _ in values
@@ -173,6 +181,7 @@ def _keyed(stream: Stream, tag: Tag) -> list[Data]:
         }
         for name, source in kept.items()
     ]
+    stream.formats.update({f"first {name}".lower(): stream.format(source) for name, source in kept.items()})
     pairs = [(name, f"first {name}" if name in kept else source) for name, source in pairs]
     return [
         *stream.compute(firsts),

@@ -57,6 +57,8 @@ def _synchronize(stream: Stream, tag: Tag) -> list[Data]:
         "merge_marks": [mark for mark in (insert, update) if mark],
         "delete_marks": [delete] * bool(delete),
     }
+    decimals = {verbatim(name): places for name, places in stream.decimals((keys | values).values()).items()}
+    step |= non_empty(decimals=decimals)
     return [step | non_empty(update_columns=updated * (len(updated) < len(values.keys() - keys.keys())))]
 
 

@@ -24,13 +24,15 @@ def _keyed(stream: Stream, tag: Tag, is_written: bool) -> Data:
     name = tag.text("fields/return/rename") or tag.text("fields/return/name")
     if not keys or not name:
         raise UnsupportedError("has no key")
+    sent = [*tag.texts_at("fields/key/name"), *tag.texts_at("fields/field/name")] * is_written
+    decimals = {verbatim(field): places for field, places in stream.decimals(sent).items()}
     stream.formats[name.lower()] = Format("Integer")
     return {
         "database": stream.context.database(tag, is_written=is_written),
         "table": stream.context.table(tag, "schema", "table"),
         "keys": keys,
         "surrogate_key": verbatim(tag.text("fields/return/name")),
-    } | non_empty(key_name=verbatim(tag.text("fields/return/rename")))
+    } | non_empty(key_name=verbatim(tag.text("fields/return/rename")), decimals=decimals)
 
 
 def _key_creation(tag: Tag) -> tuple[str, Data]:

@@ -117,7 +117,7 @@ def _input(stream: Stream, tag: Tag, settings: Data, is_workbook: bool = False, 
         "columns": skipped | columns | ({SHEET: "text"} if tag.text("sheetfield") else {}),
         **non_empty(expressions=expressions),
     }
-    step = {"type": "file_input"} | settings | non_empty(limit=max(tag.number("limit"), 0) or None) | fixed
+    step = {"type": "file_input"} | non_empty(limit=max(tag.number("limit"), 0) or None) | settings | fixed
     if not needs_path(tag):
         for key, type in [("file_column", "String"), ("number_column", "Integer")]:
             stream.formats.update({step[key].lower(): Format(type)} if key in step else {})
@@ -186,6 +186,9 @@ def _text_input(stream: Stream, tag: Tag) -> list[Data]:
     settings |= {"header": lines > 0, "skip": max(0, lines - 1)} | non_empty(escape=tag.text("escapechar"))
     settings |= {} if tag.flag("noempty") else {"skip_blank_lines": False}
     settings |= non_empty(footer=tag.number("nr_footerlines", 1) * tag.flag("footer") or None)
+    if (limit := tag.number("limit")) > 0 and tag.text("type") == "TextFileInput":
+        # Its limit counts the header's lines too.
+        settings["limit"] = max(limit - lines, 1)
     if is_fixed:
         return _fixed_width_input(stream, tag, settings)
     tag.ignore("rownumbyfile" * (not tag.flag("rownum")))
@@ -210,7 +213,7 @@ def _fixed_width_input(stream: Stream, tag: Tag, settings: Data) -> list[Data]:
     settings = {key: value for key, value in settings.items() if key != "escape"}
     settings |= {"delimiter": "\\x1f", "quote": "none"}
     whole = {"sniff": False, "by_position": True, "columns": {line: "text"}, "file_column": PATH}
-    step = {"type": "file_input"} | settings | non_empty(limit=max(tag.number("limit"), 0) or None) | whole
+    step = {"type": "file_input"} | non_empty(limit=max(tag.number("limit"), 0) or None) | settings | whole
     return [step, *stream.compute(columns + added_fields(stream, tag, file, number), [line, PATH])]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from loadstone.importers.pdi import texts
 from loadstone.importers.pdi.context import Data, non_empty
 from loadstone.importers.pdi.entries.file_entries import stamp_of
-from loadstone.importers.pdi.expressions.values import Format, Stream, trimmed
+from loadstone.importers.pdi.expressions.values import Format, Stream, fitted, trimmed
 from loadstone.importers.pdi.steps.file_input_steps import dialect_of, result_setting
 from loadstone.importers.pdi.tags import Tag, UnsupportedError
 from loadstone.importers.pdi.texts import column, constant, verbatim
@@ -46,9 +46,13 @@ def _text_output(stream: Stream, tag: Tag) -> list[Data]:
         name, format, filler = each.text("name"), Format.of(each), each.text("nullif")
         text = trimmed(each, stream.output_text_of(name, format))
         if format.type == "String" and format.length > 0 and not is_raw:
-            text = stream.padded(text, format.length)
+            text = fitted(text, format.length)
         columns.append(
             {"column": verbatim(name), "expression": f"coalesce({text}, {constant(filler)})" if filler else text}
+        )
+    if is_raw and any(format.type not in ("", "String") for format in stream.formats.values()):
+        stream.context.note_difference(
+            "A fast dump writes numbers and dates by their masks, and not as Java prints them."
         )
     lists_none = not columns
     for name in stream.formats if lists_none else ():

@@ -33,7 +33,7 @@ class _Statements:
         self.table = stream.context.table(tag, "lookup/schema", "lookup/table")
         self.arguments: list[str] = []
         # Columns that are added for the step, by their names.
-        self.letters: dict[str, str] = {}
+        self.added: dict[str, str] = {}
 
     def name(self, name: str) -> str:
         is_folded = re.fullmatch(r"\w+", name) and not self._stream.context.quotes_all(self._tag)
@@ -43,8 +43,11 @@ class _Statements:
         if not field:
             raise UnsupportedError("has a key with no field")
         if self._stream.format(field).type == "Boolean" and not self._stream.context.has_booleans(self._tag):
-            self.letters[f"{field} as a letter"] = as_letter(field)
+            self.added[f"{field} as a letter"] = as_letter(field)
             field = f"{field} as a letter"
+        elif (places := self._stream.decimals([field]).get(field)) is not None:
+            self.added[f"{field} rounded"] = f"round_float({column(field)}, {places})"
+            field = f"{field} rounded"
         self.arguments.append(verbatim(field))
         return f"${len(self.arguments)}"
 
@@ -88,11 +91,12 @@ def row_by_row(stream: Stream, tag: Tag) -> list[Data]:
     if type == "delete":
         statements.append(f"DELETE FROM {sql.table} {sql.where()}")
     stream.context.note_difference(
-        "Its SQL runs for each row, and its changes are not counted. Keys with = are faster."
+        "Its SQL runs for each row, and its changes are not counted. A merge is faster: it needs keys that are "
+        "compared with =, and are among the fields that are written."
     )
     step = {"type": "script", "database": stream.context.database(tag, is_written=True), "sql": ";\n".join(statements)}
     step |= non_empty(for_each_row=True, arguments=sql.arguments, must_match=must_match)
-    if not sql.letters:
+    if not sql.added:
         return [step]
-    added = [{"name": verbatim(name), "expression": value} for name, value in sql.letters.items()]
-    return [*stream.compute(added), step, *stream.compute([], list(sql.letters))]
+    added = [{"name": verbatim(name), "expression": value} for name, value in sql.added.items()]
+    return [*stream.compute(added), step, *stream.compute([], list(sql.added))]

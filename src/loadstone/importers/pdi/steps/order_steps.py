@@ -98,7 +98,13 @@ def _group(stream: Stream, tag: Tag) -> list[Data]:
     finishing: dict[str, str] = {}
     for each in tag.all("fields/field"):
         name, subject, type = each.text("aggregate"), each.text("subject"), each.text("type").upper()
-        if type == "AVERAGE" and stream.format(subject).type in ("", "Integer"):
+        if type in ("SUM", "AVERAGE") and stream.format(subject).type == "String":
+            number = stream.converted(column(subject), stream.format(subject), Format("Number"))
+            own = {"expression": f"{'sum' if type == 'SUM' else 'avg'}({number})"}
+        elif type in ("MIN", "MAX") and stream.format(subject).ignores_case:
+            order = f"fold_case({column(subject)}){' DESC' * (type == 'MAX')}, {ROW}"
+            own = {"expression": f"any_value({column(subject)} ORDER BY {order})"}
+        elif type == "AVERAGE" and stream.format(subject).type in ("", "Integer"):
             # An average has its field's type, so that of integers is cut to a whole number.
             aggregates.append({"name": _count_name(name), "function": "count", "column": verbatim(subject)})
             own = {"function": "sum", "column": verbatim(subject)}
@@ -168,10 +174,8 @@ def _aggregate_format(type: str, subject: Format) -> Format:
         return replace(_COUNT, mask=subject.mask)
     if type.startswith("CONCAT"):
         return Format("String")
-    is_number = type.startswith(("MEDIAN", "STD_DEV", "PERCENTILE", "MOVING")) or (type, subject.type) == (
-        "CUM_AVG",
-        "Integer",
-    )
+    is_number = type.startswith(("MEDIAN", "STD_DEV", "PERCENTILE", "MOVING"))
+    is_number |= (type, subject.type) in [("CUM_AVG", "Integer"), ("SUM", "String"), ("AVERAGE", "String")]
     return Format("Number" if is_number else subject.type, subject.mask)
 
 

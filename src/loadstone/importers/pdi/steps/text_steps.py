@@ -6,7 +6,7 @@ from dataclasses import replace
 from loadstone.importers.pdi import texts
 from loadstone.importers.pdi.context import Data, non_empty
 from loadstone.importers.pdi.expressions.conditions import java_regex, with_ascii_case
-from loadstone.importers.pdi.expressions.values import Format, Stream, cleaned, or_null, trimmed
+from loadstone.importers.pdi.expressions.values import Format, Stream, cleaned, fitted, or_null, trimmed
 from loadstone.importers.pdi.tags import Tag, UnsupportedError
 from loadstone.importers.pdi.texts import column, constant, verbatim
 from loadstone.runtime.sqltext import literal
@@ -154,7 +154,7 @@ def _concatenate(stream: Stream, tag: Tag) -> list[Data]:
         name, format = each.text("name"), Format.of(each)
         text = trimmed(each, stream.output_text_of(name, format))
         if format.type == "String" and format.length > 0 and not is_raw:
-            text = stream.padded(text, format.length)
+            text = fitted(text, format.length)
         if quote and format.type == "String" and (is_forced or separator):
             enclosed = (
                 f"{constant(quote)} || replace({text}, {constant(quote)}, {constant(quote * 2)}) || {constant(quote)}"
