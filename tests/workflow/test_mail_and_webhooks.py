@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
+from loadstone.graph import mailing
 from loadstone.runtime.errors import LoadstoneError, UsageError
-from loadstone.workflow import mailing, webhooks
+from loadstone.workflow import webhooks
 from tests.support.graphs import step, workflow
 from tests.support.loadstone import write
 

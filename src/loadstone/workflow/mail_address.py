@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
+from loadstone.graph import mailing
 from loadstone.runtime.connections import Address, FormField, Text, server_fields, tls_field
 from loadstone.runtime.context import RunContext
-from loadstone.workflow import mailing
 
 
 class MailAddress(Address):

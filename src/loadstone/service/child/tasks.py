@@ -49,8 +49,9 @@ def _job_in(document: dict[str, Any]) -> Any:
 
 def notify(request: Request, context: RunContext) -> Any:
     """Returns the mail addresses that were refused while others got the mail, each with the server's reply."""
+    from loadstone.graph import mailing
     from loadstone.runtime.login_errors import naming_connection
-    from loadstone.workflow import mailing, webhooks
+    from loadstone.workflow import webhooks
 
     message = request["message"]
     if request["webhook"]:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from psycopg.types.json import Json
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from loadstone.graph.mailing import check_address
 from loadstone.runtime.errors import UsageError
 from loadstone.service.accounts import activity, users
 from loadstone.service.accounts.users import User
@@ -21,7 +22,6 @@ from loadstone.service.rights.authorization import Action, authorize
 from loadstone.service.run_outcomes import RunStatus
 from loadstone.service.store import Db, Row, one, value
 from loadstone.service.vault import Vault
-from loadstone.workflow.mailing import check_address
 
 Event = Literal["failure", "success", "rejects", "late"]
 MAX_NOTICES = 20

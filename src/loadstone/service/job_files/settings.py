@@ -5,13 +5,13 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
+from loadstone.graph.mailing import check_address
 from loadstone.jobs.document import Job
 from loadstone.runtime.documents import Model, Seconds, Several, Texts, setting
 from loadstone.service.definitions.cron import Cron, TimeZone
 from loadstone.service.definitions.notices import MAX_NOTICES, Event, NoticeForm
 from loadstone.service.definitions.schedules import ScheduleForm, commits_each_file
 from loadstone.service.running.workers import NAME_PATTERN
-from loadstone.workflow.mailing import check_address
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 

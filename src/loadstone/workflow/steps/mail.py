@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator
 
 from loadstone.files.source import printable
+from loadstone.graph import mailing
 from loadstone.graph.file_set import FileSet, SelectedFile
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.documents import Texts, as_list, setting
@@ -14,7 +15,6 @@ from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.login_errors import naming_connection
 from loadstone.runtime.parameters import fill_html
 from loadstone.runtime.wording import listed
-from loadstone.workflow import mailing
 from loadstone.workflow.step import StepRun, WorkflowStep
 from loadstone.workflow.steps.archives import pack
 
