@@ -45,6 +45,7 @@ transformation:
   table_input: {query: SELECT 1}
   fixed_rows: {columns: {a: integer, b: null}, rows: [[1, null], [2, x]]}
   file_names: {path: in/}
+  xml_events: {path: a.xml, trim: false}
   values: {columns: [{name: a, value: "1", type: integer}]}
   workflow_rows: {columns: {a: text}}
   javascript: {script: "b = `${a}`", columns: [b, {name: c, type: integer}], script_timeout: 5}
@@ -86,6 +87,8 @@ transformation:
   delete: {table: t, keys: {a: b}}
   script: {sql: ANALYZE}
   file_output: {path: out.csv, delimiter: "\\t"}
+  process_files: {action: move, path_from: a, to_from: b}
+  mail: {connection: relay, to_from: a, subject_from: b}
   to_workflow: {}
   set_variables: {variables: [{name: A, column: a}]}
   log: {limit: 5}

@@ -92,6 +92,15 @@ def without_failures(ctx: StepContext, step: FallibleStep, rows: Rows, given: Ro
     return workspace.view(f"SELECT * EXCLUDE ({FAILURE}) FROM {rows.view} {kept}", rows, count=rows.count - count)
 
 
+def without_rows(ctx: StepContext, step: FallibleStep, faults: Mapping[int, tuple[str, str]]) -> Rows:
+    """The incoming rows less those that have failed. `faults` has the column and the reason for each one's number."""
+    given, values = ctx.rows, [[str(number), *fault] for number, fault in faults.items()]
+    table = ctx.workspace.of_texts(["number", "place", "reason"], values, ctx.name).view
+    failures = f"SELECT CAST(number AS BIGINT) AS {ROW}, {_failure('place', 'reason')} AS {FAILURE} FROM {table}"
+    marked = ctx.workspace.view(f"FROM {given.view} LEFT JOIN ({failures}) USING ({ROW})", given, is_in_order=False)
+    return without_failures(ctx, step, marked, given)
+
+
 def send_errors(
     ctx: StepContext,
     step: FallibleStep,

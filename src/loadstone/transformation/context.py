@@ -52,6 +52,8 @@ class StepContext:
     output_tables: OutputTables
     result: WorkflowResult
     variables: Variables
+    # What must wait until the run has committed, since it cannot be undone.
+    after_commit: list[Callable[[], None]]
     # Whether a hop takes the rows that the step cannot deal with.
     has_error_hop: bool
     _log: Callable[[str, Level], None]

@@ -24,6 +24,7 @@ from loadstone.runtime.threads import ahead
 from loadstone.runtime.wording import listed
 from loadstone.transformation import sql_types
 from loadstone.transformation.context import StepContext
+from loadstone.transformation.line_filters import FilteredLines, LineFilter
 from loadstone.transformation.rows import Origin, Rows, unique_names
 
 # The row numbers that each file has for its lines.
@@ -44,6 +45,7 @@ class FileInputReader:
     # Columns that are wanted as they are written.
     raw: set[str]
     file_column: str | None
+    line_filters: list[LineFilter]
 
     @property
     def _wanted(self) -> list[Decision]:
@@ -133,7 +135,8 @@ class FileInputReader:
         options = self.options.model_copy(update={"columns": {}}) if self.by_position else self.options
         own = [name for name in self.options.columns if name != options.sheet_column]
         positions = [own] if self.by_position and options.drop_extra_fields else []
-        return open_reader(content, options, Hints(options.expected_names, positions, head_only=self.ctx.is_preview))
+        source = FilteredLines(content, options, self.line_filters) if self.line_filters else content
+        return open_reader(source, options, Hints(options.expected_names, positions, head_only=self.ctx.is_preview))
 
     def _sources(self, reader: Reader, names: list[str], path: str) -> dict[str, str | None]:
         own = reader.layout.columns

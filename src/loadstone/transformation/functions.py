@@ -192,6 +192,12 @@ _FUNCTIONS = {
         "array_to_string(list_transform(regexp_extract_all(repeat('0', (width - length(x) % width) % width) || x, "
         "repeat('.', width)), lambda h: chr(CAST('0x' || h AS INTEGER))), '')"
     ),
+    # Whether the last digit is the check digit of the others, as in a card's number.
+    "passes_luhn(x)": (
+        "CASE WHEN regexp_full_match(x, '[0-9]+') THEN list_sum(list_transform(string_split(reverse(x), ''), "
+        "lambda d, i: if(i % 2 = 1, ascii(d) - 48, [0, 2, 4, 6, 8, 1, 3, 5, 7, 9][ascii(d) - 47]))) % 10 = 0 "
+        "WHEN x IS NOT NULL THEN false END"
+    ),
     # The days from Monday to Friday among those that lie a whole number of days after a, up to b.
     "working_days(a, b)": ("len(list_filter(generate_series(a, b, INTERVAL 1 DAY), lambda d: isodow(d) < 6))"),
     # Of a sorted list, with the values spaced at 1/(n + 1), as Excel's PERCENTILE.EXC has them.

@@ -46,6 +46,7 @@ class OutputFiles:
         self.stores = stores
         self._unit, self._uses_database = unit, uses_database
         self._pending: list[PendingFile] = []
+        self._identities: set[object] = set()
         self._additions: list[FileAddition] = []
         self._is_restored = True
         unit.before_commit.append(self._deliver_all)
@@ -67,9 +68,14 @@ class OutputFiles:
         self._unit.note_file_changes(None)
 
     def add(self, file: PendingFile) -> None:
-        if file.if_exists != "rename" and _identity(file.location) in (_identity(x.location) for x in self._pending):
+        if file.if_exists != "rename" and self.has(file.location):
             raise UsageError(f"Another step writes {file.location.name} too. Draw both hops to one File output.")
         self._pending.append(file)
+        self._identities.add(identity(file.location))
+
+    def has(self, location: Location) -> bool:
+        """Whether a step is to write the file."""
+        return identity(location) in self._identities
 
     def _deliver_all(self) -> None:
         for file in self._pending:
@@ -140,7 +146,7 @@ def chunks_of(file: BinaryIO) -> Iterator[bytes]:
     yield from iter(partial(file.read, CHUNK_BYTES), b"")
 
 
-def _identity(location: Location) -> object:
+def identity(location: Location) -> object:
     """Equal for two paths to one file."""
     if isinstance(location.store, Disk):
         return Path(location.path).resolve()

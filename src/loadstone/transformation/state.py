@@ -58,6 +58,7 @@ class TransformationContext:
             self.output_tables,
             self.result,
             self.scope.variables,
+            self.unit.after_commit,
             any(hop.when == ERROR for hop in self.job.hops_from[name]),
             partial(self.scope.log, name),
         )

@@ -21,6 +21,8 @@ _CODES = {
     "stringoperations": "StringOperations001",
     "ifnull": "IFNULL001",
     "checksum": "CheckSum001",
+    "processfiles": "ProcessFiles001",
+    "mail": "MAIL001",
     "tableoutput": "TOP001",
     "insertupdate": "ISU001",
     "update": "UPD001",

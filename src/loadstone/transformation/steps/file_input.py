@@ -1,6 +1,5 @@
-"""The File input and File names steps."""
+"""The File input step."""
 
-import posixpath
 from typing import Annotated
 
 from pydantic import Field
@@ -15,6 +14,7 @@ from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.wording import listed
 from loadstone.transformation.context import PREVIEW_ROWS, StepContext
 from loadstone.transformation.file_reading import FileInputReader
+from loadstone.transformation.line_filters import LineFilter
 from loadstone.transformation.rows import ROW, Rows, all_quoted, quoted, unique_names
 from loadstone.transformation.steps.inputs import FromText
 from loadstone.transformation.table_reading import texts_of
@@ -22,7 +22,9 @@ from loadstone.transformation.table_reading import texts_of
 _LOGGED_FILES = 20
 
 
-class _FilesInput(FromText, FileSet):
+class FilesInput(FromText, FileSet):
+    """An input that takes its files from a path, from its incoming rows, or from the workflow's result."""
+
     takes_rows = "may"
 
     path: Texts = setting("A file, a folder or a wildcard. Default: the workflow's result files.", [], "file")
@@ -31,6 +33,9 @@ class _FilesInput(FromText, FileSet):
     )
     allow_nothing: bool = setting("Continue with no rows if there is no file.", False, rare=True)
 
+    keep_input: bool = setting(
+        "With `paths_from`, start each row with the columns of its incoming row.", False, rare=True
+    )
     to_result: bool = setting("Make the files result files of the workflow.", True, rare=True)
 
     def files(self, ctx: StepContext) -> list[SelectedFile]:
@@ -47,7 +52,7 @@ class _FilesInput(FromText, FileSet):
         return all_found(by_place, self.allow_nothing, "It has been given no path")
 
 
-class FileInput(ReadOptions, _FilesInput):
+class FileInput(ReadOptions, FilesInput):
     """Reads CSV, JSON, XML, Parquet and more, from disks, buckets or servers, as a load does. A column whose type is
     not given gets the one that fits all its values. A missing file fails the run."""
 
@@ -61,8 +66,10 @@ class FileInput(ReadOptions, _FilesInput):
     file_column: str | None = setting("The name of an added column that holds the file's path.", None, rare=True)
     number_column: str | None = setting("The name of an added column that numbers the rows from 1.", None, rare=True)
 
-    keep_input: bool = setting(
-        "With `paths_from`, start each row with the columns of its incoming row.", False, rare=True
+    line_filters: list[LineFilter] = setting(
+        "For a text file, the lines to leave out before they are split into fields. The header is not tested.",
+        [],
+        rare=True,
     )
 
     def prepare(self, ctx: StepContext) -> None:
@@ -94,7 +101,9 @@ class FileInput(ReadOptions, _FilesInput):
         delimiter = {"delimiter": options.pop("delimiter")} if "delimiter" in options else {}
         checked = ReadOptions(**options).model_copy(update=delimiter)
         raw = {*self.expressions, *(self.columns if self.conversions == "java" else ())}
-        reading = FileInputReader(ctx, ctx.decisions or [], checked, self.by_position, raw, self.file_column)
+        reading = FileInputReader(
+            ctx, ctx.decisions or [], checked, self.by_position, raw, self.file_column, self.line_filters
+        )
         types = reading.types()
         if not types:
             raise LoadstoneError("There is no file to take the columns from. List them.")
@@ -144,30 +153,3 @@ def _untyped(ctx: StepContext, rows: Rows) -> Rows:
     """A header alone tells no types, and as text its columns could not be added up."""
     nulls = [f"NULL AS {quoted(name)}" if type == "VARCHAR" else quoted(name) for name, type in rows.columns.items()]
     return ctx.workspace.view(f"SELECT {', '.join([*nulls, ROW])} FROM {rows.view}", rows)
-
-
-class FileNames(_FilesInput):
-    """A row for each file: its path, name, folder, extension, size and the time that it was last changed."""
-
-    type, title, icon = "file_names", "File names", "files"
-
-    def run(self, ctx: StepContext) -> Rows:
-        files = [] if ctx.mode == "plan" else self.files(ctx)
-        types = dict[str, str | None].fromkeys(("path", "name", "folder", "extension")) | {
-            "size": "bigint",
-            "modified": "timestamptz",
-        }
-        values = [
-            [
-                file.path,
-                name,
-                folder,
-                posixpath.splitext(name)[1][1:] or None,
-                str(file.size or 0),
-                file.modified and file.modified.isoformat(),
-            ]
-            for file in (each.file for each in files)
-            for folder, name in [posixpath.split(file.path)]
-        ]
-        ctx.result.files += [each.result for each in files if self.to_result]
-        return self.typed(ctx, ctx.workspace.of_texts(list(types), values, ctx.name), types)  # type: ignore[arg-type]

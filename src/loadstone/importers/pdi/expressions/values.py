@@ -84,7 +84,7 @@ class Format:
         """This format, with what it leaves open taken from the one that the field already has."""
         own = {key: value for key, value in vars(self).items() if value not in ("", -1) and key not in _OF_VALUES}
         # Text has no precision to hand on, whatever was declared for it.
-        return replace(carried, **({"precision": -1} if carried.type in ("String", "Boolean") else {}) | own)
+        return replace(replace(carried, precision=-1) if carried.type in ("String", "Boolean") else carried, **own)
 
     @property
     def number_mask(self) -> NumberMask:

@@ -56,6 +56,7 @@ _FILE_INPUTS = (
     "JsonInput",
     "ExcelInput",
     "GetFileNames",
+    "GetFilesRowsCount",
     "getXMLData",
     "LoadFileInput",
     "PropertyInput",

@@ -14,6 +14,31 @@ from loadstone.importers.pdi.tags import Tag, UnsupportedError
 from loadstone.importers.pdi.texts import column, constant, verbatim
 
 _CONTENT = "content of the file"
+# The number and the name that Java's StAX has for each event.
+_EVENTS = {
+    "start element": (1, "START_ELEMENT"),
+    "end element": (2, "END_ELEMENT"),
+    "text": (4, "CHARACTERS"),
+    "start document": (7, "START_DOCUMENT"),
+    "end document": (8, "END_DOCUMENT"),
+    "attribute": (10, "ATTRIBUTE"),
+}
+_EVENT_NUMBER = " ".join(f"WHEN '{event}' THEN {number}" for event, (number, _) in _EVENTS.items())
+_EVENT_NAME = " ".join(f"WHEN '{event}' THEN '{name}'" for event, (_, name) in _EVENTS.items())
+# In the order of PDI's fields, by the middle of their tags.
+_EVENT_FIELDS = {
+    "filename": ("file", "String"),
+    "rownumber": ("number", "Integer"),
+    "datatypenumeric": (f"CAST(CASE event {_EVENT_NUMBER} END AS BIGINT)", "Integer"),
+    "datatypedescription": (f"CASE event {_EVENT_NAME} END", "String"),
+    "xmlelementid": ("id", "Integer"),
+    "xmlparentelementid": ("parent_id", "Integer"),
+    "xmlelementlevel": ("level", "Integer"),
+    "xmlpath": ("path", "String"),
+    "xmlparentpath": (or_null("regexp_replace(path, '/[^/]*$', '')"), "String"),
+    "xmldataname": ("name", "String"),
+    "xmldatavalue": ("value", "String"),
+}
 
 
 def _whole_files(stream: Stream, tag: Tag, paths_from: str, result_flag: str, encoding: str = "") -> Data:
@@ -95,6 +120,27 @@ def _xml_input(stream: Stream, tag: Tag) -> list[Data]:
     return _finished(stream, tag, [*steps, step], [(each, column(each.text("name"))) for each in fields])
 
 
+def _xml_stream(stream: Stream, tag: Tag) -> list[Data]:
+    if stream.sources:
+        raise UnsupportedError("takes its XML or its files from incoming rows")
+    tag.ignore("defaultstringlen encoding xmllocationlinefield xmllocationcolumnfield sourcefieldname")
+    picked = []
+    for key, (sql, type) in _EVENT_FIELDS.items():
+        if name := tag.text(f"{key}field") * tag.flag(f"include{key}field"):
+            picked.append(f"{sql} AS {column(name)}")
+            stream.formats[name.lower()] = Format(type)
+    if not picked or not tag.flag("includexmldatavaluefield"):
+        raise UnsupportedError("has no field for the values")
+    stream.context.note_difference("A text is one row, where Java may split it at an entity or a CDATA section.")
+    step = {"type": "xml_events", "path": stream.context.path(tag.text("filename")), "depth": "file"}
+    step |= non_empty(limit=max(tag.number("rowlimit"), 0) or None) | result_setting(tag, "addresultfile")
+    skipped = f" WHERE input.number > {tag.number('nrrowstoskip')}" * (tag.number("nrrowstoskip") > 0)
+    return [
+        step | ({} if tag.flag("enabletrim") else {"trim": False}),
+        {"type": "sql", "query": f"SELECT {', '.join(picked)} FROM input{skipped}"},
+    ]
+
+
 def _load_file(stream: Stream, tag: Tag) -> list[Data]:
     paths_from = tag.text("dynamicfilenamefield") * tag.flag("isinfields")
     step = _whole_files(stream, tag, paths_from, "addresultfile")
@@ -164,6 +210,7 @@ STEPS = {
     "AddXML": _add_xml,
     "JsonInput": _json_input,
     "getXMLData": _xml_input,
+    "XMLInputStream": _xml_stream,
     "LoadFileInput": _load_file,
     "PropertyInput": _properties,
 }

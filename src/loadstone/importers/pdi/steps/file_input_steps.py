@@ -1,5 +1,6 @@
 """The steps that read files."""
 
+import base64
 import glob
 from itertools import zip_longest
 
@@ -22,21 +23,6 @@ from loadstone.importers.pdi.texts import column, verbatim
 from loadstone.transformation.functions import by_java_rules
 from loadstone.transformation.rows import unique_names
 
-_NAME_COLUMNS = {
-    "filename": "path",
-    "short_filename": "name",
-    "path": "folder",
-    "type": "'file'",
-    "exists": "true",
-    "ishidden": "starts_with(name, '.')",
-    "isreadable": "true",
-    "iswriteable": "true",
-    "lastmodifiedtime": "CAST(modified AS TIMESTAMP)",
-    "size": "size",
-    "extension": "extension",
-    "uri": "if(starts_with(path, '/'), 'file://', '') || path",
-    "rooturi": "coalesce(nullif(regexp_extract(path, '^\\w+://[^/]*/'), ''), 'file:///')",
-}
 _MAX_FIRST_COLUMN = 1000
 _ERROR_FILES = "bad_line_files_extension error_line_files_extension line_number_files_extension"
 
@@ -186,6 +172,7 @@ def _text_input(stream: Stream, tag: Tag) -> list[Data]:
     settings |= {"header": lines > 0, "skip": max(0, lines - 1)} | non_empty(escape=tag.text("escapechar"))
     settings |= {} if tag.flag("noempty") else {"skip_blank_lines": False}
     settings |= non_empty(footer=tag.number("nr_footerlines", 1) * tag.flag("footer") or None)
+    settings |= non_empty(line_filters=_line_filters(stream, tag))
     if (limit := tag.number("limit")) > 0 and tag.text("type") == "TextFileInput":
         # Its limit counts the header's lines too.
         settings["limit"] = max(limit - lines, 1)
@@ -193,6 +180,27 @@ def _text_input(stream: Stream, tag: Tag) -> list[Data]:
         return _fixed_width_input(stream, tag, settings)
     tag.ignore("rownumbyfile" * (not tag.flag("rownum")))
     return _input(stream, tag, settings | _added_columns(tag, "include", "include_field", "rownum", "rownum_field"))
+
+
+def _line_filters(stream: Stream, tag: Tag) -> list[Data]:
+    filters = []
+    for each in tag.all("filters/filter"):
+        text, position = each.text("filter_string"), each.number("filter_position", -1)
+        is_last, is_positive = each.flag("filter_is_last_line"), each.flag("filter_is_positive")
+        if text.startswith("Base64: "):
+            try:
+                text = base64.b64decode(text.removeprefix("Base64: ")).decode()
+            except ValueError:
+                raise UnsupportedError("has a filter whose text is not in UTF-8") from None
+        if is_positive and (is_last or not text):
+            raise UnsupportedError("has a positive filter that is empty, or that stops the reading")
+        # Case is ignored only where there is a position.
+        place = {"position": position + 1, "ignore_case": True} if position >= 0 else {}
+        action = non_empty(action="keep" * is_positive or "stop" * is_last)
+        filters += [{"text": texts.with_variables(text)} | place | action] * bool(text)
+    if filters and stream.context.is_hop and tag.flag("enclosure_breaks"):
+        stream.context.note_difference("Its filters test each line, even one that is part of a value in quotes.")
+    return filters
 
 
 def _fixed_width_input(stream: Stream, tag: Tag, settings: Data) -> list[Data]:
@@ -250,33 +258,9 @@ def _excel_input(stream: Stream, tag: Tag) -> list[Data]:
     return _input(stream, tag, source | settings | added, is_workbook=True, first_column=min(lefts, default=0))
 
 
-def _file_names(stream: Stream, tag: Tag) -> list[Data]:
-    if tag.choice("filter/filterfiletype", {"all_files": True, "only_files": False}, "all_files"):
-        stream.context.note_difference("It lists files, and not folders.")
-    tag.ignore("donotfailifnofile filename_field wildcard_field exclude_wildcard_field dynamic_include_subfolders")
-    listing = {"type": "file_names"} | files_of(stream, tag, "isaddresult")
-    listing |= non_empty(allow_nothing=not tag.flag("raiseanexceptionifnofile"))
-    picked = [f"{value} AS {column(name)}" for name, value in _NAME_COLUMNS.items()]
-    number, limit = tag.text("rownum_field") * tag.flag("rownum"), tag.number("limit")
-    picked += [f"row_number() OVER () AS {column(number)}"] * bool(number)
-    return [
-        listing,
-        {"type": "sql", "query": f"SELECT {', '.join(picked)} FROM input" + f" LIMIT {limit}" * bool(limit)},
-    ]
-
-
-def _file_exists(stream: Stream, tag: Tag) -> list[Data]:
-    into, kind = tag.text("resultfieldname"), tag.text("filetypefieldname") * tag.flag("includefiletype")
-    stream.formats.update({name.lower(): Format(type) for name, type in [(into, "Boolean"), (kind, "String")] if name})
-    step = {"type": "file_exists", "column": verbatim(tag.text("filenamefield")), "into": texts.with_variables(into)}
-    return [step | non_empty(kind_column=texts.with_variables(kind))]
-
-
 STEPS = {
-    "FileExists": _file_exists,
     "TextFileInput": _text_input,
     "OldTextFileInput": _text_input,
     "CsvInput": _csv_input,
     "ExcelInput": _excel_input,
-    "GetFileNames": _file_names,
 }
