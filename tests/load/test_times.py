@@ -161,6 +161,8 @@ def test_a_skipped_time_is_a_reject_when_the_mapping_makes_the_timestamptz(db, c
     [
         ("2024-03-31T06:30+05:00", "at::timestamptz"),
         ("1711848600", "to_timestamp(at::float8)"),
+        ("1711848600", "to_timestamp(at::float8) + (to_timestamp('1', 'DD') - to_timestamp('1', 'DD'))"),
+        ("1711848600", "to_timestamp(at::float8) - '1 day'::interval * strpos(at, 'x')"),
         ("1711848600", "(SELECT to_timestamp(at::float8))"),
     ],
 )

@@ -1,5 +1,7 @@
 """Casting a time that a mapping computes, where a plain cast would change it silently."""
 
+import re
+
 from psycopg.sql import SQL, Composable, Identifier
 
 from loadstone.database.catalog import Column
@@ -58,8 +60,18 @@ def mapped_time(
         return mapping.from_text()
     if read and (own.builtin == "timestamptz" or (own.builtin == "timestamp" and words & _MAKES_TIMESTAMPTZ)):
         # A function may read no table on Greenplum's segments, and a sequence must not move twice.
-        return mapping.from_moment(own, None if words & {"select", "nextval"} else read)
+        may_have_offset = own.builtin == "timestamptz" and not _reads_clock_time(text)
+        return mapping.from_moment(None if words & {"select", "nextval"} else read, may_have_offset)
     return expression(text)
+
+
+def _reads_clock_time(text: str) -> bool:
+    """Whether it is one call of to_timestamp, with a format that has no offset. That spares each row the probe."""
+    tokens = sqltext.tokens(text)
+    if len(tokens) < 6 or tokens[0].name != "to_timestamp" or (tokens[-3].text, tokens[-2].kind) != (",", "string"):
+        return False
+    is_one_call = sqltext.is_one_expression(" ".join(token.text for token in tokens[2:-3]))
+    return is_one_call and not re.search("(?i)tz|of", tokens[-2].text)
 
 
 class _MappedTime:
@@ -79,10 +91,10 @@ class _MappedTime:
             return q(_UNLESS_OFFSET, value, refuse, OFFSET, UTC_OFFSET if zone.is_utc else _NO_TEXT)
         return value if zone.is_utc else q(_UNLESS_SKIPPED, value, self._refuse_skipped())
 
-    def from_moment(self, own: SqlType, read: list[Column] | None) -> Composable:
+    def from_moment(self, read: list[Column] | None, may_have_offset: bool) -> Composable:
         """For a mapping that makes a timestamptz from the columns `read`, which are None if it cannot be repeated."""
         value, keeps_offset = self._value, self._wanted.builtin == "timestamptz"
-        needs_zone = own.builtin == "timestamptz" and not keeps_offset and not self._is_zone_stated
+        needs_zone = may_have_offset and not keeps_offset and not self._is_zone_stated
         why = f"which is a moment and not a clock time, {KEEPS_NO_OFFSET}"
         if needs_zone and not read:
             raise LoadstoneError(f"The mapping for {self._column} gives a timestamptz, {why}", TIME_ZONE_FIX)
