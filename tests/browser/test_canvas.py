@@ -18,6 +18,8 @@ from tests.support.canvas import (
     pick,
     place_of,
     properties,
+    results,
+    run,
     save,
     save_as,
     step,
@@ -257,3 +259,19 @@ def test_a_dimensions_columns_keep_their_meaning_when_a_short_form_is_edited(pag
     save(page)
     (saved,) = stored(ann, job)["steps"]
     assert (saved["keys"], saved["track"]) == ({"a": "a", "region": "region"}, {"b": "b", "city": "town"})
+
+
+def test_a_rules_rare_settings_can_be_reached_and_its_failure_gives_each_fix_once(page, service, ann):
+    steps = [
+        {"name": "Rows", "type": "fixed_rows", "columns": {"n": "integer"}, "rows": [[5]]},
+        {"name": "Check", "type": "validate", "rules": [{"column": "n", "at_most": 3}]},
+    ]
+    open_saved(page, service, ann, {"kind": "transformation", "name": "V", "steps": steps, "hops": ["Rows -> Check"]})
+    with properties(page, "Check"):
+        press(page, "More of Rules 1")
+        type_in(page, "Reason", "Too many")
+    run(page, "Failed")
+    failure = results(page).get_by_role("alert")
+    expect(failure).to_contain_text("Too many")
+    expect(failure).to_contain_text("Error limit")
+    expect(failure).not_to_contain_text("error_limit")

@@ -1,7 +1,8 @@
 /** Forms made from a schema. An object, a field and a list of objects hold one another, to any depth. */
 
-import { ActionIcon, Fieldset, Popover, Stack } from "@mantine/core";
+import { ActionIcon, Fieldset, Stack } from "@mantine/core";
 import { IconDots } from "@tabler/icons-react";
+import { useState } from "react";
 import { withKey } from "../api/ordered";
 import type { Settings } from "../canvas/graph";
 import { Disclosure } from "../parts/Disclosure";
@@ -72,6 +73,8 @@ export function Field(props: FieldProps) {
 function ListField(props: FieldProps) {
   const { label, schema, value, onChange } = props;
   const item = schema.items ?? {};
+  // The row whose rare settings are shown below the table.
+  const [expanded, setExpanded] = useState<number>();
   const [items, properties] = [asList(value), Object.entries(item.properties ?? {})];
   const set = (all: unknown[]) => onChange(all.length ? all : undefined);
   const at = (index: number) => ({
@@ -104,19 +107,17 @@ function ListField(props: FieldProps) {
         />
       )),
       Object.keys(rare).length > 0 && (
-        <Popover key="more" width={420} position="bottom-end" shadow="md" withinPortal={false} floatingStrategy="fixed">
-          <Popover.Target>
-            <ActionIcon
-              variant={Object.keys(rare).some((key) => key in own.value) ? "light" : "subtle"}
-              aria-label={`More of ${label} ${index + 1}`}
-            >
-              <IconDots size={15} />
-            </ActionIcon>
-          </Popover.Target>
-          <Popover.Dropdown>
-            <Fields schema={{ properties: rare }} {...own} />
-          </Popover.Dropdown>
-        </Popover>
+        <ActionIcon
+          key="more"
+          variant={
+            index === expanded ? "filled" : Object.keys(rare).some((key) => key in own.value) ? "light" : "subtle"
+          }
+          aria-label={`More of ${label} ${index + 1}`}
+          aria-expanded={index === expanded}
+          onClick={() => setExpanded(index === expanded ? undefined : index)}
+        >
+          <IconDots size={15} />
+        </ActionIcon>
       ),
     ];
   };
@@ -126,5 +127,25 @@ function ListField(props: FieldProps) {
     width: each.type === "boolean" ? "auto" : each.pick === "expression" ? "2.4fr" : "1fr",
   }));
   const extra = Object.keys(rare).length ? [{ text: "", width: "auto" }] : [];
-  return <FieldTable {...props} headings={[...headings, ...extra]} items={items} blank={{}} row={row} onItems={set} />;
+  function rearrange(all: unknown[]) {
+    setExpanded(undefined);
+    set(all);
+  }
+  return (
+    <Stack gap="xs">
+      <FieldTable
+        {...props}
+        headings={[...headings, ...extra]}
+        items={items}
+        blank={{}}
+        row={row}
+        onItems={rearrange}
+      />
+      {expanded !== undefined && (
+        <Fieldset key={expanded} legend={`More of row ${expanded + 1}`} pt={4}>
+          <Fields schema={{ properties: rare }} {...at(expanded)} />
+        </Fieldset>
+      )}
+    </Stack>
+  );
 }

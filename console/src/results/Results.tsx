@@ -128,11 +128,14 @@ function Failure({
 }: { run: Api["RunDetail"] } & Pick<Props, "step" | "laterVersion" | "onResume">) {
   const mayOperate = useAllows()("operate", run.owner);
   const own = run.steps?.find(({ name, status }) => name === step && status === "failed");
-  const text = own
-    ? `${own.name}: ${own.error}`
-    : run.status === "stopped"
-      ? `${run.stopped_by} stopped it.`
-      : run.failure?.message;
+  const ownError = own && `${own.name}: ${own.error}`;
+  // The run's own message leaves out the fixes, which are shown as buttons.
+  const text =
+    ownError && ownError !== run.error
+      ? ownError
+      : run.status === "stopped"
+        ? `${run.stopped_by} stopped it.`
+        : run.failure?.message;
   if (!text) return null;
   return (
     <Group role="alert" px="md" py={6} gap="xs" bg={`var(--mantine-color-${run.error ? "red" : "yellow"}-light)`}>
