@@ -3,10 +3,13 @@ import json
 import os
 import signal
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
+
+import psycopg
 
 from tests.support.database import wait_until
 from tests.support.graphs import chain, hop, step, transformation, workflow
@@ -263,6 +266,33 @@ def test_a_hop_file_without_its_project_gets_the_given_folder_or_asks_for_one(an
     assert (given["to_do"], ann.get("/jobs/main/document")["parameters"]) == ([], {"PROJECT_HOME": "/srv/shop"})
     (unset,) = ann.post("/project-imports", upload="main.hwf")
     assert unset["to_do"] == ["In Job settings, set the parameter PROJECT_HOME to the project's folder on the server."]
+
+
+def test_an_import_that_is_cut_off_saves_nothing_and_a_refused_file_spares_the_others(service, ann):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.write(
+            kjb({"name": "say", "type": "SHELL", "insertScript": "Y", "script": "true"}, file="Shell.kjb"), "Shell.kjb"
+        )
+        for name in ("First.ktr", "Last.ktr"):
+            archive.write(ktr(grid("n"), file=name), name)
+    ann.upload("p.zip", content.getvalue())
+    with service.store() as store, ThreadPoolExecutor() as pool, store.transaction():
+        # The import waits for this row when it comes to the name.
+        store.execute(
+            """INSERT INTO jobs (id, owner_id, name, version, source, target, mode, kind)
+               SELECT 'held', id, 'Last', 1, '', '', '', 'workflow' FROM users WHERE name = %s""",
+            [ann.name],
+        )
+        reply = pool.submit(ann.send, "POST", "/project-imports", {"upload": "p.zip"})
+        cut = "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+        wait_until(lambda: store.execute(cut).fetchall())
+        assert reply.result().status_code == 503
+        raise psycopg.Rollback
+    assert [(each["name"], bool(each["id"])) for each in ann.post("/project-imports", upload="p.zip")] == [
+        ("First", True),
+        ("Last", True),
+        ("Shell", False),
+    ]
 
 
 def test_an_sftp_server_can_be_browsed(ann, sftp):

@@ -1,7 +1,7 @@
 import { Anchor, Badge, Button, Checkbox, FileInput, List, Text, TextInput } from "@mantine/core";
 import { useSessionStorage } from "@mantine/hooks";
 import { IconUpload } from "@tabler/icons-react";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { Link } from "react-router";
 import { type Api, api, body, useChange } from "../api/client";
 import { PROJECT } from "../api/project";
@@ -42,10 +42,20 @@ export function ProjectImportPage() {
     defaultValue: [],
     getInitialValueInEffect: false,
   });
+  // An upload that is still to be deleted, since its passwords are only obfuscated.
+  const sent = useRef<string>(undefined);
+  async function deleteSent() {
+    if (!sent.current) return;
+    const params = { path: { name: sent.current } };
+    // If the server is away, the import's own error says so, and the next import tries again.
+    if (await api.DELETE("/api/uploads/{name}", { params }).catch(() => undefined)) sent.current = undefined;
+  }
   const read = useChange(
     async (chosen: File) => {
       setJobs([]);
+      await deleteSent();
       const { name } = await upload(chosen, { keepsEarlier: true });
+      sent.current = name;
       try {
         return await body(
           api.POST("/api/project-imports", {
@@ -53,8 +63,7 @@ export function ProjectImportPage() {
           }),
         );
       } finally {
-        // Its passwords are only obfuscated. If the server is away, the import's own error says so.
-        await api.DELETE("/api/uploads/{name}", { params: { path: { name } } }).catch(() => {});
+        await deleteSent();
       }
     },
     {

@@ -27,6 +27,7 @@ from loadstone.service.errors import NotFoundError, TooLargeError
 from loadstone.service.installation import Installation
 from loadstone.service.managing import job_import
 from loadstone.service.rights import uploads
+from loadstone.service.store import Db
 
 _MAX_FILES, _MAX_BYTES = 1000, 200 << 20
 _FOLDER = "PROJECT_FOLDER"
@@ -56,7 +57,7 @@ class ImportedJob(ResponseModel):
 
 
 def import_project(installation: Installation, user: User, given: ProjectUpload) -> list[ImportedJob]:
-    """No job that you have is changed: a name that is taken gets a number."""
+    """In one transaction, so that one that is cut off can be repeated. A name that is taken gets a number."""
     with installation.store.transaction() as db:
         owner = jobs.owner_for(db, user, None)
         taken = [row["name"] for row in db.execute("SELECT name FROM jobs WHERE owner_id = %s", [owner.id])]
@@ -76,41 +77,47 @@ def import_project(installation: Installation, user: User, given: ProjectUpload)
         )
         members = {path: project.member(path) for path in paths}
     results = {}
-    for path, member in members.items():
-        lost, notes = ([each.message for each in member.problems if each.blocks == blocks] for blocks in (True, False))
-        to_do = [each.message for each in member.problems if each.needs_action]
-        id, relative = None, posixpath.relpath(path, root)
-        try:
+    with installation.store.transaction() as db:
+        jobs.lock_all(db)
+        for path, member in members.items():
+            file = posixpath.relpath(path, root)
+            lost, notes = ([each.message for each in member.problems if each.blocks == flag] for flag in (True, False))
+            results[path] = result = ImportedJob(
+                file=file,
+                id=None,
+                name=names[path],
+                is_numbered=wanted[path].lower() in map(str.lower, taken),
+                is_runnable=not lost,
+                lost=lost,
+                notes=notes,
+                to_do=[each.message for each in member.problems if each.needs_action],
+            )
             if member.file:
-                with installation.store.transaction() as db:
-                    job = _with_folder_parameter(
-                        member.file.job.model_copy(update={"name": names[path]}),
-                        posixpath.dirname(relative),
-                        given.folder,
-                    )
-                    if path.lower().endswith((".hpl", ".hwf")):
-                        job = _with_project_home(job, given.folder)
-                    imported = job_import.move_secrets(
-                        db, installation.vault, user, job_import.Imported(document=job, notes=notes)
-                    )
-                    draft = jobs.Draft(document=imported.document, based_on=0)
-                    id = jobs.submit(installation, db, user, draft, given.allow_commands)["id"]
-                    paths_to_set = _path_notes(job)
-                    notes, to_do = [*imported.notes, *paths_to_set], [*to_do, *imported.to_do, *paths_to_set]
-        except LoadstoneError as error:
-            lost.insert(0, str(error))
-        results[path] = ImportedJob(
-            file=relative,
-            id=id,
-            name=names[path],
-            is_numbered=wanted[path].lower() in map(str.lower, taken),
-            is_runnable=not lost,
-            lost=lost,
-            notes=notes,
-            to_do=to_do,
-        )
+                _save(installation, db, user, given, member.file.job, result)
     _flag_callers(results, {path: list(filter(None, member.callees)) for path, member in members.items()})
     return list(results.values())
+
+
+def _save(
+    installation: Installation, db: Db, user: User, given: ProjectUpload, job: GraphJob, result: ImportedJob
+) -> None:
+    """Adds what became of the job to its result. A job that is refused leaves nothing behind."""
+    try:
+        with db.transaction():
+            job = job.model_copy(update={"name": result.name})
+            job = _with_folder_parameter(job, posixpath.dirname(result.file), given.folder)
+            if result.file.lower().endswith((".hpl", ".hwf")):
+                job = _with_project_home(job, given.folder)
+            read = job_import.Imported(document=job, notes=result.notes)
+            imported = job_import.move_secrets(db, installation.vault, user, read)
+            draft = jobs.Draft(document=imported.document, based_on=0)
+            result.id = jobs.submit(installation, db, user, draft, given.allow_commands)["id"]
+    except LoadstoneError as error:
+        result.lost.insert(0, str(error))
+        result.is_runnable = False
+        return
+    paths_to_set = _path_notes(job)
+    result.notes, result.to_do = [*imported.notes, *paths_to_set], [*result.to_do, *imported.to_do, *paths_to_set]
 
 
 def _flag_callers(results: dict[str, ImportedJob], callees: dict[str, list[str]]) -> None:
