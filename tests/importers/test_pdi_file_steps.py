@@ -193,3 +193,12 @@ def test_credit_cards(cli):
         ("false", None, "Card number cannot be blank!"),
     ]
     assert cli.previewed(ktr(rows, step | {"onlydigits": True}), "S")[4][1:] == ("true", "American Express")
+
+
+def test_files_to_result_passes_its_rows_on(cli, files):
+    step = {"name": "S", "type": "FilesToResult", "filename_field": "path", "file_type": "GENERAL"}
+    assert cli.previewed(ktr(grid("path", ["in/b.txt"], ["in/a.csv"]), step), "S") == [
+        "path",
+        ("in/b.txt",),
+        ("in/a.csv",),
+    ]

@@ -103,3 +103,74 @@ def test_a_text_file_output_fits_text_to_its_length(cli):
     output = {"name": "F", "type": "TextFileOutput", "separator": ";", "format": "unix", "file": {"name": "out"}}
     cli.run_file(ktr(grid("s t", ["é", "x"], ["longer", "y"]), output | {"fields": listed}))
     assert Path("out").read_text() == "é  ;x\nlon;y\n"
+
+
+@pytest.mark.parametrize(
+    ("step", "code"),
+    [
+        ({"type": "DBLookup", "lookup": {"table": "t", "key": {"name": "id", "field": "id"}}}, "DBL001"),
+        ({"type": "Update", "lookup": keyed()}, "UPD001"),
+    ],
+)
+def test_a_row_that_matches_none_takes_the_error_hop(cli, db, step, code):
+    db("CREATE TABLE t (id int, x float8); INSERT INTO t VALUES (1, 0)")
+    ends = [{"name": name, "type": "Dummy"} for name in ("good", "bad")]
+    errors = {"source_step": "S", "target_step": "bad", "is_enabled": True, "codes_valuename": "code"}
+    file = ktr(
+        grid("id x:Number", [1, 5], [2, 6], ["", 7]),
+        {"name": "S", "connection": "db"} | step,
+        *ends,
+        hops=[("in", "S"), ("S", "good"), ("S", "bad")],
+        step_error_handling={"error": errors},
+    )
+    assert cli.previewed(file, "good")[1:] == [("1", "5")]
+    assert cli.previewed(file, "bad")[1:] == [("2", "6", code), (None, "7", code)]
+    assert cli.run_file(file).code == 0
+    assert db.rows() == [(1, 5 if code == "UPD001" else 0)]
+
+
+def test_denormaliser_counts_and_joins_nulls(cli):
+    wanted = [("s", "COUNT_ALL", "Integer"), ("s", "CONCAT_COMMA", "String"), ("x", "SUM", "Integer")]
+    targets = (
+        {
+            "field_name": source,
+            "key_value": "k",
+            "target_name": how,
+            "target_type": type,
+            "target_aggregation_type": how,
+        }
+        for source, how, type in wanted
+    )
+    step = {"name": "S", "type": "Denormaliser", "key_field": "k", "group": fields({"name": "g"})}
+    rows = grid(
+        "g k s x:Number", [1, "k", "", 0.6], [1, "k", "a", 0.6], [1, "k", "", ""], [2, "k", "", ""], [3, "z", "", ""]
+    )
+    found = cli.previewed(ktr(rows, step | {"fields": fields(*targets)}), "S")
+    assert found[1:] == [("1", "3", "a,null", "2"), ("2", "1", None, None), ("3", "0", None, None)]
+
+
+def test_normaliser_fills_new_fields_in_the_listed_order(cli):
+    listed = [("a", "one", "x"), ("b", "one", "y"), ("c", "two", "y"), ("d", "two", "x")]
+    step = {"name": "S", "type": "Normaliser", "typefield": "t"}
+    step["fields"] = fields(*({"name": name, "value": type, "norm": new} for name, type, new in listed))
+    assert cli.previewed(ktr(grid("a b c d", "abcd"), step), "S")[1:] == [("one", "a", "b"), ("two", "c", "d")]
+
+
+def test_a_shared_counter_is_refused(cli):
+    steps = [{"name": name, "type": "Sequence", "valuename": name, "counter_name": "ids"} for name in "AB"]
+    (converted,) = cli("convert", ktr(PRICES, *steps), "--json").json["files"]
+    assert (converted["runnable"], "shares the counter ids" in str(converted["problems"])) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("file", "hashes"),
+    # "hello" is 99162322, "polygenelubricants" is the least integer, and the long -5 is 4.
+    [(ktr, [99162322 ^ 4, -(2**31) ^ 16, 8 ^ 7]), (hpl, [961 + 99162322 * 31 + 4 - 2**32, 961 - 2**31, 961 + 7])],
+)
+def test_a_combination_keeps_javas_hash_code(cli, db, file, hashes):
+    db("CREATE TABLE t (k serial, s text, n int, h bigint)")
+    keys = {"key": [{"name": name, "lookup": name} for name in "sn"], "return": {"name": "k"}}
+    step = {"name": "S", "type": "CombinationLookup", "connection": "db", "table": "t", "fields": keys}
+    rows = grid("s n:Integer", ["hello", -5], ["polygenelubricants", ""], ["", 7], ["hello", -5])
+    assert cli.run_file(file(rows, step | {"crc": True, "crcfield": "h"})).code == 0
+    assert [code for (code,) in db("SELECT h FROM t ORDER BY k")] == hashes

@@ -5,8 +5,10 @@ import html
 import html.entities
 import json
 import re
+import struct
 import zlib
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 from urllib.parse import quote_plus
 
@@ -49,6 +51,12 @@ def random_doubles(seed: int) -> Iterator[float]:
 def _seeded_text(seed: int, draw: int) -> str:
     number = abs(_signed((_seeded_integer(seed, draw) << 32) + _seeded_integer(seed, draw + 1), 64))
     return "".join("0123456789abcdefghijklmnopqrstuv"[number >> shift & 31] for shift in range(60, -1, -5)).lstrip("0")
+
+
+def _text_hash(text: str) -> int:
+    """Java's, of the text's UTF-16 units."""
+    units = (unit for (unit,) in struct.iter_unpack("<H", text.encode("utf-16-le")))
+    return reduce(lambda code, unit: _signed(code * 31 + unit, 32), units, 0)
 
 
 def _soundex(text: str) -> str:
@@ -147,6 +155,8 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], list[Any], str]] = {
     "json_path": (values_at, ["VARCHAR", "VARCHAR", "BOOLEAN"], "VARCHAR[]"),
     "pretty_json": (_pretty_json, ["VARCHAR"], "VARCHAR"),
     "replace_tokens": (_replace_tokens, [*["VARCHAR"] * 3, *["VARCHAR[]"] * 2], "VARCHAR"),
+    "java_text_hash": (_text_hash, ["VARCHAR"], "BIGINT"),
+    "java_integer_hash": (lambda number: _signed(number ^ number >> 32, 32), ["BIGINT"], "BIGINT"),
     "soundex": (_soundex, ["VARCHAR"], "VARCHAR"),
     "java_replace_all": (_replace_all, ["VARCHAR"] * 4, "VARCHAR"),
     "split_quoted": (_split_quoted, ["VARCHAR"] * 4, "VARCHAR[]"),

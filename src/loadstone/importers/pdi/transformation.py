@@ -156,6 +156,7 @@ class _TransformationReader:
         formats = {name: format for each in reversed(before) for name, format in sources[each][1].items()}
         given, types = dict(formats), [self._tags[each].text("type").lower() for each in self._targets(key)]
         self._streams[key] = stream = Stream(self._context, formats, sources)
+        stream.has_error_hop = self._has_error_hop(key)
         stream.keeps_empty_text = bool(types) and all(type in _TELL_EMPTY_FROM_NULL for type in types)
         stream.knows_all_fields = all(self._streams[each].knows_all_fields for each in before)
         tag.ignore("description attributes gui cluster_schema remotesteps copies distribute")

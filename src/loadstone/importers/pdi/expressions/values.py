@@ -108,9 +108,17 @@ class Stream:
     knows_all_fields: bool = False
     # Whether all its rows go to steps that tell empty text from NULL.
     keeps_empty_text: bool = False
+    has_error_hop: bool = False
     # For a step that says itself which rows its error hop takes: their outlet, and SQL for their error fields.
     error_outlet: str | None = None
     error_values: dict[str, str] = field(default_factory=dict)
+
+    def send_unmatched(self, reason: str, fields: str, code: str) -> None:
+        """For a step that starts with a lookup: its error hop takes the rows that have no match."""
+        stated = {"reason": reason, "column": fields, "code": code}
+        self.error_outlet = "unmatched"
+        self.error_values = {key: or_null(constant(text)) for key, text in stated.items()}
+        self.error_values["count"] = "CAST(1 AS BIGINT)"
 
     def setting(self, text: str) -> str:
         """A value in which Hop fills in variables, and PDI does not."""

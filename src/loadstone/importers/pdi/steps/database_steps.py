@@ -168,6 +168,8 @@ def _keyed(stream: Stream, tag: Tag) -> list[Data]:
     must_match = not tag.flag("error_ignored") and not tag.flag("skip_lookup") and is_update
     tag.ignore("skip_lookup")
     step |= non_empty(must_match=must_match, insert_null_keys=not is_update)
+    if must_match and stream.has_error_hop:
+        return [_matched_rows(stream, step, keys), step | _mapped(stream, tag, pairs)]
     if is_update or "update_columns" not in step:
         return [step | _mapped(stream, tag, pairs)]
     # Of rows with one new key, the first is inserted, and the others change only what is to be updated.
@@ -188,6 +190,23 @@ def _keyed(stream: Stream, tag: Tag) -> list[Data]:
         step | _mapped(stream, tag, pairs),
         *stream.compute([], [f"first {name}" for name in kept]),
     ]
+
+
+def _matched_rows(stream: Stream, update: Data, keys: list[tuple[str, str]]) -> Data:
+    """A lookup that sends the rows with nothing to update along the error hop."""
+    stream.send_unmatched("No row has this key", ", ".join(source for _, source in keys), "UPD001")
+    stream.context.note_difference(
+        "Its error hop takes only the rows that match none, and describes them in Loadstone's words. "
+        "A row that the table refuses is a bad row."
+    )
+    pairs = [{"column": verbatim(source), "other": verbatim(name), "convert": "column"} for name, source in keys]
+    return {
+        "type": "lookup",
+        "database": update["database"],
+        "table": update["table"],
+        "keys": pairs,
+        "if_none": "drop",
+    }
 
 
 def _delete(stream: Stream, tag: Tag) -> list[Data]:
@@ -218,7 +237,8 @@ def _lookup(stream: Stream, tag: Tag) -> list[Data]:
             ]
         else:
             keys.append({"column": own, "other": other} | non_empty(test=key.choice("condition", _TESTS, "=")))
-    keys = [key | non_empty(ignore_case=ignores_case) for key in keys]
+    # A key is converted to its column's type.
+    keys = [key | {"convert": "column"} | non_empty(ignore_case=ignores_case) for key in keys]
     take = []
     for each in tag.all("lookup/value"):
         name, format = each.text("name"), Format.of(each)
@@ -239,10 +259,9 @@ def _lookup(stream: Stream, tag: Tag) -> list[Data]:
             raise UnsupportedError("looks for NULL in a database other than PostgreSQL")
         step["query"] = f"SELECT * FROM {step.pop('table')} WHERE {' AND '.join(null_tests)}"
     several = None if tag.flag("lookup/fail_on_multiple") else "first"
-    return [
-        step
-        | non_empty(if_several=several, if_none=tag.flag("lookup/eat_row_on_failure") and "drop", order_by=order_by)
-    ]
+    if not (drops := tag.flag("lookup/eat_row_on_failure")) and stream.has_error_hop:
+        stream.send_unmatched("No lookup found", "", "DBL001")
+    return [step | non_empty(if_several=several, if_none=(drops or stream.has_error_hop) and "drop", order_by=order_by)]
 
 
 def _exists(stream: Stream, tag: Tag) -> list[Data]:

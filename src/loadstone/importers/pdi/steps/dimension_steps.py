@@ -18,6 +18,9 @@ _PARTS = {
 }
 
 
+_HASH = "hash of the combination"
+
+
 def _keyed(stream: Stream, tag: Tag, is_written: bool) -> Data:
     tag.ignore("commit cache_size preload_cache preloadcache usebatch tksourcefield ignore_zero_length_validity")
     keys = {verbatim(each.text("lookup")): verbatim(each.text("name")) for each in tag.all("fields/key")}
@@ -103,13 +106,36 @@ def _parts(fields: list[Tag]) -> Data:
 
 
 def _combination(stream: Stream, tag: Tag) -> list[Data]:
-    if tag.flag("crc"):
-        raise UnsupportedError("keeps Java's hash code of each combination")
-    tag.ignore("crcfield")
+    hash_column = tag.text("crcfield") * tag.flag("crc")
+    hashed = [{"name": _HASH, "expression": _hash(stream, tag.texts_at("fields/key/name"))}] if hash_column else []
     step = {"type": "combination"} | _keyed(stream, tag, True) | _key_creation(tag)[1]
     step |= non_empty(inserted_at=verbatim(tag.text("last_update_field")))
     dropped = [each.text("name") for each in tag.all("fields/key")] * tag.flag("replace")
-    return [step, *stream.compute([], dropped)]
+    if not hashed:
+        return [step, *stream.compute([], dropped)]
+    # As in PDI, a stored combination must have the same hash too.
+    step["keys"] |= {verbatim(hash_column): _HASH}
+    return [*stream.compute(hashed), step, *stream.compute([], [*dropped, _HASH])]
+
+
+def _hash(stream: Stream, names: list[str]) -> str:
+    """SQL for Java's hash code of the fields. Hop combines them as an array does, and PDI by XOR."""
+    result = "1" if stream.context.is_hop else "0"
+    for name in names:
+        if (type := stream.format(name).type) not in ("", "String", "Integer"):
+            raise UnsupportedError(f"keeps Java's hash code of a field of the type {type}")
+        value, (no_text, no_integer) = texts.column(name), (0, 0) if stream.context.is_hop else (8, 16)
+        of_text = f"coalesce(java_text_hash(CAST({value} AS VARCHAR)), {no_text})"
+        of_integer = f"coalesce(java_integer_hash(TRY_CAST({value} AS BIGINT)), {no_integer})"
+        code = {"String": of_text, "Integer": of_integer}.get(type) or (
+            f"CASE WHEN typeof({value}) = 'VARCHAR' THEN {of_text} WHEN typeof({value}) LIKE '%INT%' THEN {of_integer} "
+            "ELSE error('Only text and integers have a hash code here') END"
+        )
+        if stream.context.is_hop:
+            result = f"((({result}) * 31 + {code} + 2147483648) & 4294967295) - 2147483648"
+        else:
+            result = f"xor({result}, {code})"
+    return result
 
 
 STEPS = {"DimensionLookup": _dimension, "CombinationLookup": _combination}

@@ -11,6 +11,8 @@ from loadstone.transformation.rows import unique_names
 
 # The columns of a File names step.
 _OWN = ("path", "name", "folder", "extension", "size", "modified")
+# For those columns beside incoming fields, one of which may have a name such as path.
+_PREFIX = "listed "
 _FIELDS = {
     "filename": ("{path}", "String"),
     "short_filename": ("{name}", "String"),
@@ -38,9 +40,7 @@ def _listing(stream: Stream, tag: Tag) -> Data:
         stream.keep_only([])
         return {"type": "file_names"} | files_of(stream, tag, "isaddresult") | {"hidden": True}
     tag.ignore("file")
-    source = {"paths_from": verbatim(tag.text("filename_field")), "keep_input": True, "hidden": True}
-    # The incoming fields may not be known yet, and one of them may have a name such as path.
-    source["prefix"] = "listed "
+    source = {"paths_from": verbatim(tag.text("filename_field")), "keep_input": True, "prefix": _PREFIX, "hidden": True}
     return {"type": "file_names"} | source | result_setting(tag, "isaddresult")
 
 
@@ -97,6 +97,14 @@ def _file_exists(stream: Stream, tag: Tag) -> list[Data]:
     return [step | non_empty(kind_column=texts.with_variables(kind))]
 
 
+def _to_result(stream: Stream, tag: Tag) -> list[Data]:
+    tag.choice("file_type", {"general": True}, "general")
+    stream.context.note_difference("A missing file fails the run.")
+    listing = {"type": "file_names", "paths_from": verbatim(tag.text("filename_field")), "depth": "file"}
+    listing |= {"keep_input": True, "prefix": _PREFIX}
+    return [listing, *stream.compute([], [_PREFIX + name for name in _OWN])]
+
+
 def _process_files(stream: Stream, tag: Tag) -> list[Data]:
     action = tag.choice("operation_type", {name: name for name in ("copy", "move", "delete")}, "copy")
     to, replaces = verbatim(tag.text("targetfilenamefield")), tag.flag("overwritetargetfile")
@@ -133,5 +141,6 @@ STEPS = {
     "FileExists": _file_exists,
     "GetFileNames": _file_names,
     "GetFilesRowsCount": _rows_count,
+    "FilesToResult": _to_result,
     "ProcessFiles": _process_files,
 }

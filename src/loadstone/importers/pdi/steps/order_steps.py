@@ -211,6 +211,19 @@ def _sequence(stream: Stream, tag: Tag) -> list[Data]:
             }
         ]
     tag.ignore("connection schema seqname")
+    if increment.startswith("-") and start.lstrip("-").isdecimal() and most < int(start):
+        raise UnsupportedError("counts down to a limit, and then starts again")
+    counters = [
+        "".join(each.texts_at("counter_name") or each.texts_at("valuename"))
+        for each in stream.context.root.all("step")
+        if each.texts_at("type") == ["Sequence"] and each.texts_at("use_database") != ["Y"]
+    ]
+    if counters.count(counter := tag.text("counter_name") or name) > 1:
+        if tag.text("counter_name"):
+            raise UnsupportedError(
+                f"shares the counter {counter} with another step", "Append their rows, and number those."
+            )
+        stream.context.note_difference(f"It counts on its own, and not together with the other steps that add {name}.")
     step = {"type": "sequence", "column": verbatim(name), "start": start, "increment": increment}
     return [step | non_empty(maximum=most if 0 < most < _NO_MAXIMUM else None)]
 
@@ -218,7 +231,7 @@ def _sequence(stream: Stream, tag: Tag) -> list[Data]:
 def _changing_sequence(stream: Stream, tag: Tag) -> list[Data]:
     start, increment = (texts.with_variables(tag.text(key, "1").strip()) for key in ("start", "increment"))
     step = {"type": "sequence", "column": verbatim(tag.text("resultfieldname")), "start": start, "increment": increment}
-    names = _names(tag, "fields/field/name")
+    names = _names(tag, "fields/field/name") or list(map(verbatim, stream.formats)) * stream.knows_all_fields
     if not names:
         raise UnsupportedError("lists no fields")
     stream.formats.setdefault(tag.text("resultfieldname").lower(), Format("Integer"))
@@ -293,9 +306,14 @@ def _denormaliser(stream: Stream, tag: Tag) -> list[Data]:
         value, result, own = column(source), column(name), carried[source]
         if function == "sum" and own.type == "String":
             value, own = f"parse_double({value})", Format("Number")
+        if function == "sum" and (format.type, own.type) == ("Integer", "Number"):
+            # Each value is converted before it is added.
+            value, own = stream.converted(column(source), carried[source], format), Format("Integer")
         if function == "string_agg":
-            value, own = f"{stream.converted(value, own, Format('String'))}, ',' ORDER BY {ROW}", Format("String")
-        call = f"{function}({value}{f', {ROW}' * function.startswith('arg')})"
+            text = stream.converted(value, own, Format("String"))
+            value, own = f"{text} ORDER BY {ROW}", Format("String")
+            function, result = "list", _joined(result)
+        call = "count(*)" if function == "count" else f"{function}({value}{f', {ROW}' * function.startswith('arg')})"
         aggregates.append({"name": verbatim(name), "expression": f"{call} {only}"})
         if each.text("target_aggregation_type").lower() == "average":
             aggregates.append({"name": _count_name(name), "expression": f"count({value}) {only}"})
@@ -318,20 +336,31 @@ def _denormaliser(stream: Stream, tag: Tag) -> list[Data]:
     return [step, *stream.compute(columns, counts)]
 
 
+def _joined(texts: str) -> str:
+    """SQL for a list with commas between. Java writes null for a NULL, once there is a value before it."""
+    start = f"list_position(list_transform({texts}, lambda v: v IS NOT NULL), true)"
+    return f"array_to_string(list_transform({texts}[{start}:], lambda v: coalesce(v, 'null')), ',')"
+
+
 def _normaliser(stream: Stream, tag: Tag) -> list[Data]:
     fields = [(each.text("name"), each.text("value"), each.text("norm")) for each in tag.all("fields/field")]
     kinds, targets = (
         list(dict.fromkeys(kind for _, kind, _ in fields)),
         list(dict.fromkeys(target for _, _, target in fields)),
     )
-    sources = {(kind, target): column(name) for name, kind, target in fields}
+    # A type's fields fill the new ones in the order that they are listed in, whichever new field they name.
+    sources = {
+        (kind, target): column(name)
+        for kind in kinds
+        for name, target in zip((name for name, own, _ in fields if own == kind), targets, strict=False)
+    }
     if not fields:
         raise UnsupportedError("lists no fields")
     lists = {tag.text("typefield"): [or_null(constant(kind)) for kind in kinds]} | {
         target: [sources.get((kind, target), "NULL") for kind in kinds] for target in targets
     }
     picked = ",\n  ".join(f"unnest([{', '.join(values)}]) AS {column(name)}" for name, values in lists.items())
-    left_out = ", ".join(dict.fromkeys(sources.values()))
+    left_out = ", ".join(dict.fromkeys(column(name) for name, _, _ in fields))
     # A new field has the format of the first field that goes into it.
     formats = {target.lower(): stream.format(name) for name, _, target in reversed(fields)}
     stream.drop(name for name, _, _ in fields)
