@@ -174,3 +174,44 @@ def test_a_combination_keeps_javas_hash_code(cli, db, file, hashes):
     rows = grid("s n:Integer", ["hello", -5], ["polygenelubricants", ""], ["", 7], ["hello", -5])
     assert cli.run_file(file(rows, step | {"crc": True, "crcfield": "h"})).code == 0
     assert [code for (code,) in db("SELECT h FROM t ORDER BY k")] == hashes
+
+
+def test_update_says_whether_it_found_the_key(cli, db):
+    db("CREATE TABLE t (id int, x float8); INSERT INTO t VALUES (1, 0)")
+    step = {"name": "S", "type": "Update", "connection": "db", "lookup": keyed()}
+    file = ktr(
+        grid("id:Integer x:Number", [1, 5], [2, 6], ["", 7]), step | {"error_ignored": True, "ignore_flag_field": "ok"}
+    )
+    assert cli.previewed(file, "S") == ["id x ok", ("1", "5", "true"), ("2", "6", "false"), (None, "7", "false")]
+    assert (cli.run_file(file).code, db.rows()) == (0, [(1, 5)])
+
+
+def test_fields_with_no_separator_make_a_fixed_width_file(cli):
+    listed = fields({"name": "s", "type": "String", "length": 3}, {"name": "n", "type": "Integer", "format": "000"})
+    output = {"name": "F", "type": "TextFileOutput", "enclosure": '"', "format": "unix", "file": {"name": "out"}}
+    cli.run_file(ktr(grid("s n:Integer", ["a,", 7], ["longer", 12]), output | {"fields": listed, "header": True}))
+    assert Path("out").read_text() == "sn\na, 007\nlon012\n"
+
+
+def test_three_streams_are_joined(cli):
+    inputs = [grid("n:Integer", [1], [2], name=name) for name in "ABC"]
+    test = {"leftvalue": "n", "function": "=", "rightvalue": "n_2"}
+    step = {"name": "S", "type": "JoinRows", "main": "B", "compare": {"condition": test}}
+    names, *rows = cli.previewed(ktr(*inputs, step, hops=[(name, "S") for name in "ABC"]), "S")
+    assert (names, ["".join(row) for row in rows]) == ("n n_1 n_2", ["111", "121", "212", "222"])
+
+
+def test_xml_join(cli):
+    target = grid("x", ['<r><o z="0" id="1"/><o id="it\'s"/><e><f/></e>t</r>'], name="T")
+    source = grid("k l", ["it's", "<l>a</l>"], [1, "<l>é</l>"], ["it's", "<l><n/>b</l>"], name="L")
+    step = {"name": "S", "type": "XMLJoin", "targetXMLstep": "T", "targetXMLfield": "x", "sourceXMLstep": "L"}
+    step |= {"sourceXMLfield": "l", "valueXMLfield": "all", "complexJoin": True, "joinCompareField": "k"}
+
+    def file(path, **tags):
+        return ktr(target, source, step | {"targetXPath": path} | tags, hops=[("T", "S"), ("L", "S")])
+
+    assert cli.previewed(file("//o[@id='?']", omitNullValues=True), "S")[1][1] == (
+        '<?xml version="1.0" encoding="UTF-8" standalone="no"?>'
+        '<r><o id="1" z="0"><l>é</l></o><o id="it\'s"><l>a</l><l>b</l></o>t</r>'
+    )
+    assert "finds no element for the key it's" in cli.run_file(file("//o[@id=?]")).error

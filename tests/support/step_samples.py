@@ -75,6 +75,7 @@ transformation:
   sample: {size: 10, seed: 1}
   wait: {steps: [sort]}
   xml_paths: {column: a, records: /orders/order, columns: [{name: id, path: "@id"}]}
+  xml_join: {step: sort, column: a, other: b}
   file_exists: {column: a}
   lookup: {table: t, keys: a, take: [b]}
   join: {step: sort, keys: [{column: a, other: b}], kind: left}

@@ -29,6 +29,7 @@ from loadstone.transformation.steps import (
     texts,
     validation,
     xml_events,
+    xml_join,
     xml_paths,
 )
 
@@ -66,6 +67,7 @@ PALETTE: Palette[RowStep] = Palette(
         dimensions.DimensionLookup,
         file_exists.FileExists,
         combining.Join,
+        xml_join.XmlJoin,
         diff.Diff,
         combining.Append,
         flow.Clone,

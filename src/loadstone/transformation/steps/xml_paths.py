@@ -63,24 +63,32 @@ class XmlPaths(FallibleStep):
             yield _arrays(held)
 
     def _records(self, ctx: StepContext) -> Iterator[tuple[Any, ...]]:
-        from lxml import etree
-
-        # The text has been decoded already, whatever encoding it declares.
-        parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, no_network=True, load_dtd=False)
         text, paths = ctx.rows.text(self.column), _Paths(self)
         for batch in ctx.workspace.batches(f"SELECT {ROW}, {text} FROM {ctx.rows.view} WHERE {text} <> ''"):
             for row, document in zip(*batch.columns, strict=True):
                 try:
-                    root = etree.fromstring(document.as_py().lstrip("\ufeff \t\r\n").encode(), parser)
-                    fault = "it uses an entity of a DTD" if next(root.iter(etree.Entity), None) is not None else None
-                except etree.XMLSyntaxError as error:
-                    fault = f"it cannot be read as XML: {error.msg}"
-                if fault:
-                    yield *[None] * len(self.columns), "0", fault, row.as_py()
+                    root = parse_xml(document.as_py())
+                except ValueError as error:
+                    yield *[None] * len(self.columns), "0", str(error), row.as_py()
                     continue
                 for nth, values in enumerate(paths.values_in(root)):
                     ctx.run_context.raise_if_stopped()
                     yield *values, str(nth), None, row.as_py()
+
+
+def parse_xml(text: str) -> "etree._Element":
+    """Raises ValueError, whose text is a lower-case phrase."""
+    from lxml import etree
+
+    # The text has been decoded already, whatever encoding it declares.
+    parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, no_network=True, load_dtd=False)
+    try:
+        root = etree.fromstring(text.lstrip("\ufeff \t\r\n").encode(), parser)
+    except etree.XMLSyntaxError as error:
+        raise ValueError(f"it cannot be read as XML: {error.msg}") from None
+    if next(root.iter(etree.Entity), None) is not None:
+        raise ValueError("it uses an entity of a DTD")
+    return root
 
 
 class _Paths:

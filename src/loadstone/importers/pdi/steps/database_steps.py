@@ -11,6 +11,7 @@ from loadstone.importers.pdi.texts import column, verbatim
 from loadstone.runtime import sqltext
 from loadstone.transformation.rows import ROW
 
+_FOUND = "key that was found"
 _TESTS = {sign: sign for sign in ("<>", "<", "<=", ">", ">=", "like")} | {"=": None}
 
 
@@ -163,11 +164,14 @@ def _keyed(stream: Stream, tag: Tag) -> list[Data]:
         step |= {"update_when": "false", "first_wins": True}
     elif len(changed) < len(pairs) - len(keys):
         step["update_columns"] = changed
-    if is_update:
-        stream.context.note_difference("A row whose key is NULL is a bad row.")
     must_match = not tag.flag("error_ignored") and not tag.flag("skip_lookup") and is_update
     tag.ignore("skip_lookup")
+    if is_update and not must_match:
+        # Such a row matches none, and would be a bad row.
+        step["where"] = " AND ".join(f"{column(source.lower())} IS NOT NULL" for _, source in keys)
     step |= non_empty(must_match=must_match, insert_null_keys=not is_update)
+    if is_update and (flag := tag.text("ignore_flag_field")) and tag.flag("error_ignored"):
+        return _with_flag(stream, step | _mapped(stream, tag, pairs), keys, flag)
     if must_match and stream.has_error_hop:
         return [_matched_rows(stream, step, keys), step | _mapped(stream, tag, pairs)]
     if is_update or "update_columns" not in step:
@@ -192,6 +196,22 @@ def _keyed(stream: Stream, tag: Tag) -> list[Data]:
     ]
 
 
+def _lookup_of(update: Data, keys: list[tuple[str, str]]) -> Data:
+    pairs = [{"column": verbatim(source), "other": verbatim(name), "convert": "column"} for name, source in keys]
+    return {"type": "lookup", "database": update["database"], "table": update["table"], "keys": pairs}
+
+
+def _with_flag(stream: Stream, update: Data, keys: list[tuple[str, str]], flag: str) -> list[Data]:
+    """The update, and a field that says whether a row's key was found."""
+    take = [{"column": verbatim(keys[0][0]), "name": _FOUND}]
+    found = stream.added(flag, f"{column(_FOUND)} IS NOT NULL", Format("Boolean"))
+    return [
+        _lookup_of(update, keys) | {"take": take, "if_several": "first"},
+        update,
+        *stream.compute([found], [_FOUND]),
+    ]
+
+
 def _matched_rows(stream: Stream, update: Data, keys: list[tuple[str, str]]) -> Data:
     """A lookup that sends the rows with nothing to update along the error hop."""
     stream.send_unmatched("No row has this key", ", ".join(source for _, source in keys), "UPD001")
@@ -199,14 +219,7 @@ def _matched_rows(stream: Stream, update: Data, keys: list[tuple[str, str]]) -> 
         "Its error hop takes only the rows that match none, and describes them in Loadstone's words. "
         "A row that the table refuses is a bad row."
     )
-    pairs = [{"column": verbatim(source), "other": verbatim(name), "convert": "column"} for name, source in keys]
-    return {
-        "type": "lookup",
-        "database": update["database"],
-        "table": update["table"],
-        "keys": pairs,
-        "if_none": "drop",
-    }
+    return _lookup_of(update, keys) | {"if_none": "drop"}
 
 
 def _delete(stream: Stream, tag: Tag) -> list[Data]:

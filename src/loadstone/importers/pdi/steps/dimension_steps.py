@@ -108,7 +108,7 @@ def _parts(fields: list[Tag]) -> Data:
 def _combination(stream: Stream, tag: Tag) -> list[Data]:
     hash_column = tag.text("crcfield") * tag.flag("crc")
     hashed = [{"name": _HASH, "expression": _hash(stream, tag.texts_at("fields/key/name"))}] if hash_column else []
-    step = {"type": "combination"} | _keyed(stream, tag, True) | _key_creation(tag)[1]
+    step: Data = {"type": "combination"} | _keyed(stream, tag, True) | _key_creation(tag)[1]
     step |= non_empty(inserted_at=verbatim(tag.text("last_update_field")))
     dropped = [each.text("name") for each in tag.all("fields/key")] * tag.flag("replace")
     if not hashed:

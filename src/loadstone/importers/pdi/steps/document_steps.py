@@ -10,6 +10,7 @@ from loadstone.importers.pdi.expressions.json_paths import json_query
 from loadstone.importers.pdi.expressions.values import NUMBERS, Format, Stream, or_null, trimmed
 from loadstone.importers.pdi.steps.file_fields import PATH, added_fields, needs_path
 from loadstone.importers.pdi.steps.file_input_steps import files_of, result_setting
+from loadstone.importers.pdi.steps.flow_steps import keep_main_formats
 from loadstone.importers.pdi.tags import Tag, UnsupportedError
 from loadstone.importers.pdi.texts import column, constant, verbatim
 
@@ -197,6 +198,33 @@ def _add_xml(stream: Stream, tag: Tag) -> list[Data]:
     return stream.compute([stream.added(tag.text("valuename"), value, Format("String"))])
 
 
+def _xml_join(stream: Stream, tag: Tag) -> list[Data]:
+    target, source = (tag.text(f"{key}xmlstep") or tag.text(f"{key}xmltransform") for key in ("target", "source"))
+    stream.source(target)
+    path, key = texts.with_variables(tag.text("targetxpath")), tag.text("joincomparefield") * tag.flag("complexjoin")
+    if key:
+        path = re.sub(r"""(['"])\?\1""", "$key", path)
+        path = re.sub(r"(?<==)\s*\?(?=\s*\])", "number($key)", path)
+    if key and "?" in path:
+        raise UnsupportedError("pastes a field into the text of its XPath")
+    into = texts.with_variables(tag.text("valuexmlfield"))
+    step = {
+        "type": "xml_join",
+        "column": texts.with_variables(tag.text("targetxmlfield")),
+        "step": stream.source(source),
+    }
+    step |= {"other": texts.with_variables(tag.text("sourcexmlfield")), "parent": path, "into": into}
+    settings = non_empty(key=texts.with_variables(key), omit_empty=tag.flag("omitnullvalues"))
+    keep_main_formats(stream, source)
+    stream.formats.setdefault(into.lower(), Format("String"))
+    declaration = f'<?xml version="1.0" encoding="{tag.text("encoding", "UTF-8")}" standalone="no"?>'
+    declared = f" REPLACE ({constant(declaration)} || {column(into)} AS {column(into)})" * (
+        not tag.flag("omitxmlheader")
+    )
+    # PDI reads only the first of the target's rows.
+    return [step | settings, {"type": "sql", "query": f"SELECT *{declared} FROM input LIMIT 1"}]
+
+
 def _xml_text(stream: Stream, name: str, listed: Format, is_attribute: bool) -> str:
     """With no mask, a number is written in Java's own, and any other value in the field's."""
     own = stream.format(name)
@@ -211,6 +239,7 @@ STEPS = {
     "JsonInput": _json_input,
     "getXMLData": _xml_input,
     "XMLInputStream": _xml_stream,
+    "XMLJoin": _xml_join,
     "LoadFileInput": _load_file,
     "PropertyInput": _properties,
 }

@@ -41,7 +41,7 @@ def output_file(stream: Stream, tag: Tag, extension: str) -> Data:
 
 def _text_output(stream: Stream, tag: Tag) -> list[Data]:
     step, is_raw, columns = output_file(stream, tag, tag.text("file/extention")), tag.flag("file/fast_dump"), []
-    tag.ignore("filenamefield pad enclosure_fix_disabled")
+    tag.ignore("filenamefield enclosure_fix_disabled")
     for each in tag.all("fields/field"):
         name, format, filler = each.text("name"), Format.of(each), each.text("nullif")
         text = trimmed(each, stream.output_text_of(name, format))
@@ -59,11 +59,18 @@ def _text_output(stream: Stream, tag: Tag) -> list[Data]:
         if (text := stream.text_of(name)) not in (column(name), f"to_text({column(name)})"):
             columns.append({"column": verbatim(name), "expression": text})
     dialect = dialect_of(tag)
+    encloses_all = all([tag.flag("enclosure_forced"), not tag.flag("file/pad")])
+    if not tag.text("separator") and len(columns) > 1 and not lists_none and not encloses_all:
+        if dialect["quote"] != "none":
+            stream.context.note_difference("A value that holds the enclosure is written as it is.")
+        line = f"concat({', '.join(each['expression'] for each in columns)})"
+        columns = [columns[0] | {"name": "".join(each["column"] for each in columns), "expression": line}]
+        dialect["quote"] = "none"
     if not tag.text("separator") and (lists_none or len(columns) != 1):
         raise UnsupportedError("writes fields with nothing between them")
     newline = tag.choice("format", {"dos": "CRLF", "unix": None}, "dos")
     settings = non_empty(
-        quote_all=tag.flag("enclosure_forced"),
+        quote_all=encloses_all,
         newline=newline,
         if_exists=tag.flag("file/append") and "append",
         columns=columns,

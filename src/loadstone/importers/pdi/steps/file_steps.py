@@ -100,7 +100,7 @@ def _file_exists(stream: Stream, tag: Tag) -> list[Data]:
 def _to_result(stream: Stream, tag: Tag) -> list[Data]:
     tag.choice("file_type", {"general": True}, "general")
     stream.context.note_difference("A missing file fails the run.")
-    listing = {"type": "file_names", "paths_from": verbatim(tag.text("filename_field")), "depth": "file"}
+    listing: Data = {"type": "file_names", "paths_from": verbatim(tag.text("filename_field")), "depth": "file"}
     listing |= {"keep_input": True, "prefix": _PREFIX}
     return [listing, *stream.compute([], [_PREFIX + name for name in _OWN])]
 

@@ -119,10 +119,30 @@ def _merge_join(stream: Stream, tag: Tag) -> list[Data]:
 def _join_rows(stream: Stream, tag: Tag) -> list[Data]:
     tag.ignore("directory prefix cache_size")
     others = [name for name in stream.sources if name != tag.text("main").lower()]
-    if len(stream.sources) != 2:
-        raise UnsupportedError("joins other than two streams")
+    if len(stream.sources) < 2:
+        raise UnsupportedError("joins fewer than two streams")
+    if len(stream.sources) > 2:
+        return _join_many(stream, tag, [*(name for name in stream.sources if name not in others), *others])
     _join_formats(stream, next(name for name in stream.sources if name != others[-1]), others[-1])
     return [{"type": "join", "step": stream.source(others[-1])} | non_empty(condition=_condition(stream, tag))]
+
+
+def _join_many(stream: Stream, tag: Tag, names: list[str]) -> list[Data]:
+    """Every combination of their rows. The last step's change fastest."""
+    tables = [
+        f"(SELECT *, row_number() OVER () AS __{index} FROM {quoted(stream.source(name))})"
+        for index, name in enumerate(names)
+    ]
+    _side_by_side(stream, names)
+    order = ", ".join(f"__{index}" for index in range(len(names)))
+    step = {"type": "sql", "query": "SELECT * FROM " + ",\n  ".join(tables) + f"\nORDER BY {order}"}
+    return [step, {"type": "filter", "condition": sql}] if (sql := _condition(stream, tag)) else [step]
+
+
+def _side_by_side(stream: Stream, names: list[str]) -> None:
+    stream.keep_only([])
+    for formats in (stream.sources[name.lower()][1] for name in names):
+        stream.formats.update(zip(unique_names(formats, stream.formats), formats.values(), strict=True))
 
 
 def _append(stream: Stream, tag: Tag) -> list[Data]:
@@ -168,9 +188,7 @@ def _multiway_join(stream: Stream, tag: Tag) -> list[Data]:
     # Among rows with one key, the first input's change fastest.
     places = [f"__{index}" for index in reversed(range(len(names)))]
     order = [*(f"{key} NULLS FIRST" for key in merged(len(names))), *places]
-    stream.keep_only([])
-    for formats in (stream.sources[name.lower()][1] for name in names):
-        stream.formats.update(zip(unique_names(formats, stream.formats), formats.values(), strict=True))
+    _side_by_side(stream, names)
     return [{"type": "sql", "query": "\n".join([*lines, f"ORDER BY {', '.join(order)}"])}]
 
 
