@@ -29,15 +29,16 @@ def test_files_share_a_day_whatever_their_columns_and_receipts(db, cli):
     write("in/a.csv", "id,day\n10,2\n")
     for id in (11, 12):
         write("in/b.csv", f"id,day,note\n{id},2,x\n")
-        assert cli.load_from("in/*.csv", *BY_DAY, "--allow-missing", "note", "--combine-files").json["removed"] == 2
+        assert cli.load_from("in/*.csv", *BY_DAY, "--allow-missing", "note").json["removed"] == 2
         assert db("SELECT id FROM t WHERE day = 2 ORDER BY id") == [(10,), (id,)]
 
 
 @pytest.mark.parametrize("second", ["id,day\n12,7\n10,2\n", "id,day,note\n12,7,x\n10,2,x\n"])
 @pytest.mark.parametrize(
-    ("options", "shared"), [(BY_DAY, "day 2"), (("--mode", "merge", "--delete-missing", "--max-missing", 9), "id 10")]
+    ("options", "shared"),
+    [(BY_DAY, "the same row for day 2"), (("--mode", "merge", "--delete-missing", "--max-missing", 9), "id 10")],
 )
-def test_two_files_for_one_day_or_one_snapshot_stop_the_load(db, cli, second, options, shared):
+def test_two_versions_of_a_day_or_a_snapshot_stop_the_load(db, cli, second, options, shared):
     db("ALTER TABLE t ADD note text")
     options += ("--allow-missing", "note")
     write("in/a.csv", "id,day\n10,2\n11,2\n"), write("in/a0.csv", "id,day\n"), write("in/b.csv", second)
@@ -45,7 +46,7 @@ def test_two_files_for_one_day_or_one_snapshot_stop_the_load(db, cli, second, op
     error = cli.load_from("in/*.csv", *options).error
     assert re.search(f"a.csv and .*b.csv both have {shared},", error)
     assert ("--combine-files" in error, db.count()) == (True, 5)
-    write("in/b.csv", "id,day\n12,7\n")
+    write("in/b.csv", "id,day\n12,2\n")
     assert cli.load_from("in/*.csv", *options).counts == {"inserted": 5}
 
 
@@ -122,13 +123,14 @@ def test_a_reject_of_a_day_that_has_since_been_replaced_is_not_replayed(db, cli,
     assert db.rows()[5:] == [(21, 7), (31, 8)]
 
 
-def test_a_transformation_stops_at_two_files_for_one_day_too(db, cli):
-    write("in/a.csv", "id,day\n10,2\n11,3\n"), write("in/b.csv", "id,day\n12,2\n")
+def test_a_transformation_stops_at_two_versions_of_a_day_too(db, cli):
+    write("in/a.csv", "id,day\n10,2\n11,3\n"), write("in/b.csv", "id,day\n12,2\n10,2\n")
     read, out = (
         step("In", "file_input", path="in/"),
         step("Out", "table_output", table="t", mode="replace", replace_by="day"),
     )
-    assert re.search("a.csv and .*b.csv both have day 2,", cli.graph(transformation(read, out)).error)
-    assert cli.graph(transformation(read, out | {"combine_files": True})).counts == {"inserted": 3}
-    write("in/b.csv", "id,day\n12,4\n")
+    assert re.search("a.csv and .*b.csv both have the same row for day 2,", cli.graph(transformation(read, out)).error)
+    db("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    assert cli.graph(transformation(read, out | {"combine_files": True})).counts == {"inserted": 4}
+    write("in/b.csv", "id,day\n12,2\n")
     assert cli.graph(transformation(read, out)).counts == {"inserted": 3}

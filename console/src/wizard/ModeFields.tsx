@@ -114,7 +114,7 @@ export function ModeFields({ draft, isShown }: { draft: Draft; isShown: boolean 
             `The input is a full snapshot. A stored row whose key it lacks is ${isHistory ? "closed" : "deleted"}.`,
           )}
           {text("max_missing", "50%", "Rows, or a share of the table. Above it, the run fails.")}
-          {tick("combine_files", `Otherwise two files with the same ${isKeyed(target) ? "key" : "values"} fail.`)}
+          {tick("combine_files", `Otherwise two files with the same ${isKeyed(target) ? "key" : "row"} fail.`)}
         </SimpleGrid>
       )}
     </Panel>

@@ -43,7 +43,7 @@ def load(
     ] = None,
     replace_where: Annotated[str | None, text("EXPR", "Replace only the rows for which this SQL is true.")] = None,
     combine_files: Annotated[
-        bool, flag("Let several files have the same replace values, or keys of a snapshot.", "--combine-files")
+        bool, flag("Let several files have the same replaced row, or key of a snapshot.", "--combine-files")
     ] = False,
     track_columns: Annotated[
         str | None, text("COL,...", "In history, the columns that make a new version. Default: all.")

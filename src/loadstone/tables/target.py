@@ -59,7 +59,7 @@ class Target(Model):
         "Replace only the rows for which this SQL is true.", None, "code", rare=True
     )
     combine_files: bool = setting(
-        "Let several files have the same replace values, or the same keys of a snapshot.", False, rare=True
+        "Let several files have the same row of a replaced part, or key of a snapshot.", False, rare=True
     )
     track_columns: Texts = setting(
         "The columns whose change makes a new version. Default: all.", [], "column", rare=True
