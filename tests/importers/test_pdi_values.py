@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from tests.support.loadstone import write
@@ -215,3 +216,20 @@ def test_xml_join(cli):
         '<r><o id="1" z="0"><l>é</l></o><o id="it\'s"><l>a</l><l>b</l></o>t</r>'
     )
     assert "finds no element for the key it's" in cli.run_file(file("//o[@id=?]")).error
+
+
+def test_excel_input_keeps_empty_rows_if_it_is_told_to(cli):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A3"], book.active["A5"] = "s", "a", "b"
+    book.save("in.xlsx")
+    step = {"name": "S", "type": "ExcelInput", "header": True, "file": {"name": "in.xlsx"}, "sheetfield": "sheet"}
+    step["fields"] = fields({"name": "s"})
+    assert cli.previewed(ktr(step | {"noempty": True}), "S")[1:] == [("a", "Sheet"), ("b", "Sheet")]
+    assert cli.previewed(ktr(step | {"noempty": False}), "S")[1:] == [
+        (each, "Sheet") for each in (None, "a", None, "b")
+    ]
+
+
+def test_an_executor_is_refused_with_the_way_round_it(cli):
+    (converted,) = cli("convert", hpl(PRICES, {"name": "S", "type": "PipelineExecutor"}), "--json").json["files"]
+    assert "have the job run that transformation for each row" in str(converted["problems"])

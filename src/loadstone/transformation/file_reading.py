@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from loadstone.files.content import Content
@@ -17,6 +18,7 @@ from loadstone.formats.value_formats import FormatHistory
 from loadstone.load.document import Source
 from loadstone.load.reading import FileRead
 from loadstone.load.reload import Decision
+from loadstone.runtime.arrays import Positions
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.events import Progress
 from loadstone.runtime.names import NameIndex, loose
@@ -109,18 +111,28 @@ class FileInputReader:
             read = FileRead(decision, reader, self._source(sources))
             reads.append(read)
             batches = read.batches(needs.values(), formats, partial(iter, ())) if reader.layout.columns else iter(())
+            last_line = None if self.options.sniff else (self.options.skip or 0) + (self.options.header is not False)
             for batch in self._head(batches, None if most is None else most - total):
                 nothing = pa.nulls(len(batch), pa.string())
                 columns = [
                     batch.normalized.get(needs.get(name, ("", "")), batch.columns.get(source or "", nothing))
                     for name, source in sources.items()
                 ]
-                added = [pa.repeat(content.path, len(batch))] if self.file_column else []
-                yield [*columns, *added, pa.array(batch.origin.lines + index * _LINES, pa.int64())]
+                lines = batch.origin.lines
+                if reader.layout.sheet and not self.options.skip_blank_lines and len(batch):
+                    lines, columns = _with_blank_rows(batch, columns, last_line)
+                    sheet = pa.repeat(reader.layout.sheet, len(lines))
+                    columns = [
+                        sheet if name == self.options.sheet_column else each
+                        for name, each in zip(sources, columns, strict=True)
+                    ]
+                    last_line = max([int(lines[-1]), *(each.line for each in batch.rejects)])
+                added = [pa.repeat(content.path, len(lines))] if self.file_column else []
+                yield [*columns, *added, pa.array(lines + index * _LINES, pa.int64())]
                 for reject in batch.rejects:
                     ctx.reject(reject)
                 ctx.bad_rows.all.end_of_batch()
-                total, count = total + len(batch), count + len(batch) + len(batch.rejects)
+                total, count = total + len(lines), count + len(lines) + len(batch.rejects)
                 ctx.run_context.emit(
                     Progress(content.path, content.position, content.file.size, total, ctx.bad_rows.all.count)
                 )
@@ -128,7 +140,7 @@ class FileInputReader:
             read.rows = count
             ctx.bad_rows.bound(content.path, count)
             content.release()
-            if total == most:
+            if most is not None and total >= most:
                 break
 
     def _open(self, content: Content) -> Reader:
@@ -176,3 +188,12 @@ class FileInputReader:
             for key in ("date_format", "decimal", "percent")
         }
         return Source.model_construct(**dict(self.options) | formats)
+
+
+def _with_blank_rows(batch: Batch, columns: list[pa.Array], last_line: int | None) -> tuple[Positions, list[pa.Array]]:
+    """A workbook's reader passes over blank rows. This puts back those since `last_line`, and gives each row's line."""
+    own = batch.origin.lines
+    span = np.arange(own[0] if last_line is None else min(last_line + 1, own[0]), own[-1] + 1)
+    lines = np.setdiff1d(span, [each.line for each in batch.rejects])
+    places = pa.array(own.searchsorted(lines), mask=~np.isin(lines, own))
+    return lines, [each.take(places) for each in columns]

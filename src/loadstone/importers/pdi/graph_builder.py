@@ -16,6 +16,13 @@ from loadstone.transformation.mask_error import MaskError
 # Loadstone's steps are drawn larger than Spoon's.
 _SCALE = 1.4
 _STAGGER = 80
+_FOR_EACH_ROW = "Copy its rows to the result, and have the job run {} for each row."
+_ADVICE = {
+    **dict.fromkeys(("TransExecutor", "PipelineExecutor"), _FOR_EACH_ROW.format("that transformation")),
+    **dict.fromkeys(("JobExecutor", "WorkflowExecutor"), _FOR_EACH_ROW.format("that job")),
+    "ExecProcess": _FOR_EACH_ROW.format("a job with a Shell entry"),
+    "UserDefinedJavaClass": "Write it as a JavaScript step.",
+}
 
 
 @dataclass
@@ -35,7 +42,7 @@ class GraphBuilder:
         self.context.step, kind = name, tag.text("type")
         try:
             if not convert:
-                raise UnsupportedError(f"is a step of the type {kind}")
+                raise UnsupportedError(f"is a step of the type {kind}", _ADVICE.get(kind, ""))
             made = convert()
             tag.refuse_unread()
             for each in made:

@@ -254,7 +254,11 @@ def _excel_input(stream: Stream, tag: Tag) -> list[Data]:
         "skip": min(starts, default=0),
     }
     added = non_empty(file_column=verbatim(tag.text("filefield")), number_column=verbatim(tag.text("rownumfield")))
-    tag.ignore("noempty")
+    if not tag.flag("noempty", True):
+        if tag.number("limit") > 0:
+            raise UnsupportedError("has a limit that counts empty rows")
+        stream.context.note_difference("It gives no empty rows after a sheet's last value.")
+        settings["skip_blank_lines"] = False
     return _input(stream, tag, source | settings | added, is_workbook=True, first_column=min(lefts, default=0))
 
 
