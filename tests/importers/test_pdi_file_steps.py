@@ -143,7 +143,12 @@ def test_no_mail_is_sent_for_a_run_that_fails_and_a_refused_one_stops_no_other(c
     assert "not a mail address" in cli.run_file(ktr(*mailing(mailbox, ["a@example.org", "x"], ["b", "x"]))).error
     assert cli.run_file(ktr(*mailing(mailbox, ["a@example.org", "x"]), {"name": "A", "type": "Abort"})).code
     assert mailbox == []
-    done = cli.run_file(ktr(*mailing(mailbox, ["nobody@example.org", "x"], ["a@example.org", "x"])))
+    file = ktr(*mailing(mailbox, ["nobody@example.org", "x"], ["a@example.org", "x"]))
+    steps = [
+        {"name": "Start", "type": "start"},
+        {"name": "T", "type": "transformation", "job": str(file), "retries": 2},
+    ]
+    done = cli.graph({"kind": "workflow", "steps": steps, "hops": ["Start -> T"]})
     assert "1 of 2 mails could not be sent" in done.error
     assert [each.recipients for each in mailbox] == [["a@example.org"]]
 

@@ -233,3 +233,10 @@ def test_excel_input_keeps_empty_rows_if_it_is_told_to(cli):
 def test_an_executor_is_refused_with_the_way_round_it(cli):
     (converted,) = cli("convert", hpl(PRICES, {"name": "S", "type": "PipelineExecutor"}), "--json").json["files"]
     assert "have the job run that transformation for each row" in str(converted["problems"])
+
+
+def test_a_number_divided_by_zero_is_infinite(cli):
+    division = {"field_name": "q", "calc_type": "DIVIDE", "field_a": "a", "field_b": "b"}
+    rows = grid("a:Number b:Integer", [1, 0], [-1, 0], [0, 0], [1, 4], ["", 0])
+    found = cli.previewed(ktr(rows, {"name": "S", "type": "Calculator", "calculation": division}), "S")
+    assert [row[-1] and repr(float(row[-1])) for row in found[1:]] == ["inf", "-inf", "nan", "0.25", None]

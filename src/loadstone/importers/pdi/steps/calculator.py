@@ -115,6 +115,8 @@ def _calculator(stream: Stream, tag: Tag) -> list[Data]:
             raise UnsupportedError("takes the mask of a time from a field")
         if stream.context.is_hop:
             template = template.replace("initcap", "capitalize_words")
+        if each.text("calc_type") == "DIVIDE" and stream.format(a).type == "Number":
+            template = "if({b} = 0, {a} * CAST('Infinity' AS DOUBLE), {a} // {b})"
         # The result has its operand's type, and none of its format.
         result = Format(type or stream.format(a).type)
         if each.text("calc_type") == "REMAINDER" and stream.context.is_hop and wanted.type in ("Integer", "Number"):
