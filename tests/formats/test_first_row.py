@@ -37,18 +37,16 @@ def test_a_first_row_that_is_beyond_doubt_data_loads(text):
     "text",
     [
         PEOPLE,
-        "Ann,Rome\nBo,Oslo\nCy,Bern\n",
         PEOPLE.lower(),
-        "HH1,Cluster number\nHH2,Household number\nLN,Line number\nHL3,Relation to the head\n",
-        "apple,red\nbanana,yellow\ngrape,purple\n",
-        "John,Sales,New York\nMary,Marketing,Boston\nTom,Finance,Chicago\n",
+        "apple,red\nbanana,yellow\ngrape,purple\nlime,green\nplum,blue\ncoconut,brown\n",
         "apple\npear\nplum\ncherry\nquince\nfig\n",
-        "Save as...,Speichern unter...\nOpen,Öffnen\nGo to...,Gehe zu...\nClose all,Alle schließen\nUndo,Zurück\n",
+        "Save as...,Speichern unter...\nOpen,Öffnen\nGo to...,Gehe zu...\nClose all,Alle schließen\nUndo,Zurück\n"
+        "Copy,Kopie\n",
         "Beer,10,20,50\n" + lines("Ale{},10,20,60", "abcdef"),
         "country,0\n" + lines("C{},0", "abcdef"),
         "0,1\n" + lines("{},1", range(1, 7)),
     ],
-    ids=range(11),
+    ids=range(8),
 )
 def test_it_asks_if_nothing_shows_the_first_row_to_be_a_header(text):
     with pytest.raises(HeaderUnclearError, match="line 1 looks like data"):
@@ -73,6 +71,15 @@ def test_it_asks_if_nothing_shows_the_first_row_to_be_a_header(text):
 )
 def test_a_header_above_words_is_known_by_its_words_or_its_style(header):
     assert read_table(f"{header}\n{PEOPLE}").rows == PEOPLE.splitlines()
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Rower,Race\nAnn,Henley\nBo,Lucerne\n", "太夫,都市\n" + lines("{0}郎,{0}京", "一二三四五六")],
+    ids=["few", "no case"],
+)
+def test_the_first_row_is_the_header_where_the_rows_can_show_nothing(text):
+    assert read_table(text).rows == text.splitlines()[1:]
 
 
 def test_under_a_title_it_offers_to_skip_that_too():

@@ -84,12 +84,10 @@ def stands_out(row: Row, below: Sequence[Row], positions: Sequence[int]) -> bool
         if alike * 3 < len(below):
             return True
     columns = {at: [each.texts[at] for each in below if at in each.texts] for at in positions}
-    differing = sum(
+    return any(
         _differs(row.texts[at], values) if at in row.texts else len(values) == len(below)
         for at, values in columns.items()
     )
-    # Among a few rows, any of them differs from the rest somewhere.
-    return differing > (0 if len(below) >= _ENOUGH_ROWS else len(columns) / 2)
 
 
 def _differs(text: str, values: list[str]) -> bool:

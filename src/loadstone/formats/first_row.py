@@ -57,9 +57,9 @@ def has_text_like_rows_below(row: Row, below: Sequence[Row]) -> bool:
 
 
 def has_no_sign_of_header(row: Row, below: Sequence[Row]) -> bool:
-    """Whether it is one row of words among others."""
-    nearest = below[:_COMPARED_ROWS]
-    if len(below) < 2 or row.texts.keys() & value_columns(nearest):
+    """Whether it is one row of words among others. Too few rows show nothing, and nor does a script without case."""
+    nearest, is_caseless = below[:_COMPARED_ROWS], row.text.lower() == row.text.upper()
+    if len(below) < _COMPARED_ROWS or is_caseless or row.texts.keys() & value_columns(nearest):
         return False
     for at, text in row.texts.items():
         if is_common_name(text) and (
