@@ -58,6 +58,7 @@ def refusal(text, size=1 << 20, **options):
         ("item;amount\na;1.000,50 €\nb;2,25 €\n", "Summe;1.002,75 €\n", [TOTAL]),
         ("item,amount\na,0.1\nb,0.2\nc,n/a\n", "Total,0.3\n", [TOTAL]),
         ("item,amount\na,10\nb,5x\n", "Total,15\n", ["a total that bad rows keep from being checked"]),
+        ("line,item,amount\n1,a,10\n2,b,5\n3,c,1\n", "4,Total,16\n", [TOTAL]),
         ("id\n7\n8\n", "(2 rows)\n", [COUNT]),
         ("item,amount\n", "(0 rows)\n", [COUNT]),
     ],
@@ -85,6 +86,9 @@ def test_a_footer_is_passed_over_and_named(size, table, footer, kinds):
         "item,amount\n,10\nb,5\n,15\n",
         "year,sex,count\n2020,Male,5\n2020,Total,5\n2021,Male,6\n2021,Total,6\n",
         "word\nbegin\nword\nEND\n",
+        "id,name\n1,Shell\n2,BP\n3,Total\n",
+        "id,name,sales\n1,Shell,10\n2,BP,5\n3,Total,7\n",
+        "id,name,sales\n1,Shell,10\n2,BP,5\n3,Total,70\n",
         "task,due\nCall the bank about it,\nPay,2024-01-31\n\nAsk Ann for the key,\n",
     ],
 )

@@ -349,14 +349,15 @@ class _Table:
         label_position = min(row.word_positions) if is_aligned and row.word_positions else None
         self._sums.add_up_to(table_end or row.line, shape.number_columns | row.value_positions, label_position)
         sums = self._sums.section
-        comparison = totals.compare(row, sums, is_aligned)
-        if not comparison.agrees and (overall := totals.compare(row, self._sums.overall, is_aligned)).agrees:
+        stated = totals.without_row_number(row, self._window.before(row.line))
+        comparison = totals.compare(stated, sums, is_aligned)
+        if not comparison.agrees and (overall := totals.compare(stated, self._sums.overall, is_aligned)).agrees:
             sums, comparison = self._sums.overall, overall
         if label is not Label.PLAIN:
             if totals.is_beyond_chance(row, comparison, sums):
                 return totals.AGREEING
             has_gaps = bool(shape.always_filled - row.texts.keys())
-            if label is Label.NONE or not is_aligned or not totals.is_like_total(row, sums, has_gaps):
+            if label is Label.NONE or not is_aligned or not totals.is_like_total(stated, sums, has_gaps):
                 return None
         if sums.subtotal_line:
             raise FooterError(

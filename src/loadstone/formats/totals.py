@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from itertools import islice
 
@@ -59,6 +59,14 @@ def label_of(row: Row) -> Label | None:
     if len(words) == 1 and is_first and re.match(_LABEL, words[0]):
         return Label.PLAIN
     return Label.PARTIAL if len(words) <= 2 and any(map(_IN_LABEL.search, words)) else None
+
+
+def without_row_number(row: Row, above: Iterable[Row]) -> Row:
+    """A first column that counts the rows is no sum, although 3 follows 1 and 2."""
+    number, *earlier = (each.cells[0].strip() for each in (row, *islice(above, 2)))
+    are_numbers = all(re.fullmatch(r"[0-9]{1,18}", text) for text in (number, *earlier))
+    counts_on = are_numbers and [int(number) - int(text) for text in earlier] == [1, 2]
+    return replace(row, cells=["", *row.cells[1:]]) if counts_on else row
 
 
 def stars_of(row: Row) -> int:
