@@ -240,3 +240,23 @@ def test_a_number_divided_by_zero_is_infinite(cli):
     rows = grid("a:Number b:Integer", [1, 0], [-1, 0], [0, 0], [1, 4], ["", 0])
     found = cli.previewed(ktr(rows, {"name": "S", "type": "Calculator", "calculation": division}), "S")
     assert [row[-1] and repr(float(row[-1])) for row in found[1:]] == ["inf", "-inf", "nan", "0.25", None]
+
+
+def test_hop_rounds_big_numbers_to_the_digits_of_the_longer_one(cli):
+    both = [{"field_name": how, "calc_type": how, "field_a": "a", "field_b": "b"} for how in ("MULTIPLY", "DIVIDE")]
+    rows = grid("a:BigNumber b:BigNumber", [12, 12], ["1.25", "3.1"], ["", 1])
+    found = cli.previewed(hpl(rows, {"name": "S", "type": "Calculator", "calculation": both}), "S")
+    assert [row[2:] for row in found[1:]] == [("140", "1"), ("3.88", "0.403"), (None, None)]
+
+
+def test_stream_lookups_default_that_is_no_value_of_its_type(cli):
+    taken = [{"name": "n", "type": "Integer", "default": "N/A"}, {"name": "ok", "type": "Boolean"}]
+    step = {
+        "name": "S",
+        "type": "StreamLookup",
+        "from": "L",
+        "lookup": {"key": {"name": "k", "field": "k"}, "value": taken},
+    }
+    side = grid("k n:Integer ok:Boolean", ["a", 1, "Y"], name="L")
+    file = ktr(grid("k", "a", "b"), side, step, hops=[("in", "S"), ("L", "S")])
+    assert cli.previewed(file, "S")[1:] == [("a", "1", "true"), ("b", None, "false")]

@@ -8,6 +8,7 @@ import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator
+from decimal import Context, Decimal
 from functools import reduce
 from typing import Any
 from urllib.parse import quote_plus
@@ -51,6 +52,17 @@ def random_doubles(seed: int) -> Iterator[float]:
 def _seeded_text(seed: int, draw: int) -> str:
     number = abs(_signed((_seeded_integer(seed, draw) << 32) + _seeded_integer(seed, draw + 1), 64))
     return "".join("0123456789abcdefghijklmnopqrstuv"[number >> shift & 31] for shift in range(60, -1, -5)).lstrip("0")
+
+
+def _rounded(one: str, other: str, divides: bool) -> str:
+    """To the significant digits of the longer operand, and a product to the larger of their scales as well."""
+    a, b = Decimal(one), Decimal(other)
+    context = Context(prec=max(len(each.as_tuple().digits) for each in (a, b)))
+    result = context.divide(a, b) if divides else context.multiply(a, b)
+    if result == result.to_integral_value():
+        return str(int(result))
+    scale = max(-int(each.as_tuple().exponent) for each in (a, b))
+    return f"{result:f}" if divides else f"{result:.{max(scale, 0)}f}"
 
 
 def _text_hash(text: str) -> int:
@@ -157,6 +169,8 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], list[Any], str]] = {
     "replace_tokens": (_replace_tokens, [*["VARCHAR"] * 3, *["VARCHAR[]"] * 2], "VARCHAR"),
     "java_text_hash": (_text_hash, ["VARCHAR"], "BIGINT"),
     "java_integer_hash": (lambda number: _signed(number ^ number >> 32, 32), ["BIGINT"], "BIGINT"),
+    "rounded_multiply": (lambda one, other: _rounded(one, other, False), ["VARCHAR"] * 2, "VARCHAR"),
+    "rounded_divide": (lambda one, other: _rounded(one, other, True), ["VARCHAR"] * 2, "VARCHAR"),
     "soundex": (_soundex, ["VARCHAR"], "VARCHAR"),
     "java_replace_all": (_replace_all, ["VARCHAR"] * 4, "VARCHAR"),
     "split_quoted": (_split_quoted, ["VARCHAR"] * 4, "VARCHAR[]"),

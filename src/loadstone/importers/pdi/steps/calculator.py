@@ -10,7 +10,7 @@ from loadstone.importers.pdi.tags import Tag, UnsupportedError
 from loadstone.importers.pdi.texts import column
 
 # A function's SQL, and its result's type if that is not A's. {b} and {c} are in A's type, {B} is as it is, {t} is A as
-# text, {m} is A written with its mask, and {d} is A as a date. {y} is A as bytes.
+# text, {m} is A written with its mask, and {d} is A as a date. {y} is A as bytes, and {raw} is B unconverted.
 # {T} and {D} are B as text and as a date.
 _SAME = {
     "copy_field": "{a}",
@@ -84,6 +84,7 @@ _WHOLE = {
         for suffix, size in [("", 86_400_000), ("_hr", 3_600_000), ("_mn", 60_000), ("_sec", 1000), ("_msec", 1)]
     },
 }
+_ROUNDED = ("MULTIPLY", "DIVIDE", "SQUARE", "PERCENT_1", "PERCENT_2", "PERCENT_3", "COMBINATION_1")
 _DATED = {f"add_{unit}": f"{{d}} + to_{unit}({{n}})" for unit in ("days", "months", "hours", "minutes", "seconds")}
 _FUNCTIONS = {
     **{name: (sql, "") for name, sql in _SAME.items()},
@@ -117,6 +118,8 @@ def _calculator(stream: Stream, tag: Tag) -> list[Data]:
             template = template.replace("initcap", "capitalize_words")
         if each.text("calc_type") == "DIVIDE" and stream.format(a).type == "Number":
             template = "if({b} = 0, {a} * CAST('Infinity' AS DOUBLE), {a} // {b})"
+        if stream.format(a).type == "BigNumber" and each.text("calc_type") in _ROUNDED:
+            template = _of_big_numbers(stream, each.text("calc_type"), template, wanted)
         # The result has its operand's type, and none of its format.
         result = Format(type or stream.format(a).type)
         if each.text("calc_type") == "REMAINDER" and stream.context.is_hop and wanted.type in ("Integer", "Number"):
@@ -131,6 +134,16 @@ def _calculator(stream: Stream, tag: Tag) -> list[Data]:
     return stream.compute(columns, temporary)
 
 
+def _of_big_numbers(stream: Stream, function: str, template: str, wanted: Format) -> str:
+    """Hop rounds a product or a quotient to the digits of its longer operand. What PDI does depends on its version."""
+    if not stream.context.is_hop:
+        stream.context.note_difference("A product or a quotient of BigNumbers is not cut to 16 digits, or to fewer.")
+        return template
+    if function not in ("MULTIPLY", "DIVIDE") or wanted.type not in ("", "BigNumber", "Number"):
+        raise UnsupportedError(f"rounds BigNumbers on the way to the result of {function}", "Convert them to Numbers.")
+    return f"rounded_{function.lower()}(CAST({{a}} AS VARCHAR), CAST({{raw}} AS VARCHAR))"
+
+
 def _filled(stream: Stream, template: str, a: str, b: str, c: str) -> str:
     def dated(name: str) -> str:
         return stream.converted(column(name), stream.format(name), Format("Date"))
@@ -143,6 +156,7 @@ def _filled(stream: Stream, template: str, a: str, b: str, c: str) -> str:
 
     operands: dict[str, Callable[[], str]] = {
         "a": lambda: column(a),
+        "raw": lambda: column(b),
         "B": lambda: operand_for_a(b),
         "C": lambda: operand_for_a(c),
         "b": lambda: f"operand_like({column(a)}, {operand_for_a(b)})",

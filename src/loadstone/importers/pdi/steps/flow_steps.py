@@ -15,6 +15,7 @@ _JOINS = {"inner": None, "left outer": "left", "right outer": "right", "full out
 _REACHES = {"parent_job": None, "gp_job": "caller", "root_job": "all", "jvm": "all"}
 _REACHES |= {name.replace("job", "workflow"): reach for name, reach in _REACHES.items()}
 _REACHES["current_workflow"] = None
+_DEFAULTS = {"Integer": r"[-+]?\d+"} | dict.fromkeys(("Number", "BigNumber"), r"\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*")
 _MAX_LOGGED_ROWS = 1000
 
 
@@ -64,11 +65,9 @@ def _stream_lookup(stream: Stream, tag: Tag) -> list[Data]:
     for each in tag.all("lookup/value"):
         name, new = each.text("name"), each.text("rename")
         # Its type is only the default's: a value keeps the type that it has in the other stream.
-        each.text("type")
+        default = _default(stream.setting(each.text("default")), each.text("type"))
         stream.formats.setdefault((new or name).lower(), side.get(name.lower(), Format()))
-        take.append(
-            {"column": verbatim(name)} | non_empty(name=verbatim(new), default=stream.setting(each.text("default")))
-        )
+        take.append({"column": verbatim(name)} | non_empty(name=verbatim(new), default=default))
     keys = []
     for each in tag.all("lookup/key"):
         name, other = each.text("name"), each.text("field")
@@ -76,6 +75,15 @@ def _stream_lookup(stream: Stream, tag: Tag) -> list[Data]:
         conversion = _conversion(stream.format(name), side.get(other.lower(), Format()), "column")
         keys.append({"column": verbatim(name)} | non_empty(other=other != name and verbatim(other)) | conversion)
     return [{"type": "lookup", "step": step, "keys": keys, "take": take, "if_several": "last", "nulls_match": True}]
+
+
+def _default(text: str, type: str) -> str:
+    """Stream lookup takes a default that is no value of its type for NULL, or for false."""
+    if "${" in text:
+        return text
+    if type == "Boolean":
+        return "true" if text.upper() in ("Y", "TRUE") else "false"
+    return text if re.fullmatch(_DEFAULTS.get(type, "(?s).*"), text) else ""
 
 
 def _conversion(one: Format, other: Format, converted: str) -> Data:
