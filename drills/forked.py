@@ -19,7 +19,7 @@ _FORKS.set_forkserver_preload(
         "loadstone.cli.graph_summary",
         "loadstone.files.s3",
         "loadstone.importers.library",
-        "loadstone.load.engine",
+        "loadstone.loading.engine",
         "loadstone.transformation.engine",
         "loadstone.workflow.engine",
     ]

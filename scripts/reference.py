@@ -11,7 +11,7 @@ from loadstone.cli.main import _app
 from loadstone.cli.steps import settings_in
 from loadstone.formats.options import ReadOptions
 from loadstone.graph.document import Hop, Note, Step
-from loadstone.load.document import Load, Source
+from loadstone.loading.document import Load, Source
 from loadstone.service.job_files.settings import FileNotice, FileSchedule, ServiceSettings
 from loadstone.tables.checks.settings import Check
 from loadstone.tables.target import Target

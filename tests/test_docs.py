@@ -9,7 +9,7 @@ from markdown.extensions.toc import slugify
 
 from loadstone.importers.pdi.job import ENTRIES
 from loadstone.importers.pdi.transformation import STEPS
-from loadstone.load.document import Load
+from loadstone.loading.document import Load
 from loadstone.runtime import documents, yamltree
 from loadstone.transformation.steps import PALETTE as ROW_STEPS
 from loadstone.workflow.steps import PALETTE as WORKFLOW_STEPS

@@ -6,12 +6,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from loadstone.api import load, run
 from loadstone.runtime.errors import Fix, LoadstoneError, StoppedError, TransientError, UnknownOutcomeError, UsageError
-
-# A subpackage's first import binds its name here. That must come before the function `load` takes the name.
-import_module("loadstone.load")
-
-from loadstone.api import load, run  # noqa: E402
 
 if TYPE_CHECKING:
     from loadstone.api.report import Report

@@ -37,11 +37,10 @@ def python(code, *arguments, **environment):
     return done.stdout
 
 
-def test_the_import_brings_no_heavy_library_and_the_function_keeps_its_name():
+def test_the_import_brings_no_heavy_library_and_every_public_name_exists():
     code = """
 import sys, loadstone
 print([name for name in ("pyarrow", "pydantic", "psycopg", "numpy", "duckdb", "typer") if name in sys.modules])
-import loadstone.load.hints
 print(callable(loadstone.load), all(getattr(loadstone, name) for name in loadstone.__all__))"""
     assert python(code) == "[]\nTrue True\n"
 

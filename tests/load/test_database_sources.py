@@ -7,8 +7,8 @@ from decimal import Decimal
 
 import pytest
 
-from loadstone.load import incremental as increments
-from loadstone.load import marks
+from loadstone.loading import incremental as increments
+from loadstone.loading import marks
 from tests.support.loadstone import write
 
 UTC = datetime.UTC

@@ -6,8 +6,8 @@ from datetime import date
 import pytest
 
 import loadstone
-from loadstone.load import templates
-from loadstone.load.document import Load
+from loadstone.loading import templates
+from loadstone.loading.document import Load
 from loadstone.runtime import documents, parameters, yamltree
 from loadstone.runtime.errors import UsageError
 from tests.support.graphs import saved, step, workflow

@@ -11,7 +11,7 @@ import pytest
 from loadstone.formats import infer
 from loadstone.formats.batch import Batch, Origin
 from loadstone.formats.options import ReadOptions
-from loadstone.load import survey
+from loadstone.loading import survey
 from tests.support.loadstone import write
 
 VALUES = ["7", "-12", "0", "007", "1.50", "1.500", "1,5", "1e3", "9" * 19, "$5", "(12)", "n/a", "total", "", None]

@@ -128,7 +128,7 @@ def test_an_interrupt_after_the_commit_does_not_fail_the_load(db):
     interrupted_at_the_report = """
 import signal
 from loadstone.cli.main import main
-from loadstone.load.table_load import TableLoad
+from loadstone.loading.table_load import TableLoad
 report = TableLoad.report
 TableLoad.report = lambda *given: signal.raise_signal(signal.SIGTERM) or report(*given)
 main()"""

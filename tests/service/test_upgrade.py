@@ -13,7 +13,7 @@ import pytest
 
 from loadstone.importers.library import FileLibrary
 from loadstone.jobs.document import job_from
-from loadstone.load.document import Load
+from loadstone.loading.document import Load
 from loadstone.service import store
 from loadstone.service.home import Home
 from loadstone.service.store import Store

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from loadstone.load.document import Load
-from loadstone.load.engine import run_load
+from loadstone.loading.document import Load
+from loadstone.loading.engine import run_load
 from loadstone.runtime.context import RunContext
 from tests.support.commits import lost_commit
 from tests.support.graphs import chain, saved, step, transformation, workflow

@@ -15,7 +15,7 @@ from typing import Any
 from loadstone.api.report import Report
 from loadstone.jobs.files import request_for, run_file
 from loadstone.jobs.running import RunRequest, run_job
-from loadstone.load.document import Load, Source
+from loadstone.loading.document import Load, Source
 from loadstone.runtime import run_dates
 from loadstone.runtime.addresses import known_connections
 from loadstone.runtime.context import Callee, RunContext

@@ -27,7 +27,7 @@ def receipts(
     as_json: options.Json = False,
 ) -> None:
     """List what was loaded into a table, and when."""
-    from loadstone.load import review
+    from loadstone.loading import review
 
     with options.run_context() as context:
         entries = review.receipts(review.AuditedTable(db, name, work_schema), context, limit or None)
@@ -78,7 +78,7 @@ def list_rejects(
     as_json: options.Json = False,
 ) -> None:
     """List the open rejects, grouped by cause."""
-    from loadstone.load import review
+    from loadstone.loading import review
 
     with options.run_context() as context:
         found = review.open_rejects(review.AuditedTable(db, name, work_schema), context, _address(file))
@@ -111,7 +111,7 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write the open rejects to a file, to correct and then load or replay."""
-    from loadstone.load import review
+    from loadstone.loading import review
 
     with options.run_context() as context:
         count = review.export_rejects(review.AuditedTable(db, name, work_schema), context, out, _address(file))
@@ -155,8 +155,8 @@ def replay(
 ) -> int:
     """Send open rejects through their job again: all of them, or those that you have corrected."""
     from loadstone.cli.summary import conclude
-    from loadstone.load import review
-    from loadstone.load.replay import Request
+    from loadstone.loading import review
+    from loadstone.loading.replay import Request
     from loadstone.tables.audit.export import Corrections
 
     corrected = options.pairs(texts, "--set")
@@ -192,7 +192,7 @@ def dismiss(
     as_json: options.Json = False,
 ) -> None:
     """Close rejects that should never load, such as totals rows. Their text is kept."""
-    from loadstone.load import review
+    from loadstone.loading import review
 
     if bool(numbers) == each:
         raise UsageError("Give the rejects' numbers, or --all.")

@@ -51,7 +51,7 @@ def inspect(
     percent: options.Percent = None,
 ) -> None:
     """Show a file's dialect, columns, types and first rows, and a CREATE TABLE for it."""
-    from loadstone.load import inspection
+    from loadstone.loading import inspection
 
     job = options.job_from_flags(
         {

@@ -20,7 +20,7 @@ from loadstone.runtime.errors import UsageError
 if TYPE_CHECKING:
     from loadstone.graph.journal import GraphReport
     from loadstone.importers.library import FileLibrary
-    from loadstone.load.document import Load
+    from loadstone.loading.document import Load
 
 Connections = Annotated[list[str] | None, text("NAME=URL", "A connection that the job names.", "--connection")]
 JobFile = Annotated[

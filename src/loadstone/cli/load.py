@@ -193,7 +193,7 @@ def load(
     job = options.job_from_flags(stated(data))
 
     from loadstone.cli.summary import conclude
-    from loadstone.load.engine import run_load
+    from loadstone.loading.engine import run_load
 
     with options.run_context(db) as run:
         report = run_load(job, run, dry_run, rejects)

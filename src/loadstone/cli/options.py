@@ -19,7 +19,7 @@ from loadstone.runtime.errors import UsageError
 from loadstone.runtime.events import Level
 
 if TYPE_CHECKING:
-    from loadstone.load.document import Load
+    from loadstone.loading.document import Load
 
 # Where a flag is not simply its key with hyphens.
 _FLAGS = {"mapping": "--map", "path": "SOURCE", "source": "The file options", "target": "--mode"}
@@ -159,7 +159,7 @@ def stated(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def job_from_flags(data: dict[str, Any]) -> "Load":
-    from loadstone.load.document import Load
+    from loadstone.loading.document import Load
     from loadstone.runtime.documents import KeyPath, validate
 
     def place(path: KeyPath) -> str:

@@ -28,8 +28,8 @@ def undo(
         raise UsageError("Say what to undo, with one of --receipt N, --run ID and --last.")
 
     from loadstone.cli.summary import conclude
-    from loadstone.load.review import AuditedTable
-    from loadstone.load.undoing import run_undo
+    from loadstone.loading.review import AuditedTable
+    from loadstone.loading.undoing import run_undo
     from loadstone.tables.undo.choice import UndoRequest
 
     with options.run_context() as context:
@@ -46,7 +46,7 @@ def trace(
     as_json: options.Json = False,
 ) -> None:
     """Show the file, line, run and time that some rows came from."""
-    from loadstone.load import review
+    from loadstone.loading import review
 
     with options.run_context() as context:
         found = review.traced_rows(review.AuditedTable(db, name, work_schema), context, where, limit and limit + 1)

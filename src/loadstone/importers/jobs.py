@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from loadstone.importers import gpload, gpss
 from loadstone.importers.draft import Draft, general_differences
 from loadstone.importers.keys import ParseState, Problem, Section
-from loadstone.load import templates
-from loadstone.load.document import Load
+from loadstone.loading import templates
+from loadstone.loading.document import Load
 from loadstone.runtime import documents, run_dates, yamltree
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.errors import UsageError

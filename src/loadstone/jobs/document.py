@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Discriminator, Tag, TypeAdapter
 
-from loadstone.load.document import Load
+from loadstone.loading.document import Load
 from loadstone.transformation.document import Transformation
 from loadstone.workflow.document import Workflow
 

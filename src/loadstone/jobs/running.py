@@ -49,7 +49,7 @@ def run_job(job: "Job", context: RunContext, request: RunRequest) -> "LoadReport
     check_given(request.parameters, job.parameters)
     # Each engine is imported only when it is needed, since that takes longer than a small load.
     if job.kind == "load":
-        from loadstone.load.engine import run_load
+        from loadstone.loading.engine import run_load
 
         dates = {name: request.environment.get(name, text) for name, text in variables(context.run_time()).items()}
         context = replace(context, parameters=dates | job.defaults | dict(request.parameters))

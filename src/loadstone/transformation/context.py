@@ -9,7 +9,7 @@ from loadstone.formats.batch import Reject
 from loadstone.graph.file_set import FileStores
 from loadstone.graph.results import Result, ResultFile, ResultRows
 from loadstone.graph.variables import Reach, Variables
-from loadstone.load.reload import Decision
+from loadstone.loading.reload import Decision
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.events import Level
 from loadstone.transformation.bad_rows import BadRows

@@ -15,9 +15,9 @@ from loadstone.formats.infer import TypeGuesser
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.readers import open_reader
 from loadstone.formats.value_formats import FormatHistory
-from loadstone.load.document import Source
-from loadstone.load.reading import FileRead
-from loadstone.load.reload import Decision
+from loadstone.loading.document import Source
+from loadstone.loading.reading import FileRead
+from loadstone.loading.reload import Decision
 from loadstone.runtime.arrays import Positions
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.events import Progress

@@ -10,10 +10,10 @@ from loadstone.formats.batch import Hints
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.parts import Part
 from loadstone.formats.readers import open_reader
-from loadstone.load.reading import FileRead
-from loadstone.load.reload import Decision, ReloadChoiceError, when_loaded
-from loadstone.load.resent_files import replaced_receipts, require_untouched
-from loadstone.load.selection import FileSelection, ReloadPolicy, copy_receipts
+from loadstone.loading.reading import FileRead
+from loadstone.loading.reload import Decision, ReloadChoiceError, when_loaded
+from loadstone.loading.resent_files import replaced_receipts, require_untouched
+from loadstone.loading.selection import FileSelection, ReloadPolicy, copy_receipts
 from loadstone.runtime.context import Reload, SameContent
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.tables.destination import Destination

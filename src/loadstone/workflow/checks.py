@@ -14,7 +14,7 @@ from loadstone.graph.resources import ResourceKind
 from loadstone.graph.scope import Launch
 from loadstone.graph.step_type import Palette
 from loadstone.graph.variables import FOLDERS
-from loadstone.load.document import Load
+from loadstone.loading.document import Load
 from loadstone.runtime import parameters, run_dates
 from loadstone.runtime.context import Callee, RunContext
 from loadstone.runtime.errors import UsageError

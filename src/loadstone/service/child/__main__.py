@@ -20,9 +20,9 @@ from loadstone.service.child.main import main
 # None of these may open a connection or keep a thread when it is imported, since a fork would not carry that over.
 _PRELOADED = (
     "loadstone.jobs.running",
-    "loadstone.load.engine",
-    "loadstone.load.inspection",
-    "loadstone.load.review",
+    "loadstone.loading.engine",
+    "loadstone.loading.inspection",
+    "loadstone.loading.review",
     "loadstone.formats.delimited",
     "loadstone.transformation.engine",
     "loadstone.workflow.engine",

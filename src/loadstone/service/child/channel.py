@@ -98,7 +98,7 @@ class AskedJobs(Library):
 
     def open(self, reference: str, folder: str, given: Mapping[str, str], inherited: Mapping[str, str]) -> Callee:
         from loadstone.jobs.document import job_from
-        from loadstone.load import templates
+        from loadstone.loading import templates
 
         if reference not in self._known:
             job = job_from(self._line.ask(job=reference))

@@ -20,8 +20,8 @@ _SHOWN_ENTRIES = 2000
 
 
 def run_records(request: Request, context: RunContext) -> Any:
-    from loadstone.load import review
-    from loadstone.load.document import Load
+    from loadstone.loading import review
+    from loadstone.loading.document import Load
 
     job, found = Load(**request["document"]), []
     for target in job.target:
@@ -33,15 +33,15 @@ def run_records(request: Request, context: RunContext) -> Any:
 
 
 def inspect(request: Request, context: RunContext) -> Any:
-    from loadstone.load import inspection
-    from loadstone.load.document import Source
+    from loadstone.loading import inspection
+    from loadstone.loading.document import Source
 
     return inspection.inspect(Source(**request["source"]), context).as_json()
 
 
 def mapping(request: Request, context: RunContext) -> Any:
-    from loadstone.load.document import Load
-    from loadstone.load.mapping_preview import preview_mapping
+    from loadstone.loading.document import Load
+    from loadstone.loading.mapping_preview import preview_mapping
 
     return asdict(preview_mapping(Load(**request["document"]), context))
 

@@ -12,7 +12,7 @@ from loadstone.runtime.errors import LoadstoneError
 from loadstone.service.child.previews import Request
 
 if TYPE_CHECKING:
-    from loadstone.load.review import AuditedTable, Cause, CauseCounter
+    from loadstone.loading.review import AuditedTable, Cause, CauseCounter
     from loadstone.tables.audit.receipts import StoredReject
 
 _LONGEST_TEXT = 20_000
@@ -20,7 +20,7 @@ _MAX_DOWNLOAD_BYTES = 64 << 20
 
 
 def count_rejects(request: Request, context: RunContext) -> Any:
-    from loadstone.load import review
+    from loadstone.loading import review
 
     table = _table(request)
     count = sum(1 for _ in review.open_rejects(table, context, None))
@@ -28,7 +28,7 @@ def count_rejects(request: Request, context: RunContext) -> Any:
 
 
 def list_rejects(request: Request, context: RunContext) -> Any:
-    from loadstone.load.review import CauseCounter
+    from loadstone.loading.review import CauseCounter
 
     counter, shown, matching, last_number = CauseCounter(examples=0), [], 0, 0
     for stored in _matching(request, context, counter):
@@ -55,7 +55,7 @@ def download_rejects(request: Request, context: RunContext) -> Any:
 
 def dismiss_rejects(request: Request, context: RunContext) -> Any:
     """Those that someone else has closed meanwhile are passed over."""
-    from loadstone.load import review
+    from loadstone.loading import review
 
     chosen = set(request["numbers"])
     still_open = (each.number for each in _matching(request, context) if each.number <= request["last_number"])
@@ -65,14 +65,14 @@ def dismiss_rejects(request: Request, context: RunContext) -> Any:
 
 
 def _table(request: Request) -> "AuditedTable":
-    from loadstone.load.review import AuditedTable
+    from loadstone.loading.review import AuditedTable
 
     table = request["table"]
     return AuditedTable(table["database"], table["table"], table["work_schema"] or None)
 
 
 def _matching(request: Request, context: RunContext, counter: "CauseCounter | None" = None) -> Iterator["StoredReject"]:
-    from loadstone.load import review
+    from loadstone.loading import review
 
     counter, search = counter or review.CauseCounter(examples=0), request["search"].casefold()
     of_run = uuid.UUID(request["run"]) if request["run"] else None

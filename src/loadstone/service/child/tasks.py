@@ -39,7 +39,7 @@ def run(request: Request, context: RunContext) -> Any:
 def _job_in(document: dict[str, Any]) -> Any:
     """A load starts sooner without the models of the other kinds."""
     if document.get("kind", "load") == "load":
-        from loadstone.load.document import Load
+        from loadstone.loading.document import Load
 
         return Load(**document)
     from loadstone.jobs.document import job_from
@@ -63,9 +63,9 @@ def notify(request: Request, context: RunContext) -> Any:
 
 
 def replay(request: Request, context: RunContext) -> Any:
-    from loadstone.load import review
-    from loadstone.load.document import Load
-    from loadstone.load.replay import Request as ReplayRequest
+    from loadstone.loading import review
+    from loadstone.loading.document import Load
+    from loadstone.loading.replay import Request as ReplayRequest
     from loadstone.tables.audit.export import Corrections
 
     document = request["document"]
@@ -82,8 +82,8 @@ def replay(request: Request, context: RunContext) -> Any:
 
 
 def undo(request: Request, context: RunContext) -> Any:
-    from loadstone.load.review import AuditedTable
-    from loadstone.load.undoing import run_undo
+    from loadstone.loading.review import AuditedTable
+    from loadstone.loading.undoing import run_undo
     from loadstone.tables.undo.choice import UndoRequest
 
     wanted = request["undo"]

@@ -6,7 +6,7 @@ import posixpath
 
 from loadstone.database.catalog import TableName
 from loadstone.jobs.document import Job
-from loadstone.load.templates import with_defaults
+from loadstone.loading.templates import with_defaults
 from loadstone.runtime.addresses import connection_and_database
 from loadstone.service.accounts.users import User
 from loadstone.service.child.grant import UPLOAD

@@ -11,7 +11,7 @@ from psycopg.types.json import Json
 from pydantic import AfterValidator, Field
 
 from loadstone.jobs.document import Job, job_from
-from loadstone.load import templates
+from loadstone.loading import templates
 from loadstone.runtime import yamltree
 from loadstone.runtime.errors import Fix, UsageError
 from loadstone.runtime.names import made_unique

@@ -7,7 +7,7 @@ from pydantic_core import core_schema
 
 from loadstone.graph.document import Hop, Step
 from loadstone.graph.step_type import UNSUPPORTED, Palette, StepType
-from loadstone.load.document import Load
+from loadstone.loading.document import Load
 from loadstone.service.job_files.settings import ServiceSettings
 from loadstone.transformation import steps as row_steps
 from loadstone.transformation.document import Transformation

@@ -2,7 +2,7 @@
 
 from typing import Literal, get_origin
 
-from loadstone.load.document import Load, Source
+from loadstone.loading.document import Load, Source
 from loadstone.service.api_models import ResponseModel
 from loadstone.tables.target import Target
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import Field, TypeAdapter
 
-from loadstone.load import templates
-from loadstone.load.document import Load, Source
-from loadstone.load.mapping_findings import MappingPreview
+from loadstone.loading import templates
+from loadstone.loading.document import Load, Source
+from loadstone.loading.mapping_findings import MappingPreview
 from loadstone.runtime import run_dates
 from loadstone.runtime.addresses import connection_and_database
 from loadstone.runtime.errors import Fix, LoadstoneError, UsageError

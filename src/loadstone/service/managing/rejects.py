@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from loadstone.load.document import Load, Source
+from loadstone.loading.document import Load, Source
 from loadstone.runtime.errors import UsageError
 from loadstone.service.accounts import activity, users
 from loadstone.service.accounts.users import User

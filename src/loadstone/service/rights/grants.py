@@ -6,7 +6,7 @@ from pathlib import Path
 from loadstone.database.address import DatabaseAddress
 from loadstone.database.external.address import ExternalAddress
 from loadstone.jobs.document import Job
-from loadstone.load.document import Source
+from loadstone.loading.document import Source
 from loadstone.runtime.addresses import connection_and_database, is_key_file, is_name, without_secrets
 from loadstone.runtime.errors import UsageError
 from loadstone.service import graph_jobs

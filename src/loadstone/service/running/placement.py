@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from loadstone.graph.resources import is_on_disk
 from loadstone.jobs.document import Job
-from loadstone.load.document import Load
-from loadstone.load.templates import with_defaults
+from loadstone.loading.document import Load
+from loadstone.loading.templates import with_defaults
 from loadstone.runtime.addresses import connection_and_database
 from loadstone.runtime.errors import UsageError
 from loadstone.service import graph_jobs

@@ -9,8 +9,8 @@ from typing import Any
 import psycopg
 
 from loadstone.jobs.document import Job
-from loadstone.load.document import Load
-from loadstone.load.templates import with_defaults
+from loadstone.loading.document import Load
+from loadstone.loading.templates import with_defaults
 from loadstone.runtime import parameters
 from loadstone.runtime.addresses import connection_and_database
 from loadstone.runtime.errors import LoadstoneError, UsageError

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from loadstone.jobs.document import Job, job_from
-from loadstone.load import templates
+from loadstone.loading import templates
 from loadstone.runtime import run_dates
 from loadstone.runtime.errors import UnknownOutcomeError
 from loadstone.service import settings

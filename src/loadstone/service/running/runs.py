@@ -10,8 +10,8 @@ from psycopg.types.json import Json
 from pydantic import Field, TypeAdapter
 
 from loadstone.jobs.document import Job
-from loadstone.load import templates
-from loadstone.load.document import job_for_receipt
+from loadstone.loading import templates
+from loadstone.loading.document import job_for_receipt
 from loadstone.runtime import run_dates
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.events import Level

@@ -6,7 +6,7 @@ from typing import Any, Self
 from psycopg.types.json import Json
 
 from loadstone.files.disk import differ_only_by_inode, have_same_size_and_date
-from loadstone.load.document import Load
+from loadstone.loading.document import Load
 from loadstone.runtime.errors import LoadstoneError, UnknownOutcomeError, error_from_json
 from loadstone.service.definitions import jobs
 from loadstone.service.run_outcomes import RunStatus

@@ -2,8 +2,8 @@
 
 import uuid
 
-from loadstone.load import templates
-from loadstone.load.document import Load
+from loadstone.loading import templates
+from loadstone.loading.document import Load
 from loadstone.runtime import run_dates
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.service.accounts import users

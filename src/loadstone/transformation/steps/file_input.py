@@ -8,7 +8,7 @@ from loadstone.files import listing
 from loadstone.files.content import Content
 from loadstone.formats.options import ReadOptions
 from loadstone.graph.file_set import FileSet, SelectedFile, all_found
-from loadstone.load.sources import by_sheet
+from loadstone.loading.sources import by_sheet
 from loadstone.runtime.documents import Texts, setting
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.wording import listed

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from loadstone.graph.database_step import WithSql
 from loadstone.graph.user_sql import refusals_explained, run_script
-from loadstone.load.document import Load
+from loadstone.loading.document import Load
 from loadstone.runtime import sqltext
 from loadstone.runtime.documents import Texts, setting
 from loadstone.runtime.errors import LoadstoneError, UsageError

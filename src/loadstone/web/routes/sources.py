@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Request
 from starlette.concurrency import run_in_threadpool
 
-from loadstone.load.mapping_findings import MappingPreview
+from loadstone.loading.mapping_findings import MappingPreview
 from loadstone.service.definitions import jobs
 from loadstone.service.definitions.jobs import Draft
 from loadstone.service.managing import load_settings, previews

@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from loadstone.graph.resources import ResourceKind
 from loadstone.graph.results import Result, ResultFile
-from loadstone.load.document import Load, Source, Targets
+from loadstone.loading.document import Load, Source, Targets
 from loadstone.runtime import run_dates
 from loadstone.runtime.context import Reload, SameContent
 from loadstone.runtime.documents import setting, validate
@@ -111,7 +111,7 @@ class LoadStep(Call):
             return self._run_load(run, values, loaded)
 
     def _run_load(self, run: StepRun, values: dict[str, str], loaded: set[str]) -> Result:
-        from loadstone.load.engine import run_load
+        from loadstone.loading.engine import run_load
 
         job, only = self._load(run, values)
         if "-" in job.source.path:

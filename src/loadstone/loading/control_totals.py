@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from loadstone.files.content import Content
 from loadstone.formats.batch import Batch
 from loadstone.formats.value_formats import Need
-from loadstone.load.document import Source
+from loadstone.loading.document import Source
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.names import NameIndex
 from loadstone.runtime.wording import counted, shortened

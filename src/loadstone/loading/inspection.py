@@ -13,9 +13,9 @@ from loadstone.formats.infer import TypeGuesser
 from loadstone.formats.passed_over import PassedOverLines
 from loadstone.formats.readers import open_reader
 from loadstone.formats.value_formats import ValueNormalizer
-from loadstone.load.check_suggestions import Suggestion, suggest
-from loadstone.load.document import Source
-from loadstone.load.sources import find_contents
+from loadstone.loading.check_suggestions import Suggestion, suggest
+from loadstone.loading.document import Source
+from loadstone.loading.sources import find_contents
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import FixStyle, LoadstoneError, as_job_key
 from loadstone.runtime.wording import counted

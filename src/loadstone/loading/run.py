@@ -10,7 +10,7 @@ from psycopg.sql import SQL
 from loadstone.database import faults
 from loadstone.database.session import Session
 from loadstone.database.sessions import Sessions
-from loadstone.load.document import Load
+from loadstone.loading.document import Load
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.events import Phase
 from loadstone.tables.commit_outcome import CommitLog

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from loadstone.database.queries import QueryResult, Readable
 from loadstone.files.content import Content
-from loadstone.load import marks
-from loadstone.load.database_source import QueryFile, SourceDatabase
-from loadstone.load.marks import Mark, Range, WindowCheck
-from loadstone.load.reload import Decision, when_loaded
+from loadstone.loading import marks
+from loadstone.loading.database_source import QueryFile, SourceDatabase
+from loadstone.loading.marks import Mark, Range, WindowCheck
+from loadstone.loading.reload import Decision, when_loaded
 from loadstone.runtime.context import Reload, SameContent
 from loadstone.runtime.errors import Fix, LoadstoneError, UsageError, did_you_mean
 from loadstone.runtime.names import NameIndex

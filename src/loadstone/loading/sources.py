@@ -10,7 +10,7 @@ from loadstone.files.source import SourceFile
 from loadstone.files.streams import StreamFile, command_output
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.readers import format_of
-from loadstone.load.document import Source
+from loadstone.loading.document import Source
 from loadstone.runtime.addresses import shown_place
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import Fix, LoadstoneError, StoppedError, UsageError
@@ -38,7 +38,7 @@ def find_contents(
     if given := [context.streams[place] for place in source.path if place in context.streams]:
         return [Content(file, decompress=False) for file in given]
     if source.database:
-        from loadstone.load.database_source import QueryFile, SourceDatabase
+        from loadstone.loading.database_source import QueryFile, SourceDatabase
 
         return [Content(QueryFile(SourceDatabase(source, context, resources), head_only), decompress=False)]
     connection = source.connection and context.connection(source.connection)

@@ -16,7 +16,7 @@ from loadstone.database.session import open_session
 from loadstone.database.sessions import LOCK_SECONDS
 from loadstone.files.streams import StreamFile
 from loadstone.formats.arrow import SQL_TYPE, ipc_chunks
-from loadstone.load.document import Source
+from loadstone.loading.document import Source
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError, UsageError

@@ -11,10 +11,10 @@ from typing import Any
 
 from loadstone.database.catalog import TableName
 from loadstone.database.sessions import Sessions
-from loadstone.load.document import Load, Source
-from loadstone.load.replay import Request, replay, replay_export
-from loadstone.load.run import LoadRun, reported
-from loadstone.load.sources import find_contents
+from loadstone.loading.document import Load, Source
+from loadstone.loading.replay import Request, replay, replay_export
+from loadstone.loading.run import LoadRun, reported
+from loadstone.loading.sources import find_contents
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.serving import Serving

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from loadstone.load.reload import Decision, in_place_of
+from loadstone.loading.reload import Decision, in_place_of
 from loadstone.runtime.context import Reload
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.tables.audit.receipts import Receipt, ReceiptStore

@@ -1,7 +1,7 @@
 """`reload: replace`: a file that is sent again takes the place of its earlier rows."""
 
 from loadstone.database.compose import q
-from loadstone.load.reload import Decision
+from loadstone.loading.reload import Decision
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.tables.audit.receipts import Receipt
 from loadstone.tables.destination import Destination

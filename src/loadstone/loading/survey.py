@@ -8,7 +8,7 @@ from loadstone.files.content import Content
 from loadstone.files.disk import DiskFile
 from loadstone.formats.batch import Batch, Layout, Reader
 from loadstone.formats.infer import TypeGuesser
-from loadstone.load.document import Source
+from loadstone.loading.document import Source
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.threads import ahead

@@ -4,8 +4,8 @@ import psycopg
 
 from loadstone.database import faults
 from loadstone.database.sessions import Sessions
-from loadstone.load.review import AuditedTable
-from loadstone.load.run import reported
+from loadstone.loading.review import AuditedTable
+from loadstone.loading.run import reported
 from loadstone.runtime.context import RunContext
 from loadstone.tables.report import LoadReport
 from loadstone.tables.undo.choice import UndoRequest, chosen_receipts

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from loadstone.files.content import Content
 from loadstone.formats.batch import Batch, Hints, Layout, Reader
 from loadstone.formats.readers import format_of, open_reader
-from loadstone.load.document import Source
+from loadstone.loading.document import Source
 from loadstone.runtime.threads import mapped_ahead
 
 _FILES_AT_ONCE = 8

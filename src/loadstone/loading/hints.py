@@ -2,7 +2,7 @@
 
 from loadstone.database.catalog import Table
 from loadstone.formats.batch import Hints
-from loadstone.load.document import Source
+from loadstone.loading.document import Source
 from loadstone.runtime import sqltext
 from loadstone.tables.target import Target
 from loadstone.tables.writer.pairing import version_columns

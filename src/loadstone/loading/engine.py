@@ -6,12 +6,12 @@ from pathlib import Path
 from loadstone.database.sessions import Sessions
 from loadstone.files.content import Content
 from loadstone.files.source import SourceFile
-from loadstone.load.committed_files import CommittedFiles
-from loadstone.load.document import Load
-from loadstone.load.run import LoadRun, reported
-from loadstone.load.sources import find_contents
-from loadstone.load.survey import WrongSampleError
-from loadstone.load.table_load import TableLoad
+from loadstone.loading.committed_files import CommittedFiles
+from loadstone.loading.document import Load
+from loadstone.loading.run import LoadRun, reported
+from loadstone.loading.sources import find_contents
+from loadstone.loading.survey import WrongSampleError
+from loadstone.loading.table_load import TableLoad
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import (
     Fix,
@@ -107,7 +107,7 @@ class _Attempts:
                 and not (unopened or job.source.database)
                 and is_export(contents[0])
             ):
-                from loadstone.load.replay import replay_export
+                from loadstone.loading.replay import replay_export
 
                 replay_export(run, contents[0])
             elif job.commit == "file":

@@ -13,10 +13,10 @@ from loadstone.formats.batch import Batch, Layout, Reader
 from loadstone.formats.infer import UsualType, usual_type
 from loadstone.formats.passed_over import PassedOverLines
 from loadstone.formats.value_formats import FormatHistory, Need, ValueNormalizer
-from loadstone.load.document import Source
-from loadstone.load.reload import Decision, repeats_error
-from loadstone.load.samples import RowsHash, Sampler
-from loadstone.load.survey import SampledSurvey
+from loadstone.loading.document import Source
+from loadstone.loading.reload import Decision, repeats_error
+from loadstone.loading.samples import RowsHash, Sampler
+from loadstone.loading.survey import SampledSurvey
 from loadstone.runtime.wording import listed
 from loadstone.tables.audit.receipts import ROWS_SHA256, Receipt
 from loadstone.tables.report import FileReport, FileStatus

@@ -15,17 +15,17 @@ from loadstone.formats.parts import Part
 from loadstone.formats.readers import open_reader
 from loadstone.formats.record_paths import steps_of
 from loadstone.formats.value_formats import FormatHistory, Need
-from loadstone.load.control_totals import ControlTotals
-from loadstone.load.document import Load, Source, job_for_receipt
-from loadstone.load.hints import hints_for
-from loadstone.load.missing_columns import HeaderHistory
-from loadstone.load.prefetch import open_in_order
-from loadstone.load.reading import FileRead
-from loadstone.load.reload import Decision
-from loadstone.load.run import LoadRun
-from loadstone.load.selection import FileSelection, ReloadPolicy, copy_receipts, part_of
-from loadstone.load.sources import find_contents
-from loadstone.load.survey import SampledSurvey, Survey, WrongSampleError
+from loadstone.loading.control_totals import ControlTotals
+from loadstone.loading.document import Load, Source, job_for_receipt
+from loadstone.loading.hints import hints_for
+from loadstone.loading.missing_columns import HeaderHistory
+from loadstone.loading.prefetch import open_in_order
+from loadstone.loading.reading import FileRead
+from loadstone.loading.reload import Decision
+from loadstone.loading.run import LoadRun
+from loadstone.loading.selection import FileSelection, ReloadPolicy, copy_receipts, part_of
+from loadstone.loading.sources import find_contents
+from loadstone.loading.survey import SampledSurvey, Survey, WrongSampleError
 from loadstone.runtime import sqltext
 from loadstone.runtime.errors import Fix, LoadstoneError, StoppedError
 from loadstone.runtime.events import Phase, Progress
@@ -153,7 +153,7 @@ class TableLoad:
         """An insert only has to remove them. In any other mode, what they overwrote has to come back first."""
         if not any(decision.replaces for decision in self._wanted):
             return
-        from loadstone.load.resent_files import replaced_receipts, require_untouched
+        from loadstone.loading.resent_files import replaced_receipts, require_untouched
         from loadstone.tables.undo.undo import Undo
 
         receipts = replaced_receipts(self.destination, self._wanted)

@@ -6,7 +6,7 @@ from typing import Any
 
 from loadstone.files.content import Content, Fingerprint
 from loadstone.formats.batch import Reader
-from loadstone.load.samples import RowsHash
+from loadstone.loading.samples import RowsHash
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.tables.audit.receipts import ROWS_SHA256, Receipt
 from loadstone.tables.related_tables import RelatedReceipt

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from loadstone.files.content import Content
 from loadstone.formats.batch import Reader
 from loadstone.formats.parts import Part
-from loadstone.load import reload
-from loadstone.load.overlaps import check_overlaps, first_samples
-from loadstone.load.reading import FileRead
-from loadstone.load.reload import Decision, ReloadChoiceError, when_loaded
-from loadstone.load.undone_files import with_undone_lines, without_undone
+from loadstone.loading import reload
+from loadstone.loading.overlaps import check_overlaps, first_samples
+from loadstone.loading.reading import FileRead
+from loadstone.loading.reload import Decision, ReloadChoiceError, when_loaded
+from loadstone.loading.undone_files import with_undone_lines, without_undone
 from loadstone.runtime.context import Reload, SameContent
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.tables.audit.receipts import Receipt, ReceiptStore
@@ -82,8 +82,8 @@ class FileSelection:
 
     def _increment_of(self, content: Content) -> Decision:
         from loadstone.database.constraints import Constraints
-        from loadstone.load import incremental
-        from loadstone.load.database_source import QueryFile
+        from loadstone.loading import incremental
+        from loadstone.loading.database_source import QueryFile
 
         assert isinstance(content.file, QueryFile)
         database, policy, destination = content.file.database, self._policy, self._destination

@@ -11,10 +11,10 @@ import numpy as np
 from loadstone.files.content import Content
 from loadstone.formats.batch import Batch, Layout, Reject
 from loadstone.formats.value_formats import Need, ValueNormalizer
-from loadstone.load.document import Load, job_for_receipt
-from loadstone.load.reading import source_columns, with_file_name
-from loadstone.load.rereading import corrected, reread, restated
-from loadstone.load.run import LoadRun
+from loadstone.loading.document import Load, job_for_receipt
+from loadstone.loading.reading import source_columns, with_file_name
+from loadstone.loading.rereading import corrected, reread, restated
+from loadstone.loading.run import LoadRun
 from loadstone.runtime.arrays import Positions
 from loadstone.runtime.documents import validate
 from loadstone.runtime.errors import Fix, LoadstoneError

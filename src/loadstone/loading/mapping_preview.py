@@ -12,11 +12,11 @@ from loadstone.formats.batch import Batch, Hints, Layout, Reject
 from loadstone.formats.infer import TypeGuesser
 from loadstone.formats.readers import open_reader
 from loadstone.formats.value_formats import ValueNormalizer
-from loadstone.load.document import Load, Source
-from loadstone.load.hints import hints_for
-from loadstone.load.mapping_findings import MappedColumn, MappingPreview
-from loadstone.load.reading import source_columns, with_file_name
-from loadstone.load.sources import find_contents
+from loadstone.loading.document import Load, Source
+from loadstone.loading.hints import hints_for
+from loadstone.loading.mapping_findings import MappedColumn, MappingPreview
+from loadstone.loading.reading import source_columns, with_file_name
+from loadstone.loading.sources import find_contents
 from loadstone.runtime import sqltext
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import LoadstoneError

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from loadstone.load.document import Load
+from loadstone.loading.document import Load
 from loadstone.runtime import documents, parameters, run_dates
 from loadstone.runtime.addresses import without_secrets
 from loadstone.runtime.documents import KeyPath

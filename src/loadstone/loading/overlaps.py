@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from loadstone.files.content import Fingerprint
-from loadstone.load.reading import FileRead
-from loadstone.load.reload import when_loaded
+from loadstone.loading.reading import FileRead
+from loadstone.loading.reload import when_loaded
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.tables.audit.receipts import Receipt
 from loadstone.tables.related_tables import RelatedReceipt
