@@ -32,7 +32,8 @@ export function FileBrowser({ start, connection, wantsFolder, onPick }: Props) {
     queryKey: ["folder", path, connection, edits],
     queryFn: () => body(api.POST("/api/previews/folder", { body: { path, connection: connection || null, edits } })),
   });
-  const send = useChange((file: File) => upload(file, { edits }), {
+  // Only this field's own file is replaced, since an unsaved job elsewhere may have chosen any other.
+  const send = useChange((file: File) => upload(file, { edits, keepsEarlier: start !== `upload://${file.name}` }), {
     onSuccess: ({ name }) => onPick(`upload://${name}`),
   });
   const entries = data?.entries.filter(({ name, size }) => size === null || FILTERS[filter]?.test(name));

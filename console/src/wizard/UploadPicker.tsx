@@ -12,7 +12,7 @@ const PREFIX = "upload://";
 
 type Props = { value: string; edits?: string; onChange: (place: string) => void };
 
-/** Chooses among the uploads of the job's owner. It asks before it replaces a file that a job reads, or deletes any. */
+/** Chooses among the uploads of the job's owner. It asks before it deletes a file, or replaces one that others may need. */
 export function UploadPicker({ value, edits, onChange }: Props) {
   const query = { edits };
   const listing = useQuery({
@@ -29,8 +29,12 @@ export function UploadPicker({ value, edits, onChange }: Props) {
   const send = useChange(
     async ({ file, replaces }: { file: File; replaces?: boolean }) => {
       const jobs = replaces === undefined ? await jobsReading(file.name) : [];
-      if (jobs.length) return setClash({ file, jobs });
-      const { name } = await upload(file, { edits, replaces });
+      // A draft in another tab, or a colleague's, may have chosen a file that no job reads yet.
+      const isOthers = async () =>
+        value !== PREFIX + file.name && (await listing.refetch()).data?.some(({ name }) => name === file.name);
+      if (replaces === undefined && (jobs.length || (await isOthers()))) return setClash({ file, jobs });
+      const keepsEarlier = !replaces && (replaces === false || value !== PREFIX + file.name);
+      const { name } = await upload(file, { edits, replaces, keepsEarlier });
       setClash(undefined);
       onChange(PREFIX + name);
       // It may have replaced a file with the same name.
@@ -93,7 +97,7 @@ export function UploadPicker({ value, edits, onChange }: Props) {
       <Problem of={listing.error ?? (clash ? null : send.error)} />
       {clash && (
         <Dialog
-          title={`A job reads ${clash.file.name}`}
+          title={clash.jobs.length ? `A job reads ${clash.file.name}` : `${clash.file.name} was uploaded before`}
           submitLabel="Keep both"
           change={send}
           beside={
@@ -109,8 +113,10 @@ export function UploadPicker({ value, edits, onChange }: Props) {
           onClose={() => setClash(undefined)}
         >
           <Text>
-            The file of this name on the server is read by {listed(clash.jobs)}. If you keep both, the new one gets a
-            numbered name. If you replace it, the next run loads the new one, even if you discard this draft.
+            {clash.jobs.length
+              ? `The file of this name on the server is read by ${listed(clash.jobs)}. If you replace it, the next run loads the new one, even if you discard this draft.`
+              : "No saved job reads the earlier file. If you replace it, a draft that has chosen it will load the new one."}{" "}
+            If you keep both, the new one gets a numbered name.
           </Text>
         </Dialog>
       )}
