@@ -118,6 +118,17 @@ def test_an_operator_signs_on_from_a_link_and_can_start_but_not_change(browser, 
         page.get_by_role("link", name="View", exact=True).click()
         see(page, "Your role cannot save")
 
+    press(admin, "Turn off")
+    provider.configure(label="Newer")
+    press(admin.get_by_role("dialog"), "Turn off")
+    see(admin, "Sign-on has been changed")
+    press(admin, "Cancel")
+    field(admin, "Name on the sign-in button").fill("Still typing")
+    service.admin.call("DELETE", "/sign-on")
+    press(admin, "Save")
+    expect(button(admin, "Turn off")).to_have_count(0)
+    expect(field(admin, "Name on the sign-in button")).to_have_value("Still typing")
+
 
 def test_each_role_is_offered_only_what_it_may_do(blank_page, service, target):
     project, member = service.project(), service.user()

@@ -10,7 +10,6 @@ import {
   Text,
   TextInput,
 } from "@mantine/core";
-import { useDisclosure } from "@mantine/hooks";
 import { notifications } from "@mantine/notifications";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
@@ -24,9 +23,24 @@ type Form = Api["ProviderForm"];
 type TextKey = "issuer" | "client_id" | "label" | "scopes" | "name_claim" | "groups_claim";
 
 export function SignOnPage() {
-  const { data, error } = useQuery({ queryKey: ["sign-on"], queryFn: () => body(api.GET("/api/sign-on")) });
-  const [isAsking, dialog] = useDisclosure();
-  const turnOff = useChange(() => body(api.DELETE("/api/sign-on")), { inForm: true, onSuccess: dialog.close });
+  const { data, error, refetch } = useQuery({ queryKey: ["sign-on"], queryFn: () => body(api.GET("/api/sign-on")) });
+  // The settings' revision when Turn off was pressed.
+  const [asked, setAsked] = useState<string>();
+  // Only this tab's own Turn off empties the form. Another Admin's must not discard what is being typed.
+  const [timesTurnedOff, setTimesTurnedOff] = useState(0);
+  const turnOff = useChange(
+    async () => {
+      await body(api.DELETE("/api/sign-on", { params: { query: { based_on: asked } } }));
+      await refetch();
+    },
+    {
+      inForm: true,
+      onSuccess() {
+        setAsked(undefined);
+        setTimesTurnedOff(timesTurnedOff + 1);
+      },
+    },
+  );
   if (!data) return <Pending error={error} />;
   return (
     <Page
@@ -35,23 +49,26 @@ export function SignOnPage() {
       beside={<Badge color={data.provider ? "teal" : "gray"}>{data.provider ? "On" : "Off"}</Badge>}
       actions={
         data.provider && (
-          <Button variant="default" onClick={dialog.open}>
+          <Button variant="default" onClick={() => setAsked(data.revision)}>
             Turn off
           </Button>
         )
       }
     >
-      <ProviderForm key={Number(Boolean(data.provider))} saved={data} />
-      {isAsking && (
+      <ProviderForm key={timesTurnedOff} saved={data} />
+      {asked !== undefined && (
         <Dialog
           title="Turn sign-on off?"
           submitLabel="Turn off"
           dangerous
           change={turnOff}
           onSubmit={() => turnOff.mutate(undefined)}
-          onClose={dialog.close}
+          onClose={() => setAsked(undefined)}
         >
-          <Text>People who have no password are signed out, and groups give no roles. Accounts and jobs stay.</Text>
+          <Text>
+            People who have no password are signed out, and groups give no roles. Accounts and jobs stay. The provider's
+            settings and its client secret are deleted.
+          </Text>
         </Dialog>
       )}
     </Page>

@@ -95,19 +95,24 @@ def from_form(form: ProviderForm, saved: Provider | None) -> Provider:
 
 
 def save(db: Db, vault: Vault, actor: str, provider: Provider, based_on: str | None = None) -> None:
-    db.execute("SELECT pg_advisory_xact_lock('settings'::regclass::oid::bigint)")
-    if based_on not in (None, revision(db)):
-        raise StaleVersionError("Sign-on has been changed since you opened it, so nothing was saved.")
+    _check_revision(db, based_on)
     settings.put(db, settings.SIGN_ON, vault.seal({"provider": json.dumps(dict(provider))}))
     # Another provider's group of the same name is another group.
     _end_sign_ons(db, "issuer <> %s", [provider.issuer])
     activity.record(db, actor, "set up sign-on with", provider.issuer)
 
 
-def remove(db: Db, actor: str) -> None:
+def remove(db: Db, actor: str, based_on: str | None = None) -> None:
+    _check_revision(db, based_on)
     if db.execute("DELETE FROM settings WHERE name = %s", [settings.SIGN_ON]).rowcount:
         _end_sign_ons(db, "issuer IS NOT NULL", [])
         activity.record(db, actor, "turned off", "sign-on")
+
+
+def _check_revision(db: Db, based_on: str | None) -> None:
+    db.execute("SELECT pg_advisory_xact_lock('settings'::regclass::oid::bigint)")
+    if based_on not in (None, revision(db)):
+        raise StaleVersionError("Sign-on has been changed since you opened it, so nothing was saved.")
 
 
 def _end_sign_ons(db: Db, condition: str, parameters: list[str]) -> None:

@@ -51,9 +51,10 @@ def set_sign_on(body: ProviderForm, installation: CurrentInstallation, user: Adm
 
 
 @router.delete("/sign-on")
-def turn_off_sign_on(installation: CurrentInstallation, user: Admin) -> None:
+def turn_off_sign_on(installation: CurrentInstallation, user: Admin, based_on: str | None = None) -> None:
+    """With `based_on`, only if the settings still have that revision."""
     with installation.store.transaction() as db:
-        provider.remove(db, user.name)
+        provider.remove(db, user.name, based_on)
 
 
 @router.get("/sign-on/start", status_code=303, response_class=RedirectResponse)
