@@ -117,6 +117,10 @@ def test_a_phone_shows_the_last_result_and_the_chosen_source(page, service, targ
     expect(page.get_by_role("table").get_by_text("Never run")).to_be_in_viewport(ratio=1)
     page.goto(f"{service.url}/jobs/{job['id']}/edit")
     expect(page.get_by_text("Uploaded file")).to_be_in_viewport(ratio=1)
+    service.admin.call("PATCH", f"/users/{ann.name}", {"is_admin": True})
+    for path, action in (("connections", "Remove"), ("users", "Set password")):
+        page.goto(f"{service.url}/{path}")
+        expect(page.get_by_role("button", name=action).first).to_be_in_viewport(ratio=1)
 
 
 def test_a_page_whose_script_cannot_be_fetched_offers_a_reload(page):

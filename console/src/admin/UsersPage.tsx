@@ -21,7 +21,8 @@ export function UsersPage() {
   const { data, error } = useUsers();
   const [opened, setOpened] = useState<Opened>();
   const close = () => setOpened(undefined);
-  const change = useChange(changeUser, { onSuccess: close });
+  const change = useChange(changeUser);
+  const confirmed = useChange(changeUser, { inForm: true, onSuccess: close });
 
   const adminSwitch = (user: Api["User"]) => (
     <Switch
@@ -65,13 +66,14 @@ export function UsersPage() {
         {data ? (
           <Rows
             label="Users"
+            wraps
             rows={data}
             keyOf={(user) => user.id}
             columns={[
               { title: "Name", cell: (user) => <Text fw={550}>{user.name}</Text> },
-              { title: "Admin", cell: adminSwitch },
-              { title: "Active", cell: activeSwitch },
-              { title: "Sign-on", cell: signOnSwitch },
+              { title: "Admin", cell: adminSwitch, isLabelled: true },
+              { title: "Active", cell: activeSwitch, isLabelled: true },
+              { title: "Sign-on", cell: signOnSwitch, isLabelled: true },
               {
                 ...ACTIONS,
                 cell: (user) => (
@@ -99,7 +101,8 @@ export function UsersPage() {
           title={`Deactivate ${opened.user.name}?`}
           submitLabel="Deactivate"
           dangerous
-          onSubmit={() => change.mutate({ name: opened.user.name, is_active: false })}
+          change={confirmed}
+          onSubmit={() => confirmed.mutate({ name: opened.user.name, is_active: false })}
           onClose={close}
         >
           <Text>
@@ -112,7 +115,8 @@ export function UsersPage() {
         <Dialog
           title={`Turn sign-on ${opened.user.uses_sign_on ? "off" : "on"} for ${opened.user.name}?`}
           submitLabel={opened.user.uses_sign_on ? "Turn off" : "Turn on"}
-          onSubmit={() => change.mutate({ name: opened.user.name, uses_sign_on: !opened.user.uses_sign_on })}
+          change={confirmed}
+          onSubmit={() => confirmed.mutate({ name: opened.user.name, uses_sign_on: !opened.user.uses_sign_on })}
           onClose={close}
         >
           <Text>
@@ -127,7 +131,8 @@ export function UsersPage() {
           title="Give up your Admin rights?"
           submitLabel="Give them up"
           dangerous
-          onSubmit={() => change.mutate({ name: me.name, is_admin: false })}
+          change={confirmed}
+          onSubmit={() => confirmed.mutate({ name: me.name, is_admin: false })}
           onClose={close}
         >
           <Text>

@@ -52,6 +52,7 @@ export function ConnectionsPage() {
         {data && data.length > 0 && (
           <Rows
             label="Connections"
+            wraps
             rows={data}
             keyOf={(each) => each.id}
             columns={[

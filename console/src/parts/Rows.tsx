@@ -9,6 +9,8 @@ export type Column<Row> = {
   width?: number | string;
   /** A phone leaves it out, so that the columns after it fit. */
   isMinor?: boolean;
+  /** In a table that wraps, a phone shows the title above each of its cells. */
+  isLabelled?: boolean;
 };
 
 type Props<Row> = {
@@ -45,8 +47,14 @@ export function Rows<Row>({ label, rows, columns, keyOf, dense, bare, wraps }: P
       <Table.Tbody>
         {rows.map((row, index) => (
           <Table.Tr key={keyOf?.(row) ?? index}>
-            {columns.map(({ title, cell, className, width, isMinor }) => (
-              <Table.Td key={title} visibleFrom={isMinor ? "xs" : undefined} className={className} w={width}>
+            {columns.map(({ title, cell, className, width, isMinor, isLabelled }) => (
+              <Table.Td
+                key={title}
+                visibleFrom={isMinor ? "xs" : undefined}
+                className={className}
+                w={width}
+                data-label={isLabelled ? title : undefined}
+              >
                 {cell(row, index)}
               </Table.Td>
             ))}
