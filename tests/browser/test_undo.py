@@ -49,7 +49,7 @@ def test_undo_shows_what_would_change_and_what_is_in_the_way(page, target):
 
 def test_a_second_tab_cannot_undo_a_run_again(page, service, target, ann):
     target.make("id int")
-    document = target.job(ann.upload("a.csv", b"id\n1\n"), name="stock")
+    document = target.job(ann.upload("a.csv", b"id\n1\nx\n"), name="stock", error_limit=1)
     run = ann.run(document | {"target": {"table": target.table, "lineage": True}})
     page.goto(f"{service.url}/runs/{run['id']}")
     press(page, "Undo")
@@ -58,4 +58,5 @@ def test_a_second_tab_cannot_undo_a_run_again(page, service, target, ann):
     ann.ended(ann.post("/jobs/stock/runs"))
     press(page.get_by_role("dialog"), "Undo")
     expect(page.get_by_role("link", name="Undone")).to_be_visible()
+    see(page, "No reject of this run is open")
     assert ([each["kind"] for each in ann.get("/jobs/stock/runs")], target.db.count()) == (["load", "undo", "load"], 1)

@@ -10,7 +10,7 @@ import { RejectList } from "../rejects/RejectList";
 /** What a committed run left in its target: its open rejects, and its receipts. */
 export function RunRecords({ run }: { run: Api["RunDetail"] }) {
   const records = useQuery({
-    queryKey: ["preview", "records", run.id],
+    queryKey: ["preview", "records", run.id, run.undone_by],
     queryFn: () => body(api.GET("/api/runs/{run}/books", { params: { path: { run: run.id } } })),
     refetchOnWindowFocus: false,
   });

@@ -55,7 +55,7 @@ function UndoDialog({ run, onClose }: { run: Run; onClose: () => void }) {
     staleTime: Number.POSITIVE_INFINITY,
   });
   const { data: preview, error } = useRun(started.data?.id);
-  const undo = useChange(() => start(false), { onSuccess: (next) => navigate(`/runs/${next.id}`) });
+  const undo = useChange(() => start(false), { inForm: true, onSuccess: (next) => navigate(`/runs/${next.id}`) });
   const report = preview?.status === "succeeded" ? preview.report : null;
   const fixKeys = preview?.failure?.fixes.map((fix) => fix.key) ?? [];
   return (
