@@ -6,12 +6,14 @@ type Props = { sql: string; database: string; edits?: string; onClose: () => voi
 
 /** The CREATE or ALTER that an output's table needs. */
 export function NeededSql({ sql: offered, database, edits, onClose }: Props) {
+  // Also after a refusal, since someone else may have made the table.
+  function checkAgain() {
+    void queries.invalidateQueries({ queryKey: ["preview", "columns"] });
+    onClose();
+  }
   const run = useChange((sql: string) => body(api.POST("/api/statements", { body: { database, sql, edits } })), {
     inForm: true,
-    onSuccess() {
-      void queries.invalidateQueries({ queryKey: ["preview", "columns"] });
-      onClose();
-    },
+    onSuccess: checkAgain,
   });
   return (
     <Dialog
@@ -20,7 +22,7 @@ export function NeededSql({ sql: offered, database, edits, onClose }: Props) {
       size="lg"
       change={run}
       onSubmit={(form) => run.mutate(String(form.get("sql")))}
-      onClose={onClose}
+      onClose={checkAgain}
     >
       <Text c="dimmed">It runs in {database}. You may change it first.</Text>
       <Textarea

@@ -17,8 +17,9 @@ export function JobActions({ jobs, onDone }: Props) {
   const [asked, setAsked] = useState<Record<string, number>>();
   const allows = useAllows();
   const may = (action: Api["Action"]) => jobs.every(({ owner }) => allows(action, owner));
-  const running = jobs.filter((job) => job.status === "started");
-  const idle = jobs.filter((job) => job.status !== "started");
+  // A job whose run ends while Remove is being confirmed must not join those that go.
+  const idle = jobs.filter((job) => (asked ? job.id in asked : job.status !== "started"));
+  const running = jobs.filter((job) => !idle.includes(job));
   // A job that has been saved again since it was shown is not started or removed.
   const versions = Object.fromEntries(idle.map((job) => [job.id, job.version]));
   const ids = idle.map((job) => job.id);
@@ -41,6 +42,7 @@ export function JobActions({ jobs, onDone }: Props) {
         }),
       ),
     {
+      inForm: Boolean(asked),
       onSuccess(outcomes, action) {
         setAsked(undefined);
         for (const { error } of outcomes) if (error) notifications.show({ color: "red", message: error });

@@ -5,6 +5,7 @@ import { Link, Navigate, useLocation, useNavigate, useParams } from "react-route
 import { api, body, kindOf } from "../api/client";
 import { BackfillPanel } from "../backfills/BackfillPanel";
 import { RunCalendar } from "../backfills/RunCalendar";
+import { Empty } from "../parts/Empty";
 import { Facts } from "../parts/Facts";
 import { JOBS, Page } from "../parts/Page";
 import { Pending, Problem } from "../parts/Problem";
@@ -23,6 +24,21 @@ import { JobVersions } from "./JobVersions";
 import { RunHistory } from "./RunHistory";
 import { StartWith } from "./StartWith";
 
+function MissingJob({ name }: { name?: string }) {
+  return (
+    <Empty
+      title={name ? `${name} is no longer here` : "There is no such job"}
+      actions={
+        <Button component={Link} to="/jobs" variant="default">
+          See your jobs
+        </Button>
+      }
+    >
+      It may have been removed, or belong to an owner whose jobs you cannot see.
+    </Empty>
+  );
+}
+
 export function JobPage() {
   const id = useParams().job ?? "";
   const [navigate, allows] = [useNavigate(), useAllows()];
@@ -37,7 +53,8 @@ export function JobPage() {
     queryFn: () => body(api.GET("/api/jobs/{job}", { params: { path: { job: id } } })),
     refetchInterval: ({ state }) => (state.data?.status === "started" ? 500 : 5000),
   });
-  if (!job || kindOf(error) === "not_found") return <Pending error={error} />;
+  if (kindOf(error) === "not_found") return <MissingJob name={job?.name} />;
+  if (!job) return <Pending error={error} />;
   // The link has the job's name, or an ID that it once had.
   if (job.id !== id && !isFetching) return <Navigate to={`/jobs/${job.id}${search}`} replace />;
   const tab = address.get("tab") ?? "runs";

@@ -39,7 +39,7 @@ function MoveDialog({ jobs, onClose }: { jobs: Job[]; onClose: () => void }) {
     (form: FormData) => {
       const choices = { with_related: form.has("related"), copy_connections: form.has("copy") };
       const given = { jobs: jobs.map(({ id }) => id), to: String(form.get("to")).trim(), ...choices };
-      return body(api.POST("/api/job-moves", { body: given }));
+      return body(api.POST("/api/job-moves", { body: { ...given, based_on: jobs[0]?.owner } }));
     },
     {
       inForm: true,

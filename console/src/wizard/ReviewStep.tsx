@@ -27,6 +27,7 @@ export function ReviewStep({ draft, conflict, onRefused, leaving }: Props) {
   const navigate = useNavigate();
   const [allowsCommand, setAllowsCommand] = useState(false);
   const [replace, setReplace] = useState(false);
+  const [submittedOver, setSubmittedOver] = useState<number>();
   const { edits } = draft;
   const job = asDocument(draft.job);
   // A saved job keeps the comments of its latest version, which may be newer than the draft's.
@@ -45,6 +46,7 @@ export function ReviewStep({ draft, conflict, onRefused, leaving }: Props) {
   const submit = useChange(
     (start: boolean) => {
       const based_on = edits ? (theirs?.version ?? draft.basedOn) : review?.version;
+      setSubmittedOver(review?.version ?? undefined);
       const document = { ...job, name: review?.name };
       return body(
         api.POST("/api/jobs", { body: { ...given, document, based_on, start, allow_commands: allowsCommand } }),
@@ -69,13 +71,15 @@ export function ReviewStep({ draft, conflict, onRefused, leaving }: Props) {
   const offerToReplace: FixActions = ({ key }) =>
     key === "replace" ? [{ label: "Replace that job", apply: () => setReplace(true) }] : [];
 
+  // Someone else submitted this job after the review was shown, which is why the submission was refused.
+  const isOvertaken = Boolean(!edits && submit.error && review?.updates && review.version !== submittedOver);
   const limit = job.error_limit ?? "0";
   const disabled = !review || Boolean(job.source.command && !allowsCommand);
   const cannotSubmit = disabled || submit.isPending;
   return (
     <>
       {conflict !== "removed" && (
-        <Problem of={reviewing.error ?? (theirs ? null : submit.error)} fixActions={offerToReplace}>
+        <Problem of={reviewing.error ?? (theirs || isOvertaken ? null : submit.error)} fixActions={offerToReplace}>
           {reviewing.error && [undefined, "transient"].includes(kindOf(reviewing.error)) && (
             <Button size="xs" variant="default" mt="xs" onClick={() => reviewing.refetch()}>
               Try again
@@ -84,7 +88,13 @@ export function ReviewStep({ draft, conflict, onRefused, leaving }: Props) {
         </Problem>
       )}
       {theirs && kindOf(submit.error) !== "stale_version" && <Problem of={submit.error} />}
-      {review?.updates && !edits && (
+      {isOvertaken && (
+        <Problem
+          mild
+          of={`Someone has saved ${review?.updates} since you opened this review. If you save over theirs, it stays in the history.`}
+        />
+      )}
+      {review?.updates && !edits && !isOvertaken && (
         <Alert color="blue" icon={<IconInfoCircle size={18} />} p="sm">
           The job <b>{review.updates}</b>{" "}
           {replace ? "will be replaced by this one" : "has this source and target, so it will be updated"}. Its
@@ -141,7 +151,7 @@ export function ReviewStep({ draft, conflict, onRefused, leaving }: Props) {
         <Button variant="default" disabled={disabled} loading={dryRun.isPending} onClick={() => dryRun.mutate(job)}>
           Dry Run
         </Button>
-        {theirs ? (
+        {theirs || isOvertaken ? (
           <Button color="red" disabled={cannotSubmit} onClick={() => submit.mutate(false)}>
             Save over theirs
           </Button>

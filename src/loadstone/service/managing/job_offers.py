@@ -31,6 +31,8 @@ class Move(RequestModel):
     with_related: bool = False
     # Copy the connections that the new owner lacks, with their secrets.
     copy_connections: bool = False
+    # The owner that the user saw. Jobs that someone has moved since are not moved again.
+    based_on: str | None = None
 
 
 class OfferedJob(ResponseModel):
@@ -64,6 +66,8 @@ def move(installation: Installation, db: Db, user: User, wanted: Move) -> Moved:
     to = _owner_named(db, user, wanted.to)
     if len({job["owner_id"] for job in chosen}) > 1:
         raise UsageError("The jobs have different owners. Move those of one owner at a time.")
+    if wanted.based_on and _owner_named(db, user, wanted.based_on).id != chosen[0]["owner_id"]:
+        raise StaleVersionError(f"{chosen[0]['name']} has been moved since you opened it. Check its new owner first.")
     if chosen[0]["owner_id"] == to.id:
         raise ConflictError(f"{chosen[0]['name']} belongs to {to.name} already.")
     if not to.is_active:
@@ -125,7 +129,7 @@ def _owner_named(db: Db, user: User, name: str) -> User:
 
 def _find(db: Db, user: User, id: int) -> Row:
     if not (row := next((each for each in db.execute(_OFFERS, [user.id]) if each["id"] == id), None)):
-        raise NotFoundError("There is no such offer.")
+        raise NotFoundError("There is no such offer. It may have been accepted, declined or withdrawn.")
     return row
 
 
