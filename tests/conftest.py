@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 
 import psycopg
@@ -30,6 +31,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A shell starts a background job with Ctrl-C ignored. The commands that tests interrupt would inherit that, and hang.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
