@@ -71,8 +71,10 @@ export function ReviewStep({ draft, conflict, onRefused, leaving }: Props) {
   const offerToReplace: FixActions = ({ key }) =>
     key === "replace" ? [{ label: "Replace that job", apply: () => setReplace(true) }] : [];
 
+  // With no answer, the newer version may be this very submission.
+  const isRefused = ["conflict", "stale_version"].includes(kindOf(submit.error) ?? "");
   // Someone else submitted this job after the review was shown, which is why the submission was refused.
-  const isOvertaken = Boolean(!edits && submit.error && review?.updates && review.version !== submittedOver);
+  const isOvertaken = !edits && isRefused && Boolean(review?.updates) && review?.version !== submittedOver;
   const limit = job.error_limit ?? "0";
   const disabled = !review || Boolean(job.source.command && !allowsCommand);
   const cannotSubmit = disabled || submit.isPending;
