@@ -1,7 +1,9 @@
 from datetime import date
 
+import pytest
 from playwright.sync_api import expect
 
+from loadstone.service.child.grant import STORE_SCHEMA
 from tests.support.console import choose, field, fill, press, see
 
 
@@ -64,3 +66,34 @@ def test_a_job_is_set_to_start_after_another(page, service, ann):
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     see(page, "When First has succeeded")
     assert ann.get("/jobs/Second/schedule")["after"] == ["First"]
+
+
+@pytest.mark.parametrize(("opener", "starter"), [("Run with…", "Run"), ("Backfill a range…", "Start the backfill")])
+def test_a_form_starts_only_the_version_whose_parameters_it_showed(page, service, ann, opener, starter):
+    document = {"kind": "workflow", "name": "Tidy", "steps": [{"name": "Start", "type": "start"}]}
+    ann.post("/jobs", document=document | {"parameters": {"SHOP": "north", "OLD": "x"}})
+    page.goto(f"{service.url}/jobs/Tidy?tab=calendar")
+    page.route("**/document?*", lambda route: route.fulfill(status=500))
+    press(page, opener)
+    see(page, "The server answered 500")
+    expect(page.get_by_role("button", name=starter, exact=True)).to_be_disabled()
+    press(page, "Cancel")
+    page.unroute("**/document?*")
+
+    press(page, opener)
+    fill(page, SHOP="south", OLD="y")
+    if "Backfill" in opener:
+        fill(page, First_day=date(2024, 1, 8), Last_day=date(2024, 1, 8))
+    ann.post("/jobs", document=document | {"parameters": {"SHOP": "north", "NEW": "x"}}, edits="Tidy")
+    # The page behind the form has seen the new version by itself.
+    expect(page.locator("dd").last).to_have_text("2")
+    press(page, starter)
+    see(page, "Someone has saved Tidy since you opened this form")
+    assert ann.get("/jobs/Tidy")["latest_run"] is None
+    expect(field(page, "NEW")).to_be_visible()
+    press(page, starter)
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    run = ann.get("/jobs/Tidy")["latest_run"]
+    with service.store() as store:
+        (request,) = store.execute(f"SELECT request FROM {STORE_SCHEMA}.runs WHERE id = %s", [run["id"]]).fetchone()
+    assert (run["version"], request["parameters"]) == (2, {"SHOP": "south"})

@@ -1,7 +1,8 @@
 import { Checkbox, SimpleGrid, Text, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { type Api, api, body, useChange } from "../api/client";
-import { ParameterFields, useParametersOf, useParameterValues } from "../jobs/ParameterFields";
+import { ParameterFields } from "../jobs/ParameterFields";
+import { useRunForm } from "../jobs/useRunForm";
 import { Dialog } from "../parts/Dialog";
 import { listed } from "../parts/format";
 import { dayInWords } from "./days";
@@ -18,10 +19,11 @@ type Props = {
 export function BackfillDialog({ job, today, dates, onStarted, onClose }: Props) {
   const [range, setRange] = useState({ first: "", last: "" });
   const [onlyMissing, setOnlyMissing] = useState(true);
-  const [declared, values] = [useParametersOf(job), useParameterValues()];
-  const form = { ...(dates ? { dates } : range), only_missing: onlyMissing, parameters: values.given };
+  const { declared, values, attempt, isReady, error } = useRunForm(job);
+  const form = { ...(dates ? { dates } : range), only_missing: onlyMissing };
+  const params = { path: { job: job.id } };
   const start = useChange(
-    () => body(api.POST("/api/jobs/{job}/backfills", { params: { path: { job: job.id } }, body: form })),
+    () => attempt((shown) => body(api.POST("/api/jobs/{job}/backfills", { params, body: { ...form, ...shown } }))),
     {
       inForm: true,
       onSuccess() {
@@ -46,6 +48,8 @@ export function BackfillDialog({ job, today, dates, onStarted, onClose }: Props)
       title={`Backfill ${job.name}`}
       submitLabel="Start the backfill"
       change={start}
+      isDisabled={!isReady}
+      warning={error?.message}
       onSubmit={() => start.mutate(undefined)}
       onClose={onClose}
     >

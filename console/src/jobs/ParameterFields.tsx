@@ -1,7 +1,5 @@
 import { TextInput } from "@mantine/core";
-import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { type Api, api, body } from "../api/client";
 import { ordered, withKey } from "../api/ordered";
 
 /** By name, with their defaults. */
@@ -9,15 +7,6 @@ type Declared = Record<string, string | null>;
 
 /** Every run has these. */
 export const RUN_DATE_NAMES = ["RUN_DATE", "RUN_TIME"];
-
-export function useParametersOf(job: Api["JobSummary"]): Declared {
-  const params = { path: { job: job.id }, query: { version: job.version } };
-  const { data } = useQuery({
-    queryKey: ["document", job.id, job.version],
-    queryFn: () => body(api.GET("/api/jobs/{job}/document", { params })),
-  });
-  return data?.parameters ?? {};
-}
 
 /** What is typed for one run. `given` lacks those that are left empty, which keep their defaults. */
 export function useParameterValues() {

@@ -4,7 +4,8 @@ import { useNavigate } from "react-router";
 import { type Api, api, body, useChange } from "../api/client";
 import { Dialog } from "../parts/Dialog";
 import { useAllows } from "../projects/scope";
-import { ParameterFields, RunDateField, useParametersOf, useParameterValues } from "./ParameterFields";
+import { ParameterFields, RunDateField } from "./ParameterFields";
+import { useRunForm } from "./useRunForm";
 
 type Job = Api["JobSummary"];
 
@@ -24,11 +25,11 @@ export function StartWith({ job }: { job: Job }) {
 
 function StartDialog({ job, onClose }: { job: Job; onClose: () => void }) {
   const navigate = useNavigate();
-  const [declared, values] = [useParametersOf(job), useParameterValues()];
+  const { declared, values, attempt, isReady, error } = useRunForm(job);
   const [day, setDay] = useState<string>();
-  const form = { version: job.version, run_date: day, parameters: values.given };
+  const params = { path: { job: job.id } };
   const start = useChange(
-    () => body(api.POST("/api/jobs/{job}/runs", { params: { path: { job: job.id } }, body: form })),
+    () => attempt((shown) => body(api.POST("/api/jobs/{job}/runs", { params, body: { ...shown, run_date: day } }))),
     { inForm: true, onSuccess: (run) => navigate(`/runs/${run.id}`) },
   );
   return (
@@ -36,6 +37,8 @@ function StartDialog({ job, onClose }: { job: Job; onClose: () => void }) {
       title={`Run ${job.name}`}
       submitLabel="Run"
       change={start}
+      isDisabled={!isReady}
+      warning={error?.message}
       onSubmit={() => start.mutate(undefined)}
       onClose={onClose}
     >

@@ -13,6 +13,7 @@ from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.service.accounts import activity
 from loadstone.service.accounts.users import User
 from loadstone.service.api_models import RequestModel, ResponseModel
+from loadstone.service.definitions import jobs
 from loadstone.service.definitions.run_times import RunDate, Timetable
 from loadstone.service.errors import ConflictError, NotFoundError, StaleVersionError
 from loadstone.service.rights.authorization import Action, authorize
@@ -42,6 +43,8 @@ class BackfillForm(runs.RunSettings):
     dates: list[RunDate] = Field(default=[], max_length=MAX_RUNS)
     # Leave out the times for which the job has succeeded.
     only_missing: bool = False
+    # The version that the user is looking at. If the job has another by now, nothing starts.
+    version: int | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -95,6 +98,7 @@ def of_job(db: Db, job: int) -> list[Backfill]:
 def start(db: Db, user: User, job: Row, form: BackfillForm) -> int:
     """`job` must be locked. Asking again for the job's latest backfill, if that is unfinished, takes it up again."""
     authorize(user, Action.OPERATE, job)
+    jobs.check_version(db, job, form.version)
     request: dict[str, Any] = form.model_dump(include=set(runs.RunSettings.model_fields), exclude_none=True)
     times = [moment.isoformat() for moment in _times(db, job, form)]
     runs.check_request(db, job, request | {"run_at": times[0]}, is_date_given=True)
