@@ -17,6 +17,7 @@ import { Link } from "react-router";
 import { type Api, api, body, useChange } from "../api/client";
 import { isSame } from "../api/ordered";
 import { JOBS } from "../parts/Page";
+import { UnsavedWorkContext, useUnsavedWorkInside } from "../parts/unsavedWork";
 import { useAllows, useNewOwner } from "../projects/scope";
 import { Results } from "../results/Results";
 import { StopButton } from "../runs/StopButton";
@@ -65,6 +66,7 @@ export function Editor({ graph: first, saved: firstSaved, session, types }: Prop
   const overlay = useMemo(() => overlayOf(graph.kind, types, problems, run), [graph.kind, types, problems, run]);
   const isChanged = useMemo(() => !isSame(graph, saved?.graph ?? { kind: graph.kind }), [graph, saved]);
   const isUnsaved = isChanged || yaml.isPending || conflict === "removed";
+  const [hasWorkInForm, reportWork] = useUnsavedWorkInside();
   const [owner, allows] = [saved?.job.owner ?? newOwner, useAllows()];
   const maySave = allows("edit", owner);
   const scope = { graph, edits, owner, isReadOnly: !maySave };
@@ -228,10 +230,12 @@ export function Editor({ graph: first, saved: firstSaved, session, types }: Prop
         onResume={() => saveThen((job) => resume.mutate(job.version))}
       />
       {opened && (
-        <ElementEditor
-          {...{ opened, scope, types, outlets, change, setSelection }}
-          onClose={() => setOpened(undefined)}
-        />
+        <UnsavedWorkContext value={reportWork}>
+          <ElementEditor
+            {...{ opened, scope, types, outlets, change, setSelection }}
+            onClose={() => setOpened(undefined)}
+          />
+        </UnsavedWorkContext>
       )}
       {typeof dialog === "object" && (
         <SaveDialog
@@ -251,7 +255,7 @@ export function Editor({ graph: first, saved: firstSaved, session, types }: Prop
           onClose={() => setDialog(undefined)}
         />
       )}
-      <LeaveWarning isUnsaved={isUnsaved} session={session} />
+      <LeaveWarning isUnsaved={isUnsaved || hasWorkInForm} session={session} />
     </div>
   );
 }

@@ -5,6 +5,7 @@ import { api, body } from "../api/client";
 import { inProject } from "../api/project";
 import { ConnectionPicker } from "../connections/ConnectionPicker";
 import { type Kind, type KindInfo, useKindsFor } from "../connections/kinds";
+import { useReportUnsavedWork } from "../parts/unsavedWork";
 import { Chooser } from "./Chooser";
 import { FileBrowser } from "./FileBrowser";
 import { FormContext } from "./formContext";
@@ -18,6 +19,9 @@ type Picking = { onPick: (value: string) => void };
 export function Browse({ label, schema: { pick = "" }, value, onChange, isCell, siblings }: FieldProps) {
   const { graph, step, isReadOnly } = useContext(FormContext);
   const [isOpen, setIsOpen] = useState(false);
+  const [hasTypedLogin, setHasTypedLogin] = useState(false);
+  // Or Escape would close the form below this too.
+  useReportUnsavedWork(isOpen);
   const [key, settings] = siblings ?? ["", {}];
   const [kinds, job] = [useKindsFor(pick), JOB_KINDS.find((kind) => kind === pick)];
   if (isCell || isReadOnly || !(kinds || job || ["file", "folder", "table"].includes(pick))) return null;
@@ -38,7 +42,10 @@ export function Browse({ label, schema: { pick = "" }, value, onChange, isCell, 
         variant="default"
         flex="none"
         aria-label={`${kinds ? "New" : "Browse"}: ${label}`}
-        onClick={() => setIsOpen(true)}
+        onClick={() => {
+          setHasTypedLogin(false);
+          setIsOpen(true);
+        }}
       >
         {kinds ? "New" : "Browse"}
       </Button>
@@ -46,7 +53,9 @@ export function Browse({ label, schema: { pick = "" }, value, onChange, isCell, 
         <Modal
           opened
           size="lg"
-          zIndex={250}
+          closeOnClickOutside={!hasTypedLogin}
+          closeOnEscape={!hasTypedLogin}
+          onChange={() => setHasTypedLogin(Boolean(kinds))}
           title={kinds ? "New connection" : `Choose a ${pick}`}
           onClose={() => setIsOpen(false)}
         >
@@ -70,7 +79,6 @@ function NewConnection({ kinds, onPick }: Picking & { kinds: KindInfo[] }) {
       {kinds.length > 1 && (
         <Select
           label="Kind"
-          comboboxProps={{ zIndex: 300 }}
           data={kinds.map(({ kind, title }) => ({ value: kind, label: title }))}
           value={kind}
           onChange={(chosen) => setKind(chosen as Kind)}

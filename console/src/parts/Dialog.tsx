@@ -1,6 +1,7 @@
 import { Button, Group, Modal, Stack } from "@mantine/core";
 import { type ReactNode, useState } from "react";
 import { Problem } from "./Problem";
+import { UnsavedWorkContext, useReportUnsavedWork, useUnsavedWorkInside } from "./unsavedWork";
 
 type Props = {
   title: string;
@@ -24,6 +25,9 @@ type Props = {
 export function Dialog(props: Props) {
   const { title, submitLabel, dangerous, size, hasUnsavedWork, change, warning, onSubmit, beside, children } = props;
   const [isTypedIn, setIsTypedIn] = useState(false);
+  const [hasWorkInside, report] = useUnsavedWorkInside();
+  const hasWork = hasUnsavedWork || isTypedIn || hasWorkInside;
+  useReportUnsavedWork(hasWork);
   function onClose() {
     // Or the error would be there when the dialog is opened again.
     if (change?.error) change.reset?.();
@@ -36,7 +40,7 @@ export function Dialog(props: Props) {
       title={title}
       size={size ?? (beside ? "lg" : "md")}
       closeOnClickOutside={false}
-      closeOnEscape={!hasUnsavedWork && !isTypedIn}
+      closeOnEscape={!hasWork}
     >
       <form
         onChange={() => setIsTypedIn(true)}
@@ -47,7 +51,7 @@ export function Dialog(props: Props) {
         }}
       >
         <Stack>
-          {children}
+          <UnsavedWorkContext value={report}>{children}</UnsavedWorkContext>
           <Stack gap="xs" className="dialog-foot">
             <Problem of={change?.error ?? warning} mild={!change?.error} />
             <Group gap="xs">

@@ -1,0 +1,47 @@
+"""A step's form, and the dialogs that open above it."""
+
+from playwright.sync_api import expect
+
+from tests.support.canvas import SMALL, open_saved, step
+from tests.support.console import field, fill, follow, press, see
+
+
+def open_form(page, service, user, type, **settings):
+    steps = [{"name": "One", "type": type, **settings}]
+    open_saved(page, service, user, {"kind": "transformation", "name": "T", "steps": steps})
+    step(page, "One").locator(".step-picture").dblclick()
+
+
+def test_escape_closes_only_the_top_dialog_and_never_a_typed_login(page, service, ann):
+    open_form(page, service, ann, "file_input")
+    press(page, "Browse: Path")
+    see(page, "Choose a file")
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("Choose a file")).to_have_count(0)
+    expect(field(page, "Step name")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+    step(page, "One").locator(".step-picture").dblclick()
+    press(page, "New: Connection")
+    typed = page.get_by_role("dialog", name="New connection").get_by_role("textbox").last
+    typed.fill("half a login")
+    page.keyboard.press("Escape")
+    page.mouse.click(20, 400)
+    expect(typed).to_have_value("half a login")
+
+
+def test_going_back_asks_before_it_drops_what_is_typed_in_a_form(page, ann):
+    ann.post("/jobs", document=SMALL)
+    page.reload()
+    follow(page, "Small")
+    follow(page, "Edit")
+    step(page, "Say").locator(".step-picture").dblclick()
+    fill(page, Message="a long text")
+    page.evaluate("history.back()")
+    press(page.get_by_role("dialog", name="Leave without saving?"), "Cancel")
+    expect(page.get_by_role("dialog")).to_have_count(1)
+    expect(field(page, "Message")).to_have_value("a long text")
+    press(page, "Cancel")
+    follow(page, "Jobs")
+    expect(page.get_by_role("heading", name="Jobs", exact=True)).to_be_visible()
