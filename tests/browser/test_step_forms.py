@@ -45,3 +45,8 @@ def test_going_back_asks_before_it_drops_what_is_typed_in_a_form(page, ann):
     press(page, "Cancel")
     follow(page, "Jobs")
     expect(page.get_by_role("heading", name="Jobs", exact=True)).to_be_visible()
+
+
+def test_a_setting_that_takes_its_value_from_a_column_says_so(page, service, ann):
+    open_form(page, service, ann, "mail", to_from="address")
+    expect(field(page, "To (from a column)")).to_have_value("address")

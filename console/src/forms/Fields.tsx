@@ -29,7 +29,7 @@ export function Fields({ schema, value, onChange }: Props) {
     own.map((key) => (
       <Field
         key={key}
-        label={labelOf(key)}
+        label={labelOf(key, schema.properties?.[key])}
         schema={schema.properties?.[key] ?? {}}
         value={value[key]}
         onChange={(changed) => onChange(withKey(value, key, changed))}

@@ -59,8 +59,10 @@ export function resolved(schema: Schema, definitions = schema.$defs ?? {}): Sche
   };
 }
 
-export function labelOf(key: string): string {
-  return capital(key.replaceAll("_", " ").replace(ACRONYMS, (word) => word.toUpperCase()));
+/** A key such as `to_from` names the column that has a value, and "To from" would not say so. */
+export function labelOf(key: string, schema?: Schema): string {
+  const words = schema?.pick === "column" ? key.replace(/_from$/, " (from a column)") : key;
+  return capital(words.replaceAll("_", " ").replace(ACRONYMS, (word) => word.toUpperCase()));
 }
 
 export function helpOf({ description }: Schema): string | undefined {
