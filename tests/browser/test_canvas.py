@@ -275,3 +275,25 @@ def test_a_rules_rare_settings_can_be_reached_and_its_failure_gives_each_fix_onc
     expect(failure).to_contain_text("Too many")
     expect(failure).to_contain_text("Error limit")
     expect(failure).not_to_contain_text("error_limit")
+
+
+def test_browse_shows_a_path_in_its_order_and_takes_a_file_again(page, service, ann):
+    steps = [{"name": "In", "type": "file_input", "path": ann.upload("a.csv", b"id\n1\n")}]
+    open_saved(page, service, ann, {"kind": "transformation", "name": "T", "steps": steps})
+    step(page, "In").locator(".step-picture").dblclick()
+    press(page, "Browse: Path")
+    lefts = page.get_by_text("upload://", exact=True).evaluate(
+        """({ firstChild: text }) => [...text.data].map((_, at) => {
+            const range = new Range();
+            range.setStart(text, at);
+            range.setEnd(text, at + 1);
+            return range.getBoundingClientRect().left;
+        })"""
+    )
+    assert lefts == sorted(lefts)
+
+    page.route("**/api/uploads/*", lambda route: route.fulfill(status=500))
+    page.get_by_label("File to upload").set_input_files({"name": "b.csv", "mimeType": "text/csv", "buffer": b"id"})
+    see(page, "The server answered 500")
+    # A browser ignores a second choice of the file that the input still holds.
+    expect(page.get_by_label("File to upload")).to_have_value("")

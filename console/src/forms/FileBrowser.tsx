@@ -1,7 +1,7 @@
 import { ActionIcon, Button, FileButton, Group, NavLink, ScrollArea, Select, Stack, Text } from "@mantine/core";
 import { IconArrowUp, IconFile, IconFolder, IconUpload } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
-import { useContext, useState } from "react";
+import { useContext, useRef, useState } from "react";
 import { api, body, useChange } from "../api/client";
 import { upload } from "../api/upload";
 import { bytes } from "../parts/format";
@@ -36,6 +36,7 @@ export function FileBrowser({ start, connection, wantsFolder, onPick }: Props) {
   const send = useChange((file: File) => upload(file, { edits, keepsEarlier: start !== `upload://${file.name}` }), {
     onSuccess: ({ name }) => onPick(`upload://${name}`),
   });
+  const resetInput = useRef<() => void>(null);
   const entries = data?.entries.filter(({ name, size }) => size === null || FILTERS[filter]?.test(name));
   return (
     <Stack gap="xs">
@@ -50,7 +51,8 @@ export function FileBrowser({ start, connection, wantsFolder, onPick }: Props) {
           <IconArrowUp size={16} />
         </ActionIcon>
         <Text className="mono" flex={1} truncate="start">
-          {path || connection || "This server"}
+          {/* Cutting off the start sets the text right to left, which would move the slashes at its ends. */}
+          <bdi dir="ltr">{path || connection || "This server"}</bdi>
         </Text>
         <Select
           aria-label="Type of file"
@@ -93,7 +95,15 @@ export function FileBrowser({ start, connection, wantsFolder, onPick }: Props) {
       </ScrollArea>
       <Group justify="flex-end" gap="xs">
         {!connection && !wantsFolder && (
-          <FileButton onChange={(file) => file && send.mutate(file)} inputProps={{ "aria-label": "File to upload" }}>
+          <FileButton
+            resetRef={resetInput}
+            onChange={(file) => {
+              if (file) send.mutate(file);
+              // So that the same file can be chosen again, after a failure.
+              resetInput.current?.();
+            }}
+            inputProps={{ "aria-label": "File to upload" }}
+          >
             {(props) => (
               <Button {...props} variant="default" loading={send.isPending} leftSection={<IconUpload size={16} />}>
                 Upload a file
