@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.test_wizard import open_wizard
-from tests.support.canvas import open_saved, properties
+from tests.support.canvas import SMALL, open_saved, properties
 from tests.support.console import field, fill, press, see
 from tests.support.loadstone import write
 
@@ -73,3 +73,18 @@ def test_move_and_remove_act_only_on_what_was_shown(page, service, target, ann):
     (job,) = ann.get("/jobs")["jobs"]
     refusal = ann.refusal("POST", "/job-moves", jobs=[job["id"]], to="root", based_on=ann.name)
     assert "has been moved since" in refusal
+
+
+def test_an_offer_that_changes_while_it_is_read_is_shown_again(page, service, ann):
+    colleague = service.user()
+    colleague.post("/jobs", document=SMALL)
+    colleague.post("/job-moves", jobs=["Small"], to=ann.name)
+    page.reload()
+    press(page, "Review")
+    see(page, "message: hello")
+    colleague.post("/jobs", document=SMALL | {"parameters": {"SHOP": "north"}}, edits="Small")
+    press(page, "Accept")
+    see(page, "have been changed since you read the offer")
+    see(page, "SHOP: north")
+    press(page, "Accept")
+    see(page, f"Moved Small to {ann.name}")

@@ -1,7 +1,7 @@
 import { Alert, Button, Code, Group, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { type Api, api, body, useChange } from "../api/client";
+import { type Api, api, body, kindOf, useChange } from "../api/client";
 import { Dialog } from "../parts/Dialog";
 import { listed } from "../parts/format";
 import { useMe } from "../shell/session";
@@ -9,10 +9,12 @@ import { showMoved } from "./MoveJobs";
 
 type Offer = Api["Offer"];
 
+const fetchOffers = () => body(api.GET("/api/job-offers"));
+
 /** The jobs that this user has been offered, or has offered to someone. */
 export function Offers() {
   const me = useMe();
-  const { data = [] } = useQuery({ queryKey: ["offers"], queryFn: () => body(api.GET("/api/job-offers")) });
+  const { data = [] } = useQuery({ queryKey: ["offers"], queryFn: fetchOffers });
   const [opened, setOpened] = useState<Offer>();
   const remove = useChange((id: number) => body(api.DELETE("/api/job-offers/{id}", { params: { path: { id } } })));
   return (
@@ -42,9 +44,19 @@ export function Offers() {
   );
 }
 
-function OfferDialog({ offer: { id, sender, jobs, revision }, onClose }: { offer: Offer; onClose: () => void }) {
+function OfferDialog({ offer, onClose }: { offer: Offer; onClose: () => void }) {
+  // It changes only with a refusal that says so, or the user could accept what they have not read.
+  const [{ id, sender, jobs, revision }, setShown] = useState(offer);
+  async function showLatest(error: Error): Promise<never> {
+    const latest = kindOf(error) === "stale_version" && (await fetchOffers()).find((each) => each.id === id);
+    if (latest) setShown(latest);
+    throw error;
+  }
   const accept = useChange(
-    () => body(api.POST("/api/job-offers/{id}/acceptance", { params: { path: { id } }, body: { revision } })),
+    () =>
+      body(api.POST("/api/job-offers/{id}/acceptance", { params: { path: { id } }, body: { revision } })).catch(
+        showLatest,
+      ),
     {
       inForm: true,
       onSuccess(moved) {
