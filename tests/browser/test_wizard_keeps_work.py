@@ -177,3 +177,20 @@ def test_an_uploaded_load_keeps_its_comments_and_not_its_password(page, service,
     for text in ("# From the shop", "# nightly", "error_limit:"):
         see(page, text)
     assert target.password not in page.content()
+
+
+def test_typed_yaml_is_there_on_the_way_back_and_a_file_can_be_chosen_again(page, service, ann):
+    text = "source: upload://${SHOP}.csv\ndatabase: warehouse\ntarget: t\n"
+    page.goto(f"{service.url}/import")
+    fill(page, YAML=text, Value_of_SHOP="north")
+    press(page, "Review")
+    see(page, "Review and Start")
+    page.go_back()
+    expect(field(page, "YAML")).to_have_value(text)
+    expect(field(page, "Value of SHOP")).to_have_value("north")
+
+    chooser = page.get_by_label("Job file to upload")
+    chooser.set_input_files(write("job.yaml", "name: first"))
+    expect(field(page, "YAML")).to_have_value("name: first")
+    # A browser ignores a second choice of the file that the input still holds.
+    expect(chooser).to_have_value("")

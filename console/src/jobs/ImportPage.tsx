@@ -1,7 +1,7 @@
 import { Box, Button, FileButton, Group, SimpleGrid, Text, Textarea, TextInput } from "@mantine/core";
 import { IconUpload } from "@tabler/icons-react";
-import { useState } from "react";
-import { useNavigate } from "react-router";
+import { useEffect, useRef, useState } from "react";
+import { useLocation, useNavigate } from "react-router";
 import { ApiError, api, body, useChange } from "../api/client";
 import { JOBS, Page } from "../parts/Page";
 import { Panel } from "../parts/Panel";
@@ -12,10 +12,18 @@ import { RUN_DATE_NAMES } from "./ParameterFields";
 const MOST_BYTES = 1 << 20;
 const PARAMETER = /(?<!\$)\$\{([A-Za-z_][\w.]*)\}|\{\{\s*([A-Za-z_]\w*)\s*\}\}/g;
 
+type Entered = { file: { name: string; text: string }; values: Record<string, string> };
+
+// By entry in the browser's history, for the way back. The text may hold passwords, so it stays out of the tab's storage.
+const entered = new Map<string, Entered>();
+
 export function ImportPage() {
   const navigate = useNavigate();
-  const [file, setFile] = useState({ name: "job.yaml", text: "" });
-  const [values, setValues] = useState<Record<string, string>>({});
+  const { key } = useLocation();
+  const [file, setFile] = useState(entered.get(key)?.file ?? { name: "job.yaml", text: "" });
+  const [values, setValues] = useState(entered.get(key)?.values ?? {});
+  useEffect(() => void entered.set(key, { file, values }), [key, file, values]);
+  const resetInput = useRef<() => void>(null);
   const [refusal, setRefusal] = useState("");
   const read = useChange(
     (text: string) => {
@@ -47,6 +55,8 @@ export function ImportPage() {
   async function open(chosen: File | null) {
     read.reset();
     if (!chosen) return;
+    // So that the same file can be chosen again, after a fix.
+    resetInput.current?.();
     if (chosen.size > MOST_BYTES) return setRefusal("A job file may have 1 MiB. To load a data file, use the wizard.");
     try {
       setFile({
@@ -65,7 +75,7 @@ export function ImportPage() {
         title="Job file"
         note="Loadstone YAML of any kind, a GPSS load file or a gpload control file. Its passwords and keys move into your connections."
         actions={
-          <FileButton onChange={open} inputProps={{ "aria-label": "Job file to upload" }}>
+          <FileButton resetRef={resetInput} onChange={open} inputProps={{ "aria-label": "Job file to upload" }}>
             {(props) => (
               <Button {...props} variant="default" leftSection={<IconUpload size={16} />}>
                 Choose a file
