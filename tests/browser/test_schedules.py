@@ -26,7 +26,7 @@ def test_a_watch_its_pause_and_a_webhook(page, service, ann, target, web):
 
     press(page, "Add a notice")
     page.get_by_text("Webhook", exact=True).click()
-    page.locator("input[name=webhook]").fill(f"{web.url}/s3cret")
+    page.get_by_label("Address").fill(f"{web.url}/s3cret")
     press(page, "Add")
     press(page, "Edit")
     page.get_by_label("It succeeds").check()
@@ -175,7 +175,7 @@ def test_a_watchs_bad_file_is_shown_and_told_once_beside_rejects_and_again_when_
     press(page, "Add a notice")
     page.get_by_label("It has bad rows").check()
     page.get_by_text("Webhook", exact=True).click()
-    page.locator("input[name=webhook]").fill(web.url)
+    page.get_by_label("Address").fill(web.url)
     press(page, "Add")
     press(page, "Add a schedule")
     page.get_by_text("When a new file is complete").click()
@@ -192,3 +192,19 @@ def test_a_watchs_bad_file_is_shown_and_told_once_beside_rejects_and_again_when_
     ann.call("DELETE", "/jobs/Sales/schedule")
     page.reload()
     expect(page.get_by_role("list", name="Needs attention").get_by_role("listitem")).to_contain_text(["1 open reject"])
+
+
+def test_a_notice_keeps_what_was_entered_for_the_other_channel(page, service, ann):
+    for name in ("first", "second"):
+        ann.post("/connections", name=name, address={"kind": "mail", "host": "127.0.0.1"})
+    ann.post("/jobs", document={"kind": "workflow", "name": "Tidy", "steps": [{"name": "Start", "type": "start"}]})
+    page.goto(f"{service.url}/jobs/Tidy?tab=schedule")
+    press(page, "Add a notice")
+    field(page, "Mail server").click()
+    page.get_by_role("option", name="second").click()
+    page.get_by_text("Webhook", exact=True).click()
+    page.get_by_label("Address").fill("http://127.0.0.1/hook")
+    page.get_by_text("Mail", exact=True).click()
+    expect(field(page, "Mail server")).to_have_value("second")
+    page.get_by_text("Webhook", exact=True).click()
+    expect(page.get_by_label("Address")).to_have_value("http://127.0.0.1/hook")

@@ -68,17 +68,17 @@ export function NoticeDialog({ job, saved, onClose }: Props) {
   const [events, setEvents] = useState<Event[]>(saved?.events ?? ["failure"]);
   const [channel, setChannel] = useState(saved?.webhook ? "Webhook" : "Mail");
   const [recipients, setRecipients] = useState(saved?.recipients ?? []);
+  const [chosenServer, setServer] = useState(saved?.connection);
+  const [webhook, setWebhook] = useState("");
   const [timing, setTiming] = useState(timingOf(saved?.expected_by));
   const [zone, setZone] = useState(saved?.expected_by ? saved.time_zone : browserZone());
   const usable = useConnections().data?.filter((each) => isUsable(each, job.owner, ["mail"]));
   const servers = [...new Set(usable?.map(({ name }) => name))];
+  const server = chosenServer ?? servers[0] ?? null;
   const { attempt, hasWarned } = useNoticeCheck(job, saved);
   const save = useChange(
-    (form: FormData) => {
-      const to =
-        channel === "Mail"
-          ? { connection: String(form.get("connection")) || null, recipients }
-          : { webhook: String(form.get("webhook")) || null };
+    () => {
+      const to = channel === "Mail" ? { connection: server, recipients } : { webhook: webhook || null };
       const late = events.includes("late") ? { expected_by: cronOf(timing), time_zone: zone } : {};
       const [path, notice] = [{ job: job.id }, { events, ...to, ...late }];
       return attempt((base) =>
@@ -101,7 +101,7 @@ export function NoticeDialog({ job, saved, onClose }: Props) {
       dangerous={hasWarned}
       size={720}
       change={save}
-      onSubmit={save.mutate}
+      onSubmit={() => save.mutate(undefined)}
       onClose={onClose}
     >
       <Checkbox.Group label="When" value={events} onChange={(chosen) => setEvents(chosen as Event[])}>
@@ -116,11 +116,10 @@ export function NoticeDialog({ job, saved, onClose }: Props) {
       {channel === "Mail" ? (
         <>
           <Select
-            key={servers[0]}
             label="Mail server"
-            name="connection"
             data={servers}
-            defaultValue={saved?.connection ?? servers[0]}
+            value={server}
+            onChange={setServer}
             description={usable?.length === 0 && "You have none yet. Add one under Connections."}
           />
           <TagsInput label="Recipients" splitChars={[",", ";", " "]} value={recipients} onChange={setRecipients} />
@@ -128,7 +127,8 @@ export function NoticeDialog({ job, saved, onClose }: Props) {
       ) : (
         <PasswordInput
           label="Address"
-          name="webhook"
+          value={webhook}
+          onChange={(event) => setWebhook(event.target.value)}
           required={!saved?.webhook}
           placeholder={saved?.webhook ? `Leave empty to keep the one at ${saved.webhook}` : undefined}
           autoComplete="off"
