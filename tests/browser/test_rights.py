@@ -127,3 +127,22 @@ def test_the_account_page_recovers_from_an_outage_and_from_a_change_in_another_t
     press(page, "Revoke")
     expect(dialog).to_contain_text("Revoke cron?")
     expect(dialog.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_new_token_stays_on_show_while_an_older_one_is_revoked(page, service, ann):
+    def revoke(name):
+        row = page.get_by_role("row").filter(has_text=name)
+        press(row, "Revoke")
+        press(page.get_by_role("dialog"), "Revoke")
+        expect(row).to_have_count(0)
+
+    ann.post("/tokens", name="older")
+    page.goto(f"{service.url}/account")
+    press(page, "New token")
+    fill(page, What_it_is_for="newer")
+    press(page, "Make")
+    see(page, "newer")
+    revoke("older")
+    see(page, "Copy the token now")
+    revoke("newer")
+    expect(page.get_by_text("Copy the token now")).to_have_count(0)

@@ -63,7 +63,7 @@ export function AccountPage() {
         {!tokens ? (
           <Pending error={error} />
         ) : (
-          tokens.length > 0 && <TokenTable tokens={tokens} revoke={revoke} onRevoked={make.reset} />
+          tokens.length > 0 && <TokenTable tokens={tokens} revoke={revoke} onNewestRevoked={make.reset} />
         )}
       </Panel>
       {dialog === "token" && (

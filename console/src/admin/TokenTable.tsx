@@ -27,15 +27,20 @@ function Expiry({ at }: { at: string | null }) {
   return new Date(at) > new Date() ? moment(at) : <Text c="red">Expired {moment(at)}</Text>;
 }
 
-type Props = { tokens: Api["ApiToken"][]; revoke: (id: number) => Promise<unknown>; onRevoked?: () => void };
+type Props = {
+  tokens: Api["ApiToken"][];
+  revoke: (id: number) => Promise<unknown>;
+  /** For taking a new token off the page. Revoking the one that it replaces must leave it there to be copied. */
+  onNewestRevoked?: () => void;
+};
 
-export function TokenTable({ tokens, revoke, onRevoked }: Props) {
+export function TokenTable({ tokens, revoke, onNewestRevoked }: Props) {
   const [asked, setAsked] = useState<Api["ApiToken"]>();
   const revoking = useChange(revoke, {
     inForm: true,
-    onSuccess() {
+    onSuccess(_, revoked) {
       setAsked(undefined);
-      onRevoked?.();
+      if (tokens.every(({ id }) => id <= revoked)) onNewestRevoked?.();
     },
   });
   return (

@@ -40,7 +40,7 @@ export function ProjectTokens({ project }: { project: string }) {
         {!data ? (
           <Pending error={error} />
         ) : (
-          data.length > 0 && <TokenTable tokens={data} revoke={revoke} onRevoked={make.reset} />
+          data.length > 0 && <TokenTable tokens={data} revoke={revoke} onNewestRevoked={make.reset} />
         )}
       </Panel>
       {isAdding && (
