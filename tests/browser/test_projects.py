@@ -193,3 +193,27 @@ def test_a_member_is_not_added_twice_and_a_project_is_renamed_under_an_unsaved_d
     save(page)
     expect(field(page, "Current project")).to_have_value(f"{project.name}-eu")
     assert "Mine" in admin.get(f"/jobs/{job['id']}/yaml")
+
+
+def test_a_folder_that_is_open_to_several_is_told_apart_on_the_project_and_in_activity(blank_page, service, tmp_path):
+    admin, project = service.user(is_admin=True), service.project()
+    own = admin.post("/folders", path=str(tmp_path), project=project.name)
+    page = sign_in(blank_page, service, admin)
+    follow(page, "Server folders")
+    press(page, "Open a folder")
+    fill(page, Path_on_the_server=f"{tmp_path} ")
+    choose(page, "To", "Everyone")
+    press(page, "Open")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    page.goto(service.url + project.path)
+    expect(page.get_by_role("row").filter(has_text=str(tmp_path))).to_contain_text(["Everyone", "This project"])
+
+    admin.call("PATCH", f"/folders/{own['id']}", {"is_writable": True})
+    for folder in admin.get("/folders"):
+        if folder["path"] == str(tmp_path):
+            admin.call("DELETE", f"/folders/{folder['id']}")
+    assert "has been closed" in admin.refusal("DELETE", f"/folders/{own['id']}")
+    follow(page, "Activity")
+    see(page, f"changed the folder {tmp_path} for {project.name} to read and write")
+    see(page, f"closed the folder {tmp_path} to {project.name}")
+    see(page, f"closed the folder {tmp_path} to everyone")

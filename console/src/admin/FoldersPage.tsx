@@ -52,7 +52,7 @@ export function FoldersPage() {
       const to = String(form.get("to"));
       if (!to) throw new Error("Choose from the list whom to open it to.");
       const whom = to === EVERYONE ? {} : { [projects.includes(to) ? "project" : "user"]: to };
-      const folder = { path: String(form.get("path")), is_writable: form.get("access") === "write", ...whom };
+      const folder = { path: String(form.get("path")).trim(), is_writable: form.get("access") === "write", ...whom };
       return body(api.POST("/api/folders", { body: folder }));
     },
     { inForm: true, onSuccess: dialog.close },

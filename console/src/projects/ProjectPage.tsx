@@ -120,6 +120,7 @@ function Folders({ project }: { project: string }) {
           rows={data}
           columns={[
             { title: "Folder", className: "mono", cell: ({ path }) => path },
+            { title: "Open to", cell: (folder) => (folder.project ? "This project" : "Everyone") },
             { title: "Access", cell: ({ is_writable }) => (is_writable ? "Read, write and delete" : "Read only") },
           ]}
         />

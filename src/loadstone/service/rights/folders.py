@@ -8,7 +8,7 @@ from loadstone.service.accounts.users import User
 from loadstone.service.api_models import RequestModel, ResponseModel
 from loadstone.service.errors import ConflictError, NotFoundError
 from loadstone.service.rights import projects
-from loadstone.service.store import Db, value
+from loadstone.service.store import Db, one, value
 
 
 class NewFolder(RequestModel):
@@ -64,16 +64,23 @@ def add(db: Db, admin: User, new: NewFolder) -> Folder:
 
 
 def change(db: Db, admin: User, id: int, wanted: FolderChange) -> None:
-    query = "UPDATE folders SET is_writable = %s WHERE id = %s RETURNING path"
-    if not (path := value(db, query, [wanted.is_writable, id])):
-        raise NotFoundError("There is no such folder.")
-    activity.record(db, admin.name, "changed the folder", f"{path} to {_access(wanted.is_writable)}")
+    path, to = _locked(db, id)
+    db.execute("UPDATE folders SET is_writable = %s WHERE id = %s", [wanted.is_writable, id])
+    activity.record(db, admin.name, "changed the folder", f"{path} for {to} to {_access(wanted.is_writable)}")
 
 
 def remove(db: Db, admin: User, id: int) -> None:
-    if not (path := value(db, "DELETE FROM folders WHERE id = %s RETURNING path", [id])):
-        raise NotFoundError("There is no such folder.")
-    activity.record(db, admin.name, "closed the folder", path)
+    path, to = _locked(db, id)
+    db.execute("DELETE FROM folders WHERE id = %s", [id])
+    activity.record(db, admin.name, "closed the folder", f"{path} to {to}")
+
+
+def _locked(db: Db, id: int) -> tuple[str, str]:
+    """An entry's path, and whom it is open to."""
+    query = "SELECT path, name FROM folders f LEFT JOIN users u ON u.id = user_id WHERE f.id = %s FOR UPDATE OF f"
+    if not (row := one(db, query, [id])):
+        raise NotFoundError("There is no such folder in the list. It has been closed, or was never open.")
+    return row["path"], row["name"] or "everyone"
 
 
 def _access(is_writable: bool) -> str:
