@@ -19,6 +19,9 @@ def test_a_folder_is_planned_applied_and_exported_and_an_edit_shows(page, servic
     choose_folder(1)
     see(page, "+error_limit: 1")
     assert ann.get("/jobs")["total"] == 0
+    page.route("**/api/apply", lambda route: route.fulfill(status=500), times=1)
+    press(page, "Apply")
+    press(page, "Plan again")
     press(page, "Apply")
     see(page, f"Applied to {ann.name}")
 

@@ -109,7 +109,7 @@ export function JobFilesPage() {
           {tick("overwrite", "Replace the edits that were made in the console")}
           {me.is_admin && tick("allow_commands", "I trust the shell commands in these files")}
           <Problem of={(read.error ?? send.error)?.message}>
-            {send.error && (kindOf(send.error) === "stale_version" || isServerAway(send.error)) && (
+            {send.error && ([undefined, "stale_version"].includes(kindOf(send.error)) || isServerAway(send.error)) && (
               <Button size="xs" variant="default" mt="xs" onClick={() => plan({})}>
                 Plan again
               </Button>
