@@ -2,7 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.support.console import choose, field, follow, press, see
+from tests.support.console import choose, field, follow, press, see, sign_in
 from tests.support.history import add_job, add_runs
 
 
@@ -81,3 +81,9 @@ def test_the_runs_page_filters_by_time_result_and_job(page, service, ann):
     expect(field(page, "Job")).to_have_value("stock")
     page.get_by_role("link", name="Runs", exact=True).click()
     expect(field(page, "Job")).to_have_value("")
+
+
+def test_activity_says_when_there_is_none(blank_page, service):
+    page = sign_in(blank_page, service, service.user())
+    page.goto(f"{service.url}/activity")
+    see(page, "No activity yet")

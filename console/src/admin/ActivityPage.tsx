@@ -1,6 +1,7 @@
 import { Button, Paper, Text } from "@mantine/core";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { type Api, api, body } from "../api/client";
+import { Empty } from "../parts/Empty";
 import { moment } from "../parts/format";
 import { Page } from "../parts/Page";
 import { Pending, Problem } from "../parts/Problem";
@@ -15,10 +16,15 @@ export function ActivityPage() {
     initialPageParam: null as number | null,
     getNextPageParam: (page) => (page.length === PAGE_SIZE ? page.at(-1)?.id : null),
   });
+  const entries = data?.pages.flat();
   return (
     <Page section="Data Loading" title="Activity">
       <Paper style={{ overflowX: "auto" }}>
-        {data ? <ActivityTable entries={data.pages.flat()} /> : <Pending error={error} />}
+        {!entries && <Pending error={error} />}
+        {entries?.length === 0 && (
+          <Empty title="No activity yet">Changes to your jobs and projects are listed here.</Empty>
+        )}
+        {entries && entries.length > 0 && <ActivityTable entries={entries} />}
       </Paper>
       {data && <Problem of={error} />}
       {hasNextPage && (
