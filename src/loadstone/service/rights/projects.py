@@ -37,7 +37,7 @@ GroupName = Annotated[str, Field(min_length=1, max_length=300, pattern=r"^\S(.*\
 def _project_name(name: str) -> str:
     # ASCII, because it is sent in a header.
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,63}", name := name.strip().lower()):
-        raise ValueError("may have up to 64 letters from a to z, digits and _ . -")
+        raise ValueError("may have up to 64 letters from a to z, digits and the signs _ . - but no sign first")
     return name
 
 
