@@ -60,9 +60,9 @@ def test_a_float_keeps_the_digits_that_mysql_does_not_show(cli, db, mariadb, opt
         "CREATE TABLE src (id int, f float)", "INSERT INTO src VALUES (1, 1234567), (2, 0.1), (3, 51.507351), (4, NULL)"
     )
     cli.load_from(mariadb.url, *options, "--create", "--lineage")
-    db.connection.execute("SET extra_float_digits = 3")
-    found = db("SELECT f, _loadstone_line FROM t ORDER BY id")
-    assert (db.types()["f"], [value for value, _ in found]) == ("real", [1234567, 0.1, 51.50735, None])
+    # The server compares them, since Greenplum 6 shows only six digits.
+    found = db("SELECT f = ('{1234567, 0.1, 51.50735, 0}'::real[])[id], _loadstone_line FROM t ORDER BY id")
+    assert (db.types()["f"], [is_same for is_same, _ in found]) == ("real", [True, True, True, None])
     assert found[0][1] == (4 if "--query" in options else 1)
 
 
