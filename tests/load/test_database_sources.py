@@ -98,13 +98,22 @@ def test_postgres_keeps_its_own_types_even_with_no_rows(cli, db):
 
 
 def test_the_same_rows_are_not_inserted_twice(cli, db, any_source):
-    any_source("CREATE TABLE src (id integer)", "INSERT INTO src VALUES (1), (2)")
+    # Equal rows, since Greenplum's segments answer in any order.
+    any_source("CREATE TABLE src (id integer)", "INSERT INTO src VALUES (1), (1)")
     assert cli.load_from(any_source.url, "--from-table", "src", "--create").counts == {"inserted": 2}
     assert cli.load_from(any_source.url, "--from-table", "src").counts == {}
     any_source("INSERT INTO src VALUES (3)")
     assert "would double rows" in cli.load_from(any_source.url, "--from-table", "src").error
     assert "would be added twice" in incremental(cli, any_source, column="id").error
     assert "@" not in db.value("SELECT file FROM _loadstone_receipts")
+
+
+def test_the_same_rows_in_another_order_are_not_inserted_twice(cli, db, sqlite):
+    sqlite("CREATE TABLE src (id integer)", "INSERT INTO src VALUES (1), (2)")
+    cli.load_from(sqlite.url, "--from-table", "src", "--create")
+    sqlite("UPDATE src SET id = 3 - id")
+    assert "would double rows" in cli.load_from(sqlite.url, "--from-table", "src").error
+    assert db.rows() == [(1,), (2,)]
 
 
 def test_incremental_loses_no_row_that_shares_the_last_value(cli, db, any_source):
