@@ -30,7 +30,7 @@ export function ProjectPage() {
       body(
         api.PATCH("/api/projects/{project}", {
           params: { path: { project: name } },
-          body: { name: String(form.get("name")) },
+          body: { name: String(form.get("name")), based_on: name },
         }),
       ),
     { inForm: true, onSuccess: renameDialog.close },
@@ -40,7 +40,7 @@ export function ProjectPage() {
     if (!data || isFetching) return <Pending error={error} />;
     return <Empty title={`There is no project ${name}`}>Or you are not a member of it.</Empty>;
   }
-  if (project.name !== name) return <Navigate to={`/projects/${project.name}`} replace />;
+  if (project.name !== name && !isRenaming) return <Navigate to={`/projects/${project.name}`} replace />;
   const mayManage = project.actions.includes("manage");
   return (
     <Page

@@ -45,6 +45,11 @@ class NewProject(RequestModel):
     name: Annotated[str, AfterValidator(_project_name)]
 
 
+class Renaming(NewProject):
+    # The name that the user saw. An old name still finds the project, so it cannot show that someone else was first.
+    based_on: str | None = None
+
+
 class Project(ResponseModel):
     name: str
     # These lead to it too.
@@ -104,10 +109,14 @@ def add(db: Db, admin: User, new: NewProject) -> Project:
     return Project(name=new.name, former_names=[], jobs=0, role=None, actions=list(Action))
 
 
-def rename(db: Db, admin: User, name: str, new: NewProject) -> User:
+def rename(db: Db, admin: User, name: str, new: Renaming) -> User:
     """The old name leads to it until another project takes that name."""
     project = find(db, admin, name, Action.ADMINISTER)
     if new.name != project.name:
+        if new.based_on not in (None, project.name):
+            raise StaleVersionError(
+                f"{new.based_on} has been renamed to {project.name} since you opened it. Open it again."
+            )
         with _taking(db, new.name):
             db.execute(_RENAME, [new.name, project.id])
         activity.record(db, admin.name, "renamed the project", f"{project.name} to {new.name}", project.id)

@@ -11,7 +11,7 @@ from loadstone.service.accounts.tokens import ApiToken
 from loadstone.service.definitions import jobs
 from loadstone.service.rights import projects
 from loadstone.service.rights.authorization import Action
-from loadstone.service.rights.projects import Member, MemberForm, NewProject, Project
+from loadstone.service.rights.projects import Member, MemberForm, NewProject, Project, Renaming
 from loadstone.web.dependencies import CurrentInstallation, CurrentUser
 from loadstone.web.routes.account import CreatedToken, NewToken
 
@@ -38,7 +38,7 @@ def add_project(body: NewProject, installation: CurrentInstallation, user: Curre
 
 
 @router.patch("/projects/{project}")
-def rename_project(project: str, body: NewProject, installation: CurrentInstallation, user: CurrentUser) -> Project:
+def rename_project(project: str, body: Renaming, installation: CurrentInstallation, user: CurrentUser) -> Project:
     """The old name still leads to it, until another project takes that name."""
     with installation.store.transaction() as db:
         jobs.lock_all(db)
