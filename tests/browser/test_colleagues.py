@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.browser.test_wizard import open_wizard
 from tests.support.canvas import SMALL, open_saved, properties
-from tests.support.console import field, fill, press, see
+from tests.support.console import field, fill, follow, press, see, sign_in
 from tests.support.loadstone import write
 
 
@@ -88,3 +88,30 @@ def test_an_offer_that_changes_while_it_is_read_is_shown_again(page, service, an
     see(page, "SHOP: north")
     press(page, "Accept")
     see(page, f"Moved Small to {ann.name}")
+
+
+def test_a_rename_does_not_go_over_another_admins(blank_page, service):
+    project, admin = service.project(), service.user(is_admin=True)
+    page = sign_in(blank_page, service, admin)
+    page.goto(f"{service.url}{project.path}")
+    press(page, "Rename")
+    fill(page, Name=f"{project.name}-mine")
+    admin.call("PATCH", project.path, {"name": f"{project.name}-theirs"})
+    press(page.get_by_role("dialog"), "Rename")
+    see(page, f"has been renamed to {project.name}-theirs since")
+    assert f"{project.name}-theirs" in [each["name"] for each in admin.get("/projects")]
+
+
+def test_a_dismissal_says_what_someone_else_had_closed(page, service, target, ann):
+    target.make("id int")
+    ann.run(target.job(ann.upload("a.csv", b"id\n1\nx\ny\n"), error_limit=2))
+    follow(page, "Rejects")
+    follow(page, target.table)
+    press(page, "Dismiss all 2")
+    other = page.context.new_page()
+    other.goto(page.url)
+    press(other, "Dismiss all 2")
+    press(other.get_by_role("dialog"), "Dismiss")
+    see(other, "No reject is open")
+    press(page.get_by_role("dialog"), "Dismiss")
+    see(page, "2 rejects had been replayed or dismissed already")

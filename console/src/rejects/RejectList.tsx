@@ -1,5 +1,6 @@
 import { Alert, Anchor, Button, Checkbox, Group, Loader, Select, Stack, Text, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
+import { notifications } from "@mantine/notifications";
 import { IconDownload, IconSearch } from "@tabler/icons-react";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useEffect, useEffectEvent, useState } from "react";
@@ -65,7 +66,11 @@ export function RejectList({ id, owner, table, hasJob, run }: Props) {
       body(api.POST("/api/reject-tables/{id}/dismissals", { params: { path }, body: wanted })),
     {
       inForm: true,
-      onSuccess(_, { numbers }) {
+      onSuccess(dismissed, { numbers, count }) {
+        const closed = count - dismissed.count;
+        if (closed > 0) {
+          notifications.show({ message: `${counted(closed, "reject")} had been replayed or dismissed already.` });
+        }
         corrections.forget((each) => Boolean(numbers?.includes(each)));
         setSelected([]);
         setDismissal(undefined);
