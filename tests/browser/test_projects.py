@@ -217,3 +217,20 @@ def test_a_folder_that_is_open_to_several_is_told_apart_on_the_project_and_in_ac
     see(page, f"changed the folder {tmp_path} for {project.name} to read and write")
     see(page, f"closed the folder {tmp_path} to {project.name}")
     see(page, f"closed the folder {tmp_path} to everyone")
+
+
+def test_an_owner_is_told_whether_they_step_down_or_leave(blank_page, service):
+    project = service.project()
+    owner, _ = project.member("owner"), project.member("owner")
+    page = sign_in(blank_page, service, owner)
+    page.goto(f"{service.url}{project.path}")
+    field(page, f"Role of {owner.name}").click()
+    page.get_by_role("option", name="Editor").click()
+    see(page, "Change your own role to Editor?")
+    press(page, "Cancel")
+    press(page.get_by_role("row").filter(has_text=owner.name), "Remove")
+    see(page, f"Leave {project.name}?")
+    assert [each["role"] for each in owner.get("/projects")] == ["owner"]
+    with page.expect_response(lambda response: response.request.method == "DELETE"):
+        press(page, "Leave")
+    assert owner.send("GET", f"{project.path}/members").status_code == 404

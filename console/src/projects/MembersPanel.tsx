@@ -14,6 +14,7 @@ import { RoleSelect } from "./RoleSelect";
 
 type Member = Api["Member"];
 type Form = Api["MemberForm"];
+type OwnChange = { title: string; label: string; act: () => void };
 
 function setMember(project: string, form: Form) {
   return body(api.POST("/api/projects/{project}/members", { params: { path: { project } }, body: form }));
@@ -26,15 +27,15 @@ export function MembersPanel({ project, mayManage }: { project: string; mayManag
     queryFn: () => body(api.GET("/api/projects/{project}/members", { params: { path: { project } } })),
   });
   const [isAdding, dialog] = useDisclosure();
-  const [ownChange, setOwnChange] = useState<() => void>();
+  const [ownChange, setOwnChange] = useState<OwnChange>();
   const change = useChange((form: Form) => setMember(project, form));
   const remove = useChange((id: number) =>
     body(api.DELETE("/api/projects/{project}/members/{id}", { params: { path: { project, id } } })),
   );
   /** An owner cannot take back a change of their own role. */
-  function confirmed({ kind, name }: Member, act: () => void) {
-    if (kind === "user" && name === me.name && !me.is_admin) setOwnChange(() => act);
-    else act();
+  function confirmed({ kind, name }: Member, wanted: OwnChange) {
+    if (kind === "user" && name === me.name && !me.is_admin) setOwnChange(wanted);
+    else wanted.act();
   }
   const columns: Column<Member>[] = [
     {
@@ -57,14 +58,17 @@ export function MembersPanel({ project, mayManage }: { project: string; mayManag
             w={130}
             value={member.role}
             onChange={(role) =>
-              confirmed(member, () =>
-                change.mutate({
-                  kind: member.kind,
-                  name: member.name,
-                  role: role as Api["Role"],
-                  based_on: member.role,
-                }),
-              )
+              confirmed(member, {
+                title: `Change your own role to ${capital(String(role))}?`,
+                label: "Change it",
+                act: () =>
+                  change.mutate({
+                    kind: member.kind,
+                    name: member.name,
+                    role: role as Api["Role"],
+                    based_on: member.role,
+                  }),
+              })
             }
           />
         ) : (
@@ -77,7 +81,9 @@ export function MembersPanel({ project, mayManage }: { project: string; mayManag
       size="compact-sm"
       variant="subtle"
       color="red"
-      onClick={() => confirmed(member, () => remove.mutate(member.id))}
+      onClick={() =>
+        confirmed(member, { title: `Leave ${project}?`, label: "Leave", act: () => remove.mutate(member.id) })
+      }
     >
       Remove
     </Button>
@@ -113,16 +119,16 @@ export function MembersPanel({ project, mayManage }: { project: string; mayManag
       {isAdding && <MemberDialog project={project} onClose={dialog.close} />}
       {ownChange && (
         <Dialog
-          title="Give up your role?"
-          submitLabel="Give it up"
+          title={ownChange.title}
+          submitLabel={ownChange.label}
           dangerous
           onSubmit={() => {
-            ownChange();
+            ownChange.act();
             setOwnChange(undefined);
           }}
           onClose={() => setOwnChange(undefined)}
         >
-          <Text>Only another owner or an Admin can give it back.</Text>
+          <Text>Only another owner or an Admin can give you your role back.</Text>
         </Dialog>
       )}
     </>
