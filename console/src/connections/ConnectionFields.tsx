@@ -4,16 +4,16 @@ import { Disclosure } from "../parts/Disclosure";
 import { useKinds } from "./kinds";
 
 type Form = Api["ConnectionForm"];
-type Props = { form: Form; onChange: (form: Form) => void; hasSecret?: boolean; columns?: number };
+type Props = { form: Form; onChange: (form: Form) => void; hasSecret?: boolean };
 
 /** The inputs that the server lists for the connection's kind. */
-export function ConnectionFields({ columns = 2, ...props }: Props) {
+export function ConnectionFields(props: Props) {
   const fields = useKinds().find(({ kind }) => kind === props.form.address.kind)?.form ?? [];
   const address = props.form.address as Record<string, unknown>;
   const sections = [...new Set(fields.map(({ section }) => section).filter(Boolean))] as string[];
   const fieldsOf = (name: string) => fields.filter(({ section = "" }) => section === name);
   const grid = (name: string) => (
-    <SimpleGrid cols={{ base: 1, sm: columns }} verticalSpacing="sm">
+    <SimpleGrid type="container" cols={{ base: 1, "400px": 2, "1040px": 4 }} verticalSpacing="sm">
       {fieldsOf(name).map((field) => (
         <Field key={field.key} field={field} {...props} />
       ))}

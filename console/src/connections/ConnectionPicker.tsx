@@ -68,7 +68,6 @@ export function ConnectionPicker({ kind, owner, edits, value, onChange }: Props)
                 setForm(next);
                 connect.reset();
               }}
-              columns={4}
             />
             <Problem of={connect.error} />
             <TestResult

@@ -34,7 +34,8 @@ export function JobVersions({ job }: { job: Api["JobSummary"] }) {
             <Select
               aria-label="Version"
               size="xs"
-              w={340}
+              w={400}
+              maw="100%"
               data={choices}
               value={String(version)}
               onChange={(value) => setAddress({ version: value })}
