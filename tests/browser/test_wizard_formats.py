@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.test_wizard import open_wizard, pick_table
 from tests.browser.test_wizard_keeps_work import step
-from tests.load.test_formats_everywhere import FILES
+from tests.loading.test_formats_everywhere import FILES
 from tests.support.console import choose, field, fill, press, see
 from tests.support.loadstone import write
 
