@@ -136,3 +136,18 @@ def test_a_run_that_ended_early_says_what_it_had_committed():
     run = {"kind": "load", "status": "stopped", "counts": {"read": 3, "inserted": 2, "rejected": 1}}
     assert result_in_words(run) == "stopped, with 2 inserted"
     assert result_in_words(run | {"status": "failed", "counts": None}) == "failed"
+
+
+@pytest.mark.parametrize("command", ["receipts", "rejects", "rejects replay", "trace --where true", "undo --last"])
+def test_a_command_does_not_offer_a_flag_of_load_as_its_own(cli, command):
+    assert "\n  loadstone load --create  make the table" in cli.on_table(*command.split(), table="nowhere.t").error
+
+
+def test_a_replay_offers_its_job_file_for_a_setting_that_it_has_no_flag_for(db, cli):
+    db("CREATE TABLE t (id int, at timestamp)")
+    cli.load("id,at\n1,2024-01-01 10:00\nx,2024-01-01 10:00\n", "--error-limit", "1")
+    replay = "rejects", "replay", "--set", "1=2,2024-01-01T10:00+05:00"
+    assert "\n  --job FILE, with time_zone: NAME" in cli.on_table(*replay).error
+    job = write("job.yaml", "source: in.csv\ntarget: t\ntime_zone: Europe/Berlin\n")
+    assert cli.on_table(*replay, "--job", job).counts == {"inserted": 1}
+    assert db.value("SELECT at::text FROM t WHERE id = 2") == "2024-01-01 06:00:00"

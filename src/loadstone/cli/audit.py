@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from loadstone.cli import options
+from loadstone.cli.fixes import as_replay_option
 from loadstone.cli.jobs import load_from_file
 from loadstone.cli.options import flag, stated, text
 from loadstone.cli.terminal import near, paint, say, show, table
@@ -178,7 +179,7 @@ def replay(
     )
     with options.run_context(db) as run:
         report = review.replay_rejects(job, run, request, corrected_file, dry_run)
-    return conclude(report, as_json, "They are still open, under the same numbers.")
+    return conclude(report, as_json, "They are still open, under the same numbers.", as_replay_option)
 
 
 @rejects.command()

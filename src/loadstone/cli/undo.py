@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from loadstone.cli import options
+from loadstone.cli.fixes import as_audit_option
 from loadstone.cli.options import flag, text
 from loadstone.cli.terminal import near, paint, show, table
 from loadstone.runtime.errors import UsageError
@@ -34,7 +35,7 @@ def undo(
 
     with options.run_context() as context:
         report = run_undo([AuditedTable(db, name, work_schema)], UndoRequest(receipt, run, force), context, dry_run)
-    return conclude(report, as_json)
+    return conclude(report, as_json, style=as_audit_option)
 
 
 def trace(
