@@ -47,11 +47,14 @@ def main() -> None:
         apis = [resources.enter_context(served(*each)) for each in zip(homes, (None, given.against), strict=True)]
         with open_installation(Home(homes[0]), None) as installation:
             address, password = playground.reset_database(installation)
+        # Another version would refuse the settings that it lacks.
+        stated = address.model_dump(exclude_defaults=True) | {"kind": address.kind}
+        connection = {"name": "play", "address": stated, "password": password}
         runners: dict[str, Callable[[], float]] = {}
         for name, api in zip(("this", "other"), apis, strict=True):
             with psycopg.connect(address.url({"password": password}), autocommit=True) as target:
                 target.execute(f"CREATE SCHEMA {name}; CREATE TABLE {name}.t (id int)")
-            api.post("/connections", json={"name": "play", "address": address.model_dump(), "password": password})
+            api.post("/connections", json=connection).raise_for_status()
             document = {"name": "tiny", "source": str(folder / "in.csv"), "database": "play", "target": f"{name}.t"}
             api.post("/jobs", json={"document": document}).raise_for_status()
             runners[name] = partial(seconds_for_run, api, folder)
