@@ -56,7 +56,7 @@ class GreenplumRace(Race):
 
     def report(self) -> str:
         lines = [
-            f"### {self.title}\n",
+            f"{self.title}:\n",
             "| method | seconds | ratio | target | processor seconds: client | coordinator | segments | peak MB |",
             "|---|--:|--:|--:|--:|--:|--:|--:|",
         ]

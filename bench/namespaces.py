@@ -113,9 +113,9 @@ def main() -> None:
             report = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
             print(report, flush=True)
             if given.write:
-                title, _, table = report.partition("### ")[2].partition("\n")
-                caption = f"{title}: {count} segments, each host's link at {given.megabits} Mbit/s."
-                manual.write_table(f"greenplum-{count}-segments", f"{caption}\n\n{table.strip()}\n")
+                table = report[report.index("Insert") :].strip()
+                caption = f"{count} segments, each host's link at {given.megabits} Mbit/s."
+                manual.write_table(f"greenplum-{count}-segments", f"{caption} {table}\n")
 
 
 if __name__ == "__main__":
