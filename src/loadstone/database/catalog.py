@@ -195,6 +195,16 @@ def tables_by_schema(session: Session) -> dict[str, list[str]]:
     return dict(session.rows(query))
 
 
+def sequence_of(session: Session, table: Table, column: Column) -> str | None:
+    """The name, as SQL, of an identity column's sequence, or of the one with which the column's default starts."""
+    if column.identity:
+        query = "SELECT pg_get_serial_sequence(%s::oid::regclass::text, %s)::regclass::text"
+        name: str | None = session.value(query, [table.oid, column.name])
+        return name
+    start, mark, rest = (column.default or "").partition("nextval('")
+    return rest.partition("'::")[0].replace("''", "'") if mark and not start else None
+
+
 def describe(session: Session, oid: int) -> Table:
     server, types = session.server, Types(session)
     ((schema, name, kind, is_rewritten, before, triggers),) = session.rows(

@@ -2,7 +2,7 @@
 
 from psycopg.sql import Composable, Identifier
 
-from loadstone.database.catalog import Column, Table
+from loadstone.database.catalog import Column, Table, sequence_of
 from loadstone.database.compose import q
 from loadstone.database.session import Session
 from loadstone.runtime.errors import LoadstoneError, UsageError
@@ -10,15 +10,6 @@ from loadstone.tables.destination import Destination
 from loadstone.transformation.context import StepContext
 from loadstone.transformation.rows import ROW, Rows, all_quoted, quoted, unique_names
 from loadstone.transformation.table_reading import QueryReader
-
-
-def sequence_of(session: Session, table: Table, column: Column) -> str | None:
-    """The name of the sequence that fills the column."""
-    if column.identity:
-        name = table.identifier.as_string(session.connection)
-        return str(session.value("SELECT pg_get_serial_sequence(%s, %s)", [name, column.name]))
-    start, mark, rest = (column.default or "").partition("nextval('")
-    return rest.partition("'::")[0].replace("''", "'") if mark and not start else None
 
 
 def new_keys(

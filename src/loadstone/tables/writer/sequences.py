@@ -4,18 +4,20 @@ import re
 
 from psycopg.sql import SQL, Identifier
 
-from loadstone.database.catalog import Column, Table
+from loadstone.database.catalog import Column, Table, sequence_of
 from loadstone.database.compose import q
 from loadstone.database.session import Session
 
-_NEXTVAL = re.compile(r"nextval\('(.+)'::regclass\)")
+_ONLY_NEXTVAL = re.compile(r"nextval\('.+'::regclass\)")
 _RIGHTS = """SELECT has_sequence_privilege(%(name)s, 'SELECT') AND has_sequence_privilege(%(name)s, 'UPDATE')
                     AND has_column_privilege(%(table)s::oid, %(column)s, 'SELECT')"""
 
 
 def advance_sequence(session: Session, table: Table, column: Column) -> str | None:
     """Returns a note for the report. A sequence only ever moves forward, since a rollback does not undo this."""
-    name = _sequence_of(session, table, column)
+    # A default that does more than take the next value gives values that are not the sequence's own.
+    is_plain = column.identity or _ONLY_NEXTVAL.fullmatch(column.default or "")
+    name = sequence_of(session, table, column) if is_plain else None
     if not name or column.type.builtin not in ("int2", "int4", "int8", "numeric"):
         return None
     if not session.value(_RIGHTS, {"name": name, "table": table.oid, "column": column.name}):
@@ -34,13 +36,3 @@ def advance_sequence(session: Session, table: Table, column: Column) -> str | No
     if value is None or session.value(q(move, name, value, SQL(name), is_past)) is None:
         return None
     return f"Moved the sequence {name} on to {value}, which {column.name} now holds."
-
-
-def _sequence_of(session: Session, table: Table, column: Column) -> str | None:
-    """Its name as SQL. None if the default does more than take the sequence's next value."""
-    if column.identity:
-        query = "SELECT pg_get_serial_sequence(%s::oid::regclass::text, %s)::regclass::text"
-        name: str | None = session.value(query, [table.oid, column.name])
-        return name
-    found = _NEXTVAL.fullmatch(column.default or "")
-    return found[1].replace("''", "'") if found else None

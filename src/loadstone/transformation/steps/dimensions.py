@@ -7,7 +7,7 @@ from typing import Annotated
 from psycopg.sql import Composable
 from pydantic import BeforeValidator, Field
 
-from loadstone.database.catalog import Column, Table
+from loadstone.database.catalog import Column, Table, sequence_of
 from loadstone.database.compose import q
 from loadstone.database.session import Session
 from loadstone.graph.user_sql import refusals_explained
@@ -18,7 +18,7 @@ from loadstone.tables.target import Target
 from loadstone.transformation import decimals
 from loadstone.transformation.context import StepContext
 from loadstone.transformation.dimension_plan import DimensionPlan, DimensionShape, Validity
-from loadstone.transformation.generated_keys import sequence_of, with_keys
+from loadstone.transformation.generated_keys import with_keys
 from loadstone.transformation.row_step import RowStep
 from loadstone.transformation.rows import ROW, Rows, all_quoted, quoted, unique_names
 from loadstone.transformation.steps.combining import Key, LookupColumn
