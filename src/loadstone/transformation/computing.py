@@ -92,6 +92,14 @@ def without_failures(ctx: StepContext, step: FallibleStep, rows: Rows, given: Ro
     return workspace.view(f"SELECT * EXCLUDE ({FAILURE}) FROM {rows.view} {kept}", rows, count=rows.count - count)
 
 
+class BadRowError(Exception):
+    """Raised by a step that works row by row in Python, and collected for `without_rows`."""
+
+    def __init__(self, column: str, reason: str) -> None:
+        super().__init__(reason)
+        self.column, self.reason = column, reason
+
+
 def without_rows(ctx: StepContext, step: FallibleStep, faults: Mapping[int, tuple[str, str]]) -> Rows:
     """The incoming rows less those that have failed. `faults` has the column and the reason for each one's number."""
     given, values = ctx.rows, [[str(number), *fault] for number, fault in faults.items()]

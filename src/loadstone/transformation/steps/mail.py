@@ -11,7 +11,7 @@ from loadstone.runtime.documents import setting
 from loadstone.runtime.errors import LoadstoneError, UnknownOutcomeError
 from loadstone.runtime.login_errors import naming_connection
 from loadstone.runtime.wording import counted
-from loadstone.transformation.computing import without_rows
+from loadstone.transformation.computing import BadRowError, without_rows
 from loadstone.transformation.context import StepContext
 from loadstone.transformation.row_step import FallibleStep
 from loadstone.transformation.rows import Rows
@@ -22,10 +22,6 @@ _MAX_MIB = 20
 _ADDRESSES = ("to", "cc", "bcc", "reply_to", "sender")
 _KEYS = (*_ADDRESSES, "sender_name", "subject", "body", "attach")
 _Mail = tuple[mailing.Email, list[SelectedFile]]
-
-
-class _BadRowError(Exception):
-    """Its arguments are the setting whose column is at fault, and the reason."""
 
 
 class Mail(FallibleStep):
@@ -61,8 +57,8 @@ class Mail(FallibleStep):
         for number, *values in texts_of(ctx, ctx.rows, list(columns.values())):
             try:
                 mails.append(self._mail(ctx, {key: value or "" for key, value in zip(columns, values, strict=True)}))
-            except _BadRowError as error:
-                faults[int(number or 0)] = columns[error.args[0]], error.args[1]
+            except BadRowError as error:
+                faults[int(number or 0)] = error.column, error.reason
         if ctx.mode == "run" and mails:
             # While a failure can still undo the run.
             with naming_connection(self.connection):
@@ -73,7 +69,7 @@ class Mail(FallibleStep):
     def _mail(self, ctx: StepContext, row: dict[str, str]) -> _Mail:
         people = {key: re.findall(r"[^\s,;]+", row.get(key, "")) for key in _ADDRESSES}
         if not people["to"]:
-            raise _BadRowError("to", "it has no address")
+            raise BadRowError(self.to_from, "it has no address")
         if people["sender"] and row.get("sender_name"):
             name = " ".join(row["sender_name"].split()).replace("\\", "").replace('"', "")
             people["sender"] = [f'"{name}" <{people["sender"][0]}>']
@@ -81,7 +77,7 @@ class Mail(FallibleStep):
             try:
                 list(map(mailing.check_address, addresses))
             except ValueError as error:
-                raise _BadRowError(key, str(error)) from None
+                raise BadRowError(getattr(self, f"{key}_from"), str(error)) from None
         body = row.get("body", "")
         email = mailing.Email(
             people["to"],
@@ -96,14 +92,15 @@ class Mail(FallibleStep):
         return email, self._attachments(ctx, row["attach"]) if row.get("attach", "").strip() else []
 
     def _attachments(self, ctx: StepContext, place: str) -> list[SelectedFile]:
+        assert self.attach_from
         wanted = FileSet(path=[place], matching=self.attach_matching, depth="folder")
         files = [each for _, found in wanted.each_place(ctx.stores) for each in found]
         if not files:
-            raise _BadRowError("attach", "there is no such file")
+            raise BadRowError(self.attach_from, "there is no such file")
         if any(ctx.output_files.has(each.location) for each in files):
-            raise _BadRowError("attach", "this run writes that file. Mail it from a later job")
+            raise BadRowError(self.attach_from, "this run writes that file. Mail it from a later job")
         if sum(each.file.size or 0 for each in files) > _MAX_MIB << 20:
-            raise _BadRowError("attach", f"the attachments have more than {_MAX_MIB} MiB")
+            raise BadRowError(self.attach_from, f"the attachments have more than {_MAX_MIB} MiB")
         return files
 
     def _send(self, ctx: StepContext, mails: list[_Mail]) -> None:

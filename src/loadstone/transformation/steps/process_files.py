@@ -11,16 +11,12 @@ from loadstone.graph.results import ResultFile
 from loadstone.runtime.documents import setting
 from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.wording import counted
-from loadstone.transformation.computing import without_rows
+from loadstone.transformation.computing import BadRowError, without_rows
 from loadstone.transformation.context import StepContext
 from loadstone.transformation.output_files import PendingFile, identity
 from loadstone.transformation.row_step import FallibleStep
 from loadstone.transformation.rows import Rows
 from loadstone.transformation.table_reading import texts_of
-
-
-class _BadRowError(Exception):
-    """Its arguments are the column and the reason."""
 
 
 class ProcessFiles(FallibleStep):
@@ -57,8 +53,8 @@ class ProcessFiles(FallibleStep):
                 source = self._source(ctx, path, doomed, written)
                 if to and not self._copy(ctx, source, to[0], doomed, written):
                     continue
-            except _BadRowError as error:
-                faults[int(number or 0)] = error.args
+            except BadRowError as error:
+                faults[int(number or 0)] = error.column, error.reason
                 continue
             count += 1
             doomed |= {} if self.action == "copy" else {identity(source.location): source}
@@ -71,17 +67,17 @@ class ProcessFiles(FallibleStep):
     ) -> SelectedFile:
         location = self._location(ctx, self.path_from, path)
         if identity(location) in written or ctx.output_files.has(location):
-            raise _BadRowError(self.path_from, "this run writes that file, so it is not there before the commit")
+            raise BadRowError(self.path_from, "this run writes that file, so it is not there before the commit")
         if identity(location) in doomed or not (file := location.file()):
-            raise _BadRowError(self.path_from, "there is no such file")
+            raise BadRowError(self.path_from, "there is no such file")
         return SelectedFile(file, location, file.name_of_copy, self.connection)
 
     def _location(self, ctx: StepContext, column: str, path: str | None) -> Location:
         if not path or not path.strip():
-            raise _BadRowError(column, "it has no path")
+            raise BadRowError(column, "it has no path")
         location = ctx.stores.location(path, self.connection)
         if location.is_visible_folder():
-            raise _BadRowError(column, "it is a folder, and not a file")
+            raise BadRowError(column, "it is a folder, and not a file")
         return location
 
     def _copy(
@@ -96,13 +92,13 @@ class ProcessFiles(FallibleStep):
         assert self.to_from
         target = self._location(ctx, self.to_from, path)
         if identity(target) == identity(source.location) or identity(target) in doomed:
-            raise _BadRowError(self.to_from, "it is a file that this step copies or moves")
+            raise BadRowError(self.to_from, "it is a file that this step copies or moves")
         is_twice = identity(target) in written
         if is_twice or target.visible_file():
             if self.if_exists == "skip":
                 return False
             if is_twice or self.if_exists == "fail":
-                raise _BadRowError(self.to_from, "an earlier row writes it" if is_twice else "it is there already")
+                raise BadRowError(self.to_from, "an earlier row writes it" if is_twice else "it is there already")
         written.add(identity(target))
 
         def on_delivery(made: ResultFile) -> None:
