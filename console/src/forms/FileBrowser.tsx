@@ -1,9 +1,10 @@
-import { ActionIcon, Button, FileButton, Group, NavLink, ScrollArea, Select, Stack, Text } from "@mantine/core";
-import { IconArrowUp, IconFile, IconFolder, IconUpload } from "@tabler/icons-react";
+import { ActionIcon, Button, Group, NavLink, ScrollArea, Select, Stack, Text } from "@mantine/core";
+import { IconArrowUp, IconFile, IconFolder } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
-import { useContext, useRef, useState } from "react";
+import { useContext, useState } from "react";
 import { api, body, useChange } from "../api/client";
 import { upload } from "../api/upload";
+import { ChooseFile } from "../parts/ChooseFile";
 import { bytes } from "../parts/format";
 import { Pending } from "../parts/Problem";
 import { FormContext } from "./formContext";
@@ -36,7 +37,6 @@ export function FileBrowser({ start, connection, wantsFolder, onPick }: Props) {
   const send = useChange((file: File) => upload(file, { edits, keepsEarlier: start !== `upload://${file.name}` }), {
     onSuccess: ({ name }) => onPick(`upload://${name}`),
   });
-  const resetInput = useRef<() => void>(null);
   const entries = data?.entries.filter(({ name, size }) => size === null || FILTERS[filter]?.test(name));
   return (
     <Stack gap="xs">
@@ -95,21 +95,9 @@ export function FileBrowser({ start, connection, wantsFolder, onPick }: Props) {
       </ScrollArea>
       <Group justify="flex-end" gap="xs">
         {!connection && !wantsFolder && (
-          <FileButton
-            resetRef={resetInput}
-            onChange={(file) => {
-              if (file) send.mutate(file);
-              // So that the same file can be chosen again, after a failure.
-              resetInput.current?.();
-            }}
-            inputProps={{ "aria-label": "File to upload" }}
-          >
-            {(props) => (
-              <Button {...props} variant="default" loading={send.isPending} leftSection={<IconUpload size={16} />}>
-                Upload a file
-              </Button>
-            )}
-          </FileButton>
+          <ChooseFile inputLabel="File to upload" loading={send.isPending} onChoose={send.mutate}>
+            Upload a file
+          </ChooseFile>
         )}
         <Button variant={wantsFolder ? "filled" : "default"} disabled={!path} onClick={() => onPick(path)}>
           Choose this folder

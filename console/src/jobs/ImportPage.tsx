@@ -1,8 +1,8 @@
-import { Box, Button, FileButton, Group, SimpleGrid, Text, Textarea, TextInput } from "@mantine/core";
-import { IconUpload } from "@tabler/icons-react";
-import { useEffect, useRef, useState } from "react";
+import { Box, Button, Group, SimpleGrid, Text, Textarea, TextInput } from "@mantine/core";
+import { useEffect, useState } from "react";
 import { useLocation, useNavigate } from "react-router";
 import { ApiError, api, body, useChange } from "../api/client";
+import { ChooseFile } from "../parts/ChooseFile";
 import { JOBS, Page } from "../parts/Page";
 import { Panel } from "../parts/Panel";
 import { Problem } from "../parts/Problem";
@@ -23,7 +23,6 @@ export function ImportPage() {
   const [file, setFile] = useState(entered.get(key)?.file ?? { name: "job.yaml", text: "" });
   const [values, setValues] = useState(entered.get(key)?.values ?? {});
   useEffect(() => void entered.set(key, { file, values }), [key, file, values]);
-  const resetInput = useRef<() => void>(null);
   const [refusal, setRefusal] = useState("");
   const read = useChange(
     (text: string) => {
@@ -52,11 +51,8 @@ export function ImportPage() {
   const lines = read.variables?.split("\n") ?? [];
   const faulty = (read.error instanceof ApiError && !refusal && read.error.failure?.lines) || [];
 
-  async function open(chosen: File | null) {
+  async function open(chosen: File) {
     read.reset();
-    if (!chosen) return;
-    // So that the same file can be chosen again, after a fix.
-    resetInput.current?.();
     if (chosen.size > MOST_BYTES) return setRefusal("A job file may have 1 MiB. To load a data file, use the wizard.");
     try {
       setFile({
@@ -75,13 +71,9 @@ export function ImportPage() {
         title="Job file"
         note="Loadstone YAML of any kind, a GPSS load file or a gpload control file. Its passwords and keys move into your connections."
         actions={
-          <FileButton resetRef={resetInput} onChange={open} inputProps={{ "aria-label": "Job file to upload" }}>
-            {(props) => (
-              <Button {...props} variant="default" leftSection={<IconUpload size={16} />}>
-                Choose a file
-              </Button>
-            )}
-          </FileButton>
+          <ChooseFile inputLabel="Job file to upload" onChoose={open}>
+            Choose a file
+          </ChooseFile>
         }
       >
         <Textarea

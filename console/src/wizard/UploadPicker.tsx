@@ -1,9 +1,9 @@
-import { Button, FileButton, Group, Select, Stack, Text } from "@mantine/core";
-import { IconUpload } from "@tabler/icons-react";
+import { Button, Group, Select, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { useRef, useState } from "react";
+import { useState } from "react";
 import { api, body, queries, useChange } from "../api/client";
 import { upload } from "../api/upload";
+import { ChooseFile } from "../parts/ChooseFile";
 import { Dialog } from "../parts/Dialog";
 import { bytes, listed } from "../parts/format";
 import { Problem } from "../parts/Problem";
@@ -22,7 +22,6 @@ export function UploadPicker({ value, edits, onChange }: Props) {
   const uploads = listing.data ?? [];
   const [clash, setClash] = useState<{ file: File; jobs: string[] }>();
   const [deleting, setDeleting] = useState<{ name: string; jobs: string[] }>();
-  const resetInput = useRef<() => void>(null);
   const jobsReading = (name: string) =>
     body(api.GET("/api/uploads/{name}/jobs", { params: { path: { name }, query } }));
 
@@ -73,21 +72,14 @@ export function UploadPicker({ value, edits, onChange }: Props) {
             onChange={(place) => onChange(place ?? "")}
           />
         )}
-        <FileButton
-          resetRef={resetInput}
-          onChange={(file) => {
-            if (file) send.mutate({ file });
-            // Or else the browser ignores a second choice of the same file.
-            resetInput.current?.();
-          }}
-          inputProps={{ "aria-label": "Data file to upload" }}
+        <ChooseFile
+          inputLabel="Data file to upload"
+          variant="light"
+          loading={send.isPending}
+          onChoose={(file) => send.mutate({ file })}
         >
-          {(props) => (
-            <Button {...props} variant="light" loading={send.isPending} leftSection={<IconUpload size={16} />}>
-              Upload a file
-            </Button>
-          )}
-        </FileButton>
+          Upload a file
+        </ChooseFile>
         {chosen && (
           <Button variant="subtle" color="gray" onClick={() => askToDelete.mutate(chosen.name)}>
             Delete from the server
