@@ -1,42 +1,15 @@
-"""The meaning of each of PDI's step types, on rows."""
+"""The meaning of PDI's steps that work on rows."""
 
 import datetime
 import hashlib
-import json
 from pathlib import Path
 
-import openpyxl
 import pytest
-import xlrd
 
 from loadstone.importers.pdi.transformation import STEPS
-from tests.support.loadstone import write
-from tests.support.pdi import fields, grid, kjb, ktr
+from tests.support.pdi import ROWS, fields, grid, kjb, ktr
 
-ROWS = grid("s n:Integer x:Number", ["b", 7, 2.5], ["", "", ""], ["A", -3, -2.5])
 DATES = grid("d:Date:yyyy-MM-dd n:Integer", ["2027-01-31", 1], ["", 1])
-
-
-@pytest.fixture
-def after(cli):
-    """The columns and rows that leave a step, or only one column of them."""
-
-    def rows(type, source=ROWS, only=None, side=None, options=(), **tags):
-        steps = [*filter(None, [source, side]), {"name": "S", "type": type, **tags}]
-        file = ktr(*steps, hops=[(each["name"], "S") for each in steps[:-1]])
-        (converted,) = cli("convert", file, "--json").json["files"]
-        assert converted["runnable"], converted["problems"]
-        names, *found = cli.previewed(file, "S", *options)
-        return [row[names.split().index(only)] for row in found] if only else [names, *found]
-
-    return rows
-
-
-@pytest.fixture
-def run(cli):
-    return lambda type, source=ROWS, **tags: cli.run_file(
-        ktr(*filter(None, [source, {"name": "S", "type": type, **tags}]))
-    )
 
 
 def test_every_imported_type_is_tested():
@@ -464,150 +437,6 @@ def test_streams_together(after):
     ) == ["b", (None,), ("tail",)]
 
 
-DECLARED = fields(
-    {"name": "id", "type": "Integer", "format": "#"},
-    {"name": "name", "type": "String", "nullif": "-", "ifnull": "nobody"},
-    {"name": "note", "type": "String", "trim_type": "both"},
-)
-
-
-@pytest.mark.parametrize("type", ["TextFileInput", "OldTextFileInput", "CsvInput"])
-def test_text_files_are_read_by_position(after, type):
-    write("in/a.txt", 'X;Y;Z;extra\r\n1;"a;b"; c ;x\r\n2;-;"";x\r\n3\r\n')
-    source = (
-        {"filename": "in\\a.txt"}
-        if type == "CsvInput"
-        else {
-            "file": {
-                "name": f"file://{Path('in').absolute()}",
-                "filemask": r"a\.txt",
-                "file_required": False,
-                "type": "CSV",
-            }
-        }
-    )
-    assert after(type, None, separator=";", enclosure='"', header=True, fields=DECLARED, **source) == [
-        "id name note",
-        ("1", "a;b", "c"),
-        ("2", "nobody", None),
-        ("3", "nobody", None),
-    ]
-
-
-def test_excel_json_and_file_names(after):
-    book = openpyxl.Workbook()
-    for row in [["id", "name", "day"], [1, None, datetime.date(2027, 1, 3)], ["2", "b", "04/01/2027"]]:
-        book.active.append(row)
-    book.save("in.xlsx")
-    declared = fields(*DECLARED["field"][:2], {"name": "day", "type": "Date", "format": "dd/MM/yyyy"})
-    tags = {
-        "file": {"name": "in.xlsx"},
-        "sheets": {"sheet": {"name": "Sheet", "startrow": 0, "startcol": 0}},
-        "header": True,
-        "spreadsheet_type": "POI",
-    }
-    assert after("ExcelInput", None, fields=declared, **tags)[1:] == [
-        ("1", "nobody", "2027-01-03 00:00:00"),
-        ("2", "b", "2027-01-04 00:00:00"),
-    ]
-    text = json.dumps({"rows": [{"id": 1}, {"id": 2.0, "name": {"first": "b"}}]})
-    paths = fields(
-        {"name": "id", "path": "$.rows[*].id", "type": "Integer"},
-        {"name": "name", "path": "$.rows.*.['name'].first", "type": "String"},
-    )
-    assert after("JsonInput", None, file={"name": write("in.json", text)}, fields=paths) == [
-        "id name",
-        ("1", None),
-        ("2", "b"),
-    ]
-    assert after(
-        "JsonInput",
-        grid("j", [text]),
-        "id",
-        IsInFields=True,
-        valueField="j",
-        fields=fields({"name": "id", "path": "$..id", "type": "Number"}),
-    ) == ["1", "2"]
-    assert after(
-        "JsonOutput",
-        only="j",
-        operation_type="outputvalue",
-        outputValue="j",
-        jsonBloc="data",
-        nrRowsInBloc=1,
-        fields=fields({"name": "n", "element": "N"}),
-    )[:2] == ['{"data":[{"N":7}]}', '{"data":[{"N":null}]}']
-    assert after(
-        "GetFileNames",
-        None,
-        "short_filename",
-        file={"name": str(Path.cwd()), "filemask": r"in\..*", "exclude_filemask": ".*json"},
-    ) == ["in.xlsx"]
-
-
-@pytest.mark.parametrize("type", ["TextFileOutput", "TextFileOutputLegacy"])
-def test_text_file_output(run, type):
-    tags = {
-        "separator": ";",
-        "enclosure": '"',
-        "header": True,
-        "format": "UNIX",
-        "file": {"name": "out/o", "extention": "txt"},
-    }
-    assert run(type, grid("s x:Number b:Boolean", ["a;b", 5, "Y"], ["", "", ""]), **tags).code == 0
-    assert Path("out/o.txt").read_text() == 's;x;b\n"a;b";5.0;Y\n;;\n'
-    listed = fields(
-        {"name": "x", "type": "Number", "format": "0.00", "nullif": "NULL"},
-        {"name": "s", "type": "String", "length": 2},
-    )
-    assert run(type, **tags | {"format": "DOS", "enclosure_forced": True, "header": False}, fields=listed).code == 0
-    assert Path("out/o.txt").read_bytes() == b'2.50;"b "\r\nNULL;\r\n-2.50;"A "\r\n'
-
-
-@pytest.mark.parametrize("type", ["ExcelOutput", "TypeExitExcelWriterStep"])
-def test_excel_output(run, type):
-    assert run(type, header=True, file={"name": "o", "extention": "xlsx", "sheetname": "Data"}).code == 0
-    assert list(openpyxl.load_workbook("o.xlsx")["Data"].values) == [
-        ("s", "n", "x"),
-        ("b", 7, 2.5),
-        (None, None, None),
-        ("A", -3, -2.5),
-    ]
-
-
-def test_xls_output(run):
-    rows = grid("s n:Integer d:Date:yyyy-MM-dd", ["=é", 7, "2027-01-31"], ["", "", ""], ["x", -3, ""])
-    assert run("ExcelOutput", rows, header=True, file={"name": "o", "extention": "xls", "sheetname": "Data"}).code == 0
-    sheet = xlrd.open_workbook("o.xls").sheet_by_name("Data")
-    assert [sheet.row_values(row) for row in range(4)] == [["s", "n", "d"], ["=é", 7, 46418], [""] * 3, ["x", -3, ""]]
-    assert list(sheet.row_types(1)) == [xlrd.XL_CELL_TEXT, xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE]
-
-
-def test_a_file_name_from_a_field(run):
-    tags = {"fileNameInField": True, "fileNameField": "to", "header": True, "format": "UNIX", "separator": ";"}
-    tags |= {"file": {"extention": "txt"}, "fields": fields({"name": "v", "type": "String"})}
-    assert run("TextFileOutput", grid("to v", ["out/a", 1], ["b", 2], ["out/a", 3]), **tags).code == 0
-    assert [Path(name).read_text() for name in ("out/a.txt", "b.txt")] == ["v\n1\n3\n", "v\n2\n"]
-    assert "has no to" in run("TextFileOutput", grid("to v", ["c", 1], ["", 2]), **tags).json["error"]
-    assert not Path("c.txt").exists()
-
-
-def test_keys_with_other_conditions(run, db):
-    def change(type, condition, *rows, **tags):
-        values = [{"name": "K", "rename": "k"}] * (type == "InsertUpdate") + [{"name": "v"}] * (type != "Delete")
-        lookup = {"table": "t", "key": {"name": "k", "field": "K", "condition": condition}, "value": values}
-        return run(type, grid("k v:Integer", *rows), connection="db", lookup=lookup, **tags)
-
-    db("CREATE TABLE t (k varchar(9), v int); INSERT INTO t VALUES ('ab', 0)")
-    for _ in range(2):
-        assert change("InsertUpdate", "= ~NULL", ["", 1], ["ab", 2], ["", 3], ["ac", 4]).code == 0
-        assert db("SELECT * FROM t ORDER BY k") == [("ab", 2), ("ac", 4), (None, 3)]
-    assert "matches no row" in change("Update", "LIKE", ["a%", 8], ["z%", 9]).json["error"]
-    assert change("Update", "LIKE", ["a%", 5], ["z%", 9], error_ignored=True).code == 0
-    assert change("Delete", ">", ["ab", 0]).code == 0
-    assert db("SELECT * FROM t ORDER BY k") == [("ab", 5), (None, 3)]
-
-
 def test_fuzzy_match(after):
     side = grid("name id:Integer", ["Marta", 1], ["Renée", 2], ["Marte", 3], ["Marti", 4], name="side")
     tags = {"from": "side", "lookupfield": "name", "mainstreamfield": "s", "closervalue": True, "maximalValue": 1}
@@ -620,34 +449,6 @@ def test_fuzzy_match(after):
         (None, None, None, None),
         ("Bob", None, None, None),
     ]
-
-
-def test_excel_input_from_a_later_column_with_the_sheets_name(after):
-    book = openpyxl.Workbook()
-    for row in [["note", "a"], ["x", "one"], [None, "two"]]:
-        book.active.append(row)
-    book.save("i.xlsx")
-    tags = {"file": {"name": "i.xlsx"}, "header": True, "sheets": {"sheet": {"name": "Sheet", "startcol": 1}}}
-    tags |= {"fields": fields({"name": "a", "type": "String"})}
-    assert after("ExcelInput", None, **tags) == ["a", ("one",), ("two",)]
-    assert after("ExcelInput", None, sheetfield="tab", rownumfield="n", **tags)[:2] == [
-        "a tab n",
-        ("one", "Sheet", "1"),
-    ]
-
-
-def test_sql_from_a_field_and_a_lookup_of_null(run, after, db):
-    def execute(*statements):
-        return run("ExecSQLRow", grid("q", *([each] for each in statements)), connection="db", sql_field="q")
-
-    assert (
-        execute("CREATE TABLE t (k text, v int, ended int)", "INSERT INTO t VALUES ('b', 1, 1), ('b', 2, NULL)").code
-        == 0
-    )
-    assert "line 2" in execute("DELETE FROM t", "COMMIT").error
-    keys = [{"name": "s", "field": "k", "condition": "="}, {"field": "ended", "condition": "IS NULL"}]
-    lookup = {"table": "t", "key": keys, "value": {"name": "v"}}
-    assert after("DBLookup", only="v", connection="db", lookup=lookup) == ["2", None, None]
 
 
 def test_steps_that_pdi_never_runs_do_not_count(cli, db):
@@ -664,68 +465,6 @@ def test_steps_that_pdi_never_runs_do_not_count(cli, db):
     job.write_text(job.read_text().replace("odd</to>", "odd</to><enabled>N</enabled>"))
     assert cli("convert", job, "--json").json["files"][0]["runnable_with_callees"]
     assert (cli.run_file(job).code, db.rows()) == (0, [(1,)])
-
-
-def test_writing_tables(run, db):
-    db(
-        "CREATE TABLE t (s text, n int, x numeric); INSERT INTO t VALUES ('old'); CREATE TABLE u (k int, "
-        "v text, w text)"
-    )
-    assert run("TableOutput", connection="db", table="T", truncate=True, commit=1000).counts == {"inserted": 3}
-    assert db.rows() == [("A", -3, -2.5), ("b", 7, 2.5), (None, None, None)]
-    assert run(
-        "PGBulkLoader",
-        connection="db",
-        table="u",
-        load_action="INSERT",
-        mapping={"stream_name": "k", "field_name": "n"},
-    ).counts == {"inserted": 3}
-    keyed = {"table": "u", "key": {"name": "n", "field": "k", "condition": "="}}
-    values = [
-        {"name": "k", "rename": "n", "update": False},
-        {"name": "v", "rename": "s", "update": True},
-        {"name": "w", "rename": "s", "update": False},
-    ]
-    source = grid("n:Integer s", [7, "x"], [7, "last"], [1, "new"])
-    assert "1 row matched none" in run("Update", source, connection="db", lookup=keyed | {"value": values[1]}).error
-    assert run("InsertUpdate", source, connection="db", lookup=keyed | {"value": values}).code == 0
-    assert run("Delete", grid("n:Integer", [-3]), connection="db", lookup=keyed).counts == {"deleted": 1}
-    assert db.rows("u") == [(1, "new", "new"), (7, "last", None), (None, None, None)]
-    twice = grid("n:Integer s", [8, "first"], [8, "second"])
-    assert run("InsertUpdate", twice, connection="db", lookup=keyed | {"value": values}).code == 0
-    assert db("SELECT v, w FROM u WHERE k = 8") == [("second", "first")]
-    assert run("InsertUpdate", connection="db", lookup=keyed | {"value": values}).counts["inserted"] == 2
-
-
-def test_reading_tables_and_running_sql(after, run, db):
-    db(
-        "CREATE TABLE t (k int, v text, r int); INSERT INTO t VALUES (7, 'low', 1), (7, 'high', 2), (NULL, "
-        "'null', 1), (-3, '', 1)"
-    )
-    lookup = {
-        "table": "T",
-        "orderby": "r DESC",
-        "key": {"name": "n", "field": "K", "condition": "="},
-        "value": {"name": "V", "default": "none", "type": "String"},
-    }
-    assert after("DBLookup", only="V", connection="db", lookup=lookup) == ["high", "none", None]
-    query = {"connection": "db", "sql": "SELECT v FROM t WHERE k = ? AND v <> '?' ORDER BY r"}
-    assert after("DBJoin", only="v", outer_join=True, parameter=fields({"name": "n", "type": "Integer"}), **query) == [
-        "low",
-        "high",
-        None,
-        None,
-    ]
-    assert after("TableInput", grid("n:Integer", [7]), lookup="in", limit=1, **query) == ["v", ("low",)]
-    assert run("ExecSQL", None, connection="db", sql="DELETE FROM t").code == 0
-    each = {"execute_each_row": True, "arguments": {"argument": [{"name": "n"}, {"name": "s"}]}}
-    assert (
-        run(
-            "ExecSQL", grid("n:Integer s", ["", "o'x"]), connection="db", sql="INSERT INTO t VALUES (?, '?')", **each
-        ).code
-        == 0
-    )
-    assert db.rows() == [(None, "o'x", None)]
 
 
 def test_the_job_and_the_log(cli, run):
@@ -757,13 +496,6 @@ def test_the_job_and_the_log(cli, run):
     assert "3 rows came" in run("SetVariable", fields=variables).error
     assert run("Abort", row_threshold=3).code == 0
     assert "S: Too many 3 rows came" in run("Abort", row_threshold=2, message="Too many").error
-
-
-def test_a_text_file_with_no_fields_listed_has_each_value_as_pdi_writes_it(run):
-    columns = "n:Number big:BigNumber day:Date:dd.MM.yyyy"
-    source = grid(columns, ["1234567.89", "1.5", "02.01.2020"], ["600000.07", "2.255", None])
-    assert run("TextFileOutput", source, file={"name": "o", "extention": "txt"}, separator=";", format="UNIX").code == 0
-    assert Path("o.txt").read_text() == "1234567.89;1.5;02.01.2020\n600000.07;2.255;\n"
 
 
 def test_a_number_is_made_exact_to_be_added_to_a_big_number(after):
@@ -833,28 +565,6 @@ def test_a_checksum_is_of_the_text_that_pdi_hashed(after):
     assert sums[:2] == [hashlib.md5(text).hexdigest() for text in (b"b2.5", b"nullnull")]
 
 
-def test_merge_rows_and_synchronize(cli, db):
-    db("CREATE TABLE t (k text, n int); INSERT INTO t VALUES ('a', 1), ('b', 2), ('c', 3)")
-    old, new = (
-        grid("k n:Integer", ["a", 1], ["b", 2], ["c", 3], name="old"),
-        grid("k n:Integer", ["a", 1], ["b", 5], ["d", 6]),
-    )
-    merge = {"reference": "old", "compare": "in", "flag_field": "flag", "keys": {"key": "k"}, "values": {"value": "n"}}
-    lookup = {"table": "t", "key": {"name": "k", "field": "k"}, "value": [{"name": "k"}, {"name": "n"}]}
-    marks = {
-        "operation_order_field": "flag",
-        "order_insert": "new",
-        "order_update": "changed",
-        "order_delete": "deleted",
-    }
-    steps = (
-        {"name": "M", "type": "MergeRows", **merge},
-        {"name": "S", "type": "SynchronizeAfterMerge", "connection": "db", "lookup": lookup, **marks},
-    )
-    assert cli.run_file(ktr(old, new, *steps, hops=[("old", "M"), ("in", "M"), ("M", "S")])).code == 0
-    assert db.rows() == [("a", 1), ("b", 5), ("d", 6)]
-
-
 def test_error_hops_carry_pdis_codes(cli):
     def codes(**tags):
         errors = {"source_step": "S", "target_step": "E", "is_enabled": True, "codes_valuename": "code"}
@@ -906,46 +616,6 @@ def test_calculator_encodings_and_dates(after):
     assert after("Calculator", source, calculation=listed)[1][4:] == tuple(expected.values())
 
 
-def test_documents_from_files(after):
-    write("a.xml", '<r day="7"><i><n>1</n></i><i><n/></i></r>')
-    listed = fields(
-        {"name": "day", "xpath": "../day", "element_type": "attribut"},
-        {"name": "n", "xpath": "n", "type": "Integer", "repeat": True},
-    )
-    settings = {"loopxpath": "/r/i", "fields": listed, "shortFileFieldName": "file"}
-    expected = [("7", "1", "a.xml")] * 2
-    assert after("getXMLData", None, file={"name": "a.xml"}, **settings) == ["day n file", *expected]
-    from_field = after("getXMLData", grid("p", ["a.xml"]), IsInFields=True, IsAFile=True, XmlField="p", **settings)
-    assert (from_field[0], [row[1:] for row in from_field[1:]]) == ("p day n file", expected)
-    write("a.properties", "a=1\nb = two")
-    listed = fields({"name": "k", "column": "key"}, {"name": "v", "column": "value"})
-    assert after("PropertyInput", None, file={"name": "a.properties"}, fields=listed) == [
-        "k v",
-        ("a", "1"),
-        ("b", "two"),
-    ]
-    content = fields({"name": "all", "element_type": "content"})
-    assert after("LoadFileInput", None, file={"name": "a.properties"}, fields=content) == ["all", ("a=1\nb = two",)]
-
-
-def test_an_input_passes_on_the_fields_that_came_with_each_path(after):
-    write("a.txt", "1\n2\n")
-    write("b.txt", "3\n")
-    paths = grid("k p", ["x", "b.txt"], ["y", "a.txt"], ["z", "b.txt"])
-    settings = {"accept_filenames": True, "accept_field": "p", "passing_through_fields": True}
-    rows = after("TextFileInput", paths, fields=fields({"name": "k"}), **settings)
-    assert rows == ["k p k_1", ("x", "b.txt", "3"), ("y", "a.txt", "1"), ("y", "a.txt", "2"), ("z", "b.txt", "3")]
-    size = fields({"name": "size", "element_type": "size", "type": "Integer"})
-    assert after("LoadFileInput", paths, "size", IsInFields=True, DynamicFilenameField="p", fields=size) == [
-        "2",
-        "4",
-        "2",
-    ]
-    settings = {"filenamefield": "p", "resultfieldname": "r", "includefiletype": True, "filetypefieldname": "t"}
-    rows = after("FileExists", grid("p", ["a.txt"], ["."], ["no"], [""]), **settings)
-    assert [row[1:] for row in rows[1:]] == [("true", "file"), ("true", "folder"), ("false", None), ("false", None)]
-
-
 def test_a_row_as_xml(after):
     listed = fields(
         {"name": "s"}, {"name": "n", "attribute": True, "attributeParentName": "s"}, {"name": "x", "attribute": True}
@@ -958,48 +628,5 @@ def test_a_row_as_xml(after):
     ]
 
 
-def test_fixed_width_text_keeps_its_spaces(after):
-    write("in.txt", 'a," 012\nb     7\nTOTAL\n')
-    listed = fields(
-        {"name": "s", "position": 0, "length": 4}, {"name": "n", "type": "Integer", "position": 4, "length": 3}
-    )
-    settings = {"footer": True, "rownum": True, "rownum_field": "nr", "noempty": True}
-    rows = after("TextFileInput", None, file={"name": "in.txt", "type": "Fixed"}, fields=listed, **settings)
-    assert rows == ["s n nr", ('a," ', "12", "1"), ("b   ", "7", "2")]
-
-
-def test_xml_and_s3_outputs(cli, run):
-    listed = fields({"name": "n", "content_type": "Attribute"}, {"name": "x", "element": "v", "format": "0.00"})
-    file = {"name": "out", "extention": "xml"}
-    assert run("XMLOutput", file=file, xml_main_element="R", xml_repeat_element="r", fields=listed).code == 0
-    assert '<R>\n<r n="7"><v>2.50</v></r>\n<r><v/></r>' in Path("out.xml").read_text()
-    output = {"name": "S", "type": "S3FileOutputPlugin", "separator": ",", "secret_key": "hush"}
-    (converted,) = cli("convert", ktr(ROWS, output | {"file": {"name": "s3://key:hush@s3/b/out"}}), "--json").json[
-        "files"
-    ]
-    assert (converted["runnable"], "path: s3://b/out\n" in converted["yaml"], "hush" in str(converted)) == (
-        True,
-        True,
-        False,
-    )
-
-
 def test_copies_that_would_each_give_every_row_are_refused(run):
     assert "runs in 2 copies, each of which gives every row" in run("Dummy", copies=2).misuse
-
-
-def test_row_by_row_sql_takes_variables_booleans_and_dates(cli, db):
-    db('CREATE TABLE t (k int, "order" char(1), d date, x numeric); INSERT INTO t (k) VALUES (5)')
-    key = {"name": "low", "name2": "high", "field": "k", "condition": "BETWEEN"}
-    values = [{"name": "order", "rename": "ok"}, {"name": "d"}, {"name": "x"}]
-    step = {"name": "S", "type": "Update", "connection": "db", "lookup": {"table": "${T}", "key": key, "value": values}}
-    rows = grid("low:Integer high:Integer ok:Boolean d:Date:yyyy-MM-dd x:Number", [1, 9, "Y", "2027-01-31", 2.5])
-    assert cli.run_file(ktr(rows, step), "-p", "T=t").code == 0
-    assert db.rows() == [(5, "Y", datetime.date(2027, 1, 31), 2.5)]
-
-
-def test_rows_past_the_end_of_an_xls_sheet_are_refused(cli):
-    rows = {"name": "in", "type": "RowGenerator", "limit": 65_536, "fields": fields({"name": "a", "type": "String"})}
-    result = cli.run_file(ktr(rows, {"name": "S", "type": "ExcelOutput", "header": True, "file": {"name": "o"}}))
-    assert "An .xls sheet holds 65,536 rows" in result.error
-    assert not Path("o.xls").exists()

@@ -86,3 +86,6 @@ def grid(columns, *rows, name="in"):
         "fields": fields(*declared),
         "data": {"line": [{"item": list(row)} for row in rows]},
     }
+
+
+ROWS = grid("s n:Integer x:Number", ["b", 7, 2.5], ["", "", ""], ["A", -3, -2.5])
