@@ -29,9 +29,9 @@ export function UploadPicker({ value, edits, onChange }: Props) {
     async ({ file, replaces }: { file: File; replaces?: boolean }) => {
       const jobs = replaces === undefined ? await jobsReading(file.name) : [];
       // A draft in another tab, or a colleague's, may have chosen a file that no job reads yet.
-      const isOthers = async () =>
+      const mayBeChosenElsewhere = async () =>
         value !== PREFIX + file.name && (await listing.refetch()).data?.some(({ name }) => name === file.name);
-      if (replaces === undefined && (jobs.length || (await isOthers()))) return setClash({ file, jobs });
+      if (replaces === undefined && (jobs.length || (await mayBeChosenElsewhere()))) return setClash({ file, jobs });
       const keepsEarlier = !replaces && (replaces === false || value !== PREFIX + file.name);
       const { name } = await upload(file, { edits, replaces, keepsEarlier });
       setClash(undefined);

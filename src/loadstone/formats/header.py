@@ -91,8 +91,8 @@ def _with_doubts(found: Header, rows: list[Row], options: ReadOptions) -> Header
     below = [row for row in rows if row.line > found.last_line]
     if is_form([found.row, *below]):
         return replace(found, looks_like="a form's label and its value")
-    is_open = options.skip is None and len(found.rows) == 1
-    if has_text_like_rows_below(found.row, below) or (is_open and has_no_sign_of_header(found.row, below)):
+    may_lack_header = options.skip is None and len(found.rows) == 1
+    if has_text_like_rows_below(found.row, below) or (may_lack_header and has_no_sign_of_header(found.row, below)):
         return replace(found, looks_like="data")
     if not found.possible_stack and (more := more_header_rows(below)):
         return replace(found, possible_stack=[*found.rows, *more])

@@ -52,8 +52,8 @@ class DialectTrial:
         if self.first_rows and (options.sniff or options.header_rows if options.header is None else options.header):
             is_first = not needs_sample(self.first_rows[0], options, hints)
             self.found = locate(self.first_rows if is_first else self._sampled, options, hints)
-            is_open = not is_first and options.header is None and not options.header_rows
-            if is_open and is_data(self.found, self._sampled, hints):
+            may_lack_header = not is_first and options.header is None and not options.header_rows
+            if may_lack_header and is_data(self.found, self._sampled, hints):
                 self.found = None
         self.header = self.found.row if self.found else None
         self.alternative = next(iter(self.found.alternatives), None) if self.found else None

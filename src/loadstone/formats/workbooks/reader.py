@@ -177,8 +177,8 @@ def _header_in(rows: list[Row], options: ReadOptions, hints: Hints) -> header.He
     if not rows or options.header is False:
         return None
     found = header.locate(rows, options, hints)
-    is_open = options.sniff and options.header is None and not options.header_rows
-    return None if is_open and header.is_data(found, rows, hints) else found
+    may_lack_header = options.sniff and options.header is None and not options.header_rows
+    return None if may_lack_header and header.is_data(found, rows, hints) else found
 
 
 def _filled_positions(sample: dict[int, dict[int, str]]) -> list[int]:

@@ -64,18 +64,18 @@ def add(db: Db, admin: User, new: NewFolder) -> Folder:
 
 
 def change(db: Db, admin: User, id: int, wanted: FolderChange) -> None:
-    path, to = _locked(db, id)
+    path, to = _lock_entry(db, id)
     db.execute("UPDATE folders SET is_writable = %s WHERE id = %s", [wanted.is_writable, id])
     activity.record(db, admin.name, "changed the folder", f"{path} for {to} to {_access(wanted.is_writable)}")
 
 
 def remove(db: Db, admin: User, id: int) -> None:
-    path, to = _locked(db, id)
+    path, to = _lock_entry(db, id)
     db.execute("DELETE FROM folders WHERE id = %s", [id])
     activity.record(db, admin.name, "closed the folder", f"{path} to {to}")
 
 
-def _locked(db: Db, id: int) -> tuple[str, str]:
+def _lock_entry(db: Db, id: int) -> tuple[str, str]:
     """An entry's path, and whom it is open to."""
     query = "SELECT path, name FROM folders f LEFT JOIN users u ON u.id = user_id WHERE f.id = %s FOR UPDATE OF f"
     if not (row := one(db, query, [id])):

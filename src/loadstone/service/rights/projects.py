@@ -101,7 +101,7 @@ def visible_to(db: Db, user: User) -> list[Project]:
 
 def add(db: Db, admin: User, new: NewProject) -> Project:
     authorize(admin, Action.ADMINISTER)
-    with _taking(db, new.name):
+    with _claiming_name(db, new.name):
         id = value(
             db, "INSERT INTO users (name, is_admin, is_project) VALUES (%s, false, true) RETURNING id", [new.name]
         )
@@ -117,14 +117,14 @@ def rename(db: Db, admin: User, name: str, new: Renaming) -> User:
             raise StaleVersionError(
                 f"{new.based_on} has been renamed to {project.name} since you opened it. Open it again."
             )
-        with _taking(db, new.name):
+        with _claiming_name(db, new.name):
             db.execute(_RENAME, [new.name, project.id])
         activity.record(db, admin.name, "renamed the project", f"{project.name} to {new.name}", project.id)
     return users.by_id(db, project.id)
 
 
 @contextmanager
-def _taking(db: Db, name: str) -> Iterator[None]:
+def _claiming_name(db: Db, name: str) -> Iterator[None]:
     """Around a statement that gives a project this name."""
     db.execute(
         "UPDATE users SET former_names = array_remove(former_names, %s) WHERE %s = ANY(former_names)", [name] * 2

@@ -46,29 +46,29 @@ class ProcessFiles(FallibleStep):
     def run(self, ctx: StepContext) -> Rows:
         faults, count = dict[int, tuple[str, str]](), 0
         # The files that are to be deleted, and those that are to be written.
-        doomed, written = dict[object, SelectedFile](), set[object]()
+        to_delete, written = dict[object, SelectedFile](), set[object]()
         for number, path, *to in texts_of(ctx, ctx.rows, [self.path_from, *filter(None, [self.to_from])]):
             ctx.run_context.raise_if_stopped()
             try:
-                source = self._source(ctx, path, doomed, written)
-                if to and not self._copy(ctx, source, to[0], doomed, written):
+                source = self._source(ctx, path, to_delete, written)
+                if to and not self._copy(ctx, source, to[0], to_delete, written):
                     continue
             except BadRowError as error:
                 faults[int(number or 0)] = error.column, error.reason
                 continue
             count += 1
-            doomed |= {} if self.action == "copy" else {identity(source.location): source}
+            to_delete |= {} if self.action == "copy" else {identity(source.location): source}
         if ctx.mode == "run":
-            ctx.after_commit.append(partial(self._finish, ctx, list(doomed.values()), count))
+            ctx.after_commit.append(partial(self._finish, ctx, list(to_delete.values()), count))
         return without_rows(ctx, self, faults)
 
     def _source(
-        self, ctx: StepContext, path: str | None, doomed: dict[object, SelectedFile], written: set[object]
+        self, ctx: StepContext, path: str | None, to_delete: dict[object, SelectedFile], written: set[object]
     ) -> SelectedFile:
         location = self._location(ctx, self.path_from, path)
         if identity(location) in written or ctx.output_files.has(location):
             raise BadRowError(self.path_from, "this run writes that file, so it is not there before the commit")
-        if identity(location) in doomed or not (file := location.file()):
+        if identity(location) in to_delete or not (file := location.file()):
             raise BadRowError(self.path_from, "there is no such file")
         return SelectedFile(file, location, file.name_of_copy, self.connection)
 
@@ -85,13 +85,13 @@ class ProcessFiles(FallibleStep):
         ctx: StepContext,
         source: SelectedFile,
         path: str | None,
-        doomed: dict[object, SelectedFile],
+        to_delete: dict[object, SelectedFile],
         written: set[object],
     ) -> bool:
         """False if the file is skipped."""
         assert self.to_from
         target = self._location(ctx, self.to_from, path)
-        if identity(target) == identity(source.location) or identity(target) in doomed:
+        if identity(target) == identity(source.location) or identity(target) in to_delete:
             raise BadRowError(self.to_from, "it is a file that this step copies or moves")
         is_twice = identity(target) in written
         if is_twice or target.visible_file():
@@ -113,9 +113,9 @@ class ProcessFiles(FallibleStep):
             )
         return True
 
-    def _finish(self, ctx: StepContext, doomed: list[SelectedFile], count: int) -> None:
+    def _finish(self, ctx: StepContext, to_delete: list[SelectedFile], count: int) -> None:
         """A failure here would have the committed work retried, so a file that cannot be deleted is a warning."""
-        for each in doomed:
+        for each in to_delete:
             try:
                 if not ctx.output_files.has(each.location) and ctx.stores.as_seen(each.result):
                     each.location.store.delete(each.location.path)

@@ -10,7 +10,7 @@ from loadstone.importers.pdi.texts import column, verbatim
 from loadstone.transformation.rows import unique_names
 
 # The columns of a File names step.
-_OWN = ("path", "name", "folder", "extension", "size", "modified")
+_LISTING_COLUMNS = ("path", "name", "folder", "extension", "size", "modified")
 # For those columns beside incoming fields, one of which may have a name such as path.
 _PREFIX = "listed "
 _FIELDS = {
@@ -71,7 +71,7 @@ def _file_names(stream: Stream, tag: Tag) -> list[Data]:
     if number := texts.with_variables(tag.text("rownum_field")) * tag.flag("rownum"):
         fields[number] = "row_number() OVER ()", _COUNT
     limit = f" LIMIT {tag.number('limit')}" * (tag.number("limit") > 0)
-    query = _query(stream, listing, _OWN, fields) + limit
+    query = _query(stream, listing, _LISTING_COLUMNS, fields) + limit
     return [listing | non_empty(allow_nothing=not must_find), {"type": "sql", "query": query}]
 
 
@@ -86,7 +86,7 @@ def _rows_count(stream: Stream, tag: Tag) -> list[Data]:
     fields = {tag.text("rows_count_fieldname", "rowscount"): "{lines}" if is_each else "CAST(sum({lines}) AS BIGINT)"}
     if files := tag.text("files_count_fieldname") * tag.flag("files_count"):
         fields[files] = "row_number() OVER ()" if is_each else "count(*)"
-    query = _query(stream, listing, (*_OWN, "lines"), {name: (sql, _COUNT) for name, sql in fields.items()})
+    query = _query(stream, listing, (*_LISTING_COLUMNS, "lines"), {name: (sql, _COUNT) for name, sql in fields.items()})
     return [listing | non_empty(depth=is_each and "file"), {"type": "sql", "query": query}]
 
 
@@ -102,7 +102,7 @@ def _to_result(stream: Stream, tag: Tag) -> list[Data]:
     stream.context.note_difference("A missing file fails the run.")
     listing: Data = {"type": "file_names", "paths_from": verbatim(tag.text("filename_field")), "depth": "file"}
     listing |= {"keep_input": True, "prefix": _PREFIX}
-    return [listing, *stream.compute([], [_PREFIX + name for name in _OWN])]
+    return [listing, *stream.compute([], [_PREFIX + name for name in _LISTING_COLUMNS])]
 
 
 def _process_files(stream: Stream, tag: Tag) -> list[Data]:
