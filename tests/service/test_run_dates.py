@@ -222,7 +222,9 @@ def test_runs_wait_in_turn_for_a_connection_with_a_limit(ann, target, notes, rem
             wait_until(lambda: ann.get(f"/runs/{runs[-1]['id']}")["waits_for"] == "warehouse")
         assert ann.run(workflow(step("Done", "success"), name="elsewhere"))["status"] == "succeeded"
     first, second, third = map(ann.ended, runs)
-    assert first["finished_at"] < second["started_at"] < second["finished_at"] < third["started_at"]
+    # A time on a whole second is written with no fraction, so the texts do not sort.
+    at = datetime.fromisoformat
+    assert at(first["finished_at"]) < at(second["started_at"]) < at(second["finished_at"]) < at(third["started_at"])
     assert target.db("SELECT job FROM notes ORDER BY n") == [("first",), ("second",), ("third",)]
 
 
