@@ -47,6 +47,14 @@ def test_offsets_are_converted_to_the_jobs_zone(db, cli, reader):
     assert stored(db) == list(expected.values())
 
 
+@pytest.mark.parametrize("type", ["time", "timestamp", "timestamptz"])
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+def test_a_mapping_may_give_no_time(db, cli, type, zone):
+    db(f"CREATE TABLE t (id int, at {type}, ends {type})")
+    cli.load(csv("never"), *with_server_zone(db, zone), "--map", "at=nullif(at::text, 'never')", "--map", "ends=NULL")
+    assert db("SELECT at, ends FROM t") == [(None, None)]
+
+
 def test_a_text_that_a_mapping_makes_is_converted_too(db, cli):
     db("CREATE TABLE t (id int, at timestamp)")
     cli.load(csv("at 2024-01-01T10:00+05:00", "at 2024-03-31 02:30"), *BERLIN, "--map", "at=substr(at, 4)")

@@ -28,7 +28,7 @@ _ON_SESSION_CLOCK = """CASE WHEN {0}::timestamptz = {0}::timestamp::timestamptz 
 _UNLESS_SKIPPED = r"""CASE WHEN {0}::timestamptz::timestamp > {0}::timestamp + interval '10 minutes'
                                 AND {0}::text ~* ':[0-9.]+ *([ap]m)? *$' AND {0}::text !~ ':.*[-+]'
                            THEN {1}({0}::text) ELSE {0}::timestamptz END"""
-_UNLESS_OTHER_OFFSET = """CASE WHEN {0}::timestamptz = {0}::timestamp::timestamptz
+_UNLESS_OTHER_OFFSET = """CASE WHEN {0} IS NULL OR {0}::timestamptz = {0}::timestamp::timestamptz
                                     OR {0}::timestamptz::timestamp = {0}::timestamp
                                THEN {0}::timestamp ELSE {1}({0}::text) END"""
 # A time of day has no date, so no zone can convert its offset.
