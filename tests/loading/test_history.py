@@ -102,7 +102,7 @@ def test_a_new_version_keeps_the_values_that_the_input_lacks(db, cli):
                        added = '2000-01-01', day = '2000-01-01', token = 'old', facts = 'b', author = 'old'""")
     assert snapshot(cli, 2, "1,Bern,a\n2,Rome,b\n").counts == {"updated": 1, "inserted": 1}
     assert db("SELECT tier, grade, tags, note, credit, is_active, is_current FROM t ORDER BY key") == [
-        ("gold", 3, ["b"], None, 7, False, True),
+        ("gold", 3, ["b"], None, 7, False, False),
         ("gold", 3, ["b"], None, 7, False, True),
         ("basic", 1, ["a"], "now()", -1, True, True),
     ]

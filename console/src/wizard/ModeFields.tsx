@@ -14,7 +14,15 @@ const MODES = {
 const CONDITION = "SQL. ext is the input row, and into_table the stored one.";
 
 type ColumnsKey = "match" | "update_columns" | "order_by" | "replace_by" | "track_columns";
-type TextKey = "update_when" | "delete_when" | "replace_where" | "valid_from" | "valid_to" | "as_of" | "max_missing";
+type TextKey =
+  | "update_when"
+  | "delete_when"
+  | "replace_where"
+  | "valid_from"
+  | "valid_to"
+  | "current_flag"
+  | "as_of"
+  | "max_missing";
 
 /** The mode, with the fields of only the settings that it uses. */
 export function ModeFields({ draft, isShown }: { draft: Draft; isShown: boolean }) {
@@ -106,6 +114,7 @@ export function ModeFields({ draft, isShown }: { draft: Draft; isShown: boolean 
           {choice("track_columns", "All that are loaded", "A change in these makes a new version.")}
           {text("valid_from", "valid_from", "The column for when a version begins.")}
           {text("valid_to", "valid_to", "The column for when it ends.")}
+          {text("current_flag", "One such as is_current", "The column that marks the current version, or none.")}
           {text("as_of", "The time of the run", "The date or time that the input is for.")}
           {text("update_when", "Always", CONDITION)}
           {text("delete_when", "Never", CONDITION)}

@@ -122,6 +122,7 @@ const MODES_OF: Partial<Record<keyof Target, Mode[]>> = {
   track_columns: ["history"],
   valid_from: ["history"],
   valid_to: ["history"],
+  current_flag: ["history"],
   as_of: ["history"],
 };
 

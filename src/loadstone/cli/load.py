@@ -53,6 +53,9 @@ def load(
     ] = None,
     valid_from: Annotated[str | None, text("COL", "In history, when a version begins. Default: valid_from.")] = None,
     valid_to: Annotated[str | None, text("COL", "In history, when a version ends. Default: valid_to.")] = None,
+    current_flag: Annotated[
+        str | None, text("COL", "In history, what marks the current version, or none. Default: such as is_current.")
+    ] = None,
     as_of: Annotated[
         str | None, text("TIME", "In history, the date or time that the input is for. Default: now.")
     ] = None,
@@ -162,7 +165,7 @@ def load(
     target = {key: names(value) for key, value in lists.items()}
     removal = {"replace_where": replace_where, "delete_missing": delete_missing, "max_missing": max_missing}
     removal |= {"combine_files": combine_files}
-    versions = {"valid_from": valid_from, "valid_to": valid_to, "as_of": as_of}
+    versions = {"valid_from": valid_from, "valid_to": valid_to, "current_flag": current_flag, "as_of": as_of}
     conditions = {"update_when": update_when, "delete_when": delete_when, "where": where}
     shaping = {"create": create, "add_columns": add_columns, "allow_empty": allow_empty}
     undoing = {"lineage": lineage, "keep_undo": keep_undo}

@@ -26,7 +26,7 @@ from loadstone.tables.lineage import LINEAGE_SOURCES, Lineage, RowOrigins
 from loadstone.tables.target import Target
 from loadstone.tables.writer.changes import Inserts
 from loadstone.tables.writer.copy_writer import PendingBatch
-from loadstone.tables.writer.pairing import pairs_by_name, version_columns
+from loadstone.tables.writer.pairing import pairs_by_name, version_columns, version_marks
 from loadstone.tables.writer.plan import WritePlan
 from loadstone.tables.writer.preview import sample_changes
 from loadstone.tables.writer.source_types import ExpressionError, SourceColumns
@@ -80,7 +80,7 @@ def _planned_table(session: Session, name: TableName, job: Load, layout: Layout,
     types = {each: job.source.columns.get(each) or guesser.type_of(each) for each in layout.columns}
     # With every column, so that one which has been left out can be put back.
     unmapped = Target(table=target.table, create=True, match=target.match).model_copy(
-        update=target.model_dump(include={"mode", "valid_from", "valid_to"})
+        update=target.model_dump(include={"mode", "valid_from", "valid_to", "current_flag"})
     )
     filled = {column: text for column, text in target.mapping.items() if text}
     try:
@@ -95,6 +95,7 @@ def _planned_table(session: Session, name: TableName, job: Load, layout: Layout,
 def _columns(table: Table, constraints: Constraints, source: SourceColumns, target: Target) -> list[MappedColumn]:
     ignored, versions = set(map(NameIndex(source.names).find, target.ignore)), version_columns(table, target)
     pairs = pairs_by_name(table, [name for name in source.names if name not in ignored], source.origin)
+    versions += [name for name in version_marks(table, target) if name not in pairs]
     key = [part for unique in constraints.unique if unique.is_primary for part in unique.parts]
     return [
         MappedColumn(

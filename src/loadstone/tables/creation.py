@@ -15,6 +15,7 @@ from loadstone.runtime.errors import LoadstoneError, did_you_mean
 from loadstone.runtime.names import NameIndex, made_unique
 from loadstone.tables.naming import table_names
 from loadstone.tables.target import Target
+from loadstone.tables.version_marks import NONE
 
 
 def create_statement(session: Session, name: Identifier, target: Target, types: dict[str, str]) -> Composable:
@@ -32,6 +33,7 @@ def _design(session: Session, target: Target, types: dict[str, str]) -> tuple[li
     distribution = _among(target.distributed_by, columns, "the distribution key") or key
     if target.mode == "history":
         columns |= {name: SQL("timestamptz") for name in (target.valid_from, target.valid_to)}
+        columns |= {flag: SQL("boolean")} if (flag := target.current_flag) and flag != NONE else {}
         key = [*key, target.valid_from] if key else []
     columns |= dict.fromkeys(LINEAGE_COLUMNS if target.lineage else (), SQL("bigint"))
     definitions = [q("{} {}", Identifier(column), type) for column, type in columns.items()]

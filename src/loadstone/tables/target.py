@@ -66,6 +66,11 @@ class Target(Model):
     )
     valid_from: str = setting("In history, the column for the time at which a version begins.", "valid_from", rare=True)
     valid_to: str = setting("In history, the column for the time at which a version ends.", "valid_to", rare=True)
+    current_flag: str | None = setting(
+        "In history, the column that marks the current version, or none. Default: one such as is_current.",
+        None,
+        rare=True,
+    )
     as_of: str | None = setting("In history, the date or time that the input is for. Default: now.", None, rare=True)
     check: Several[Expression] = setting("SQL conditions. A row for which one is false is a reject.", [], rare=True)
     expect_rows: RowRange | None = setting("How many rows the input must have, such as 1000..5000.", None, rare=True)
@@ -153,9 +158,8 @@ class Target(Model):
         for what, is_given in keyed_only.items():
             if is_given and not self.is_keyed:
                 raise ValueError(f"{self.mode} mode has no use for {what}. Choose the mode merge or update")
-        is_versioned = (
-            (self.valid_from, self.valid_to) != ("valid_from", "valid_to") or self.track_columns or self.as_of
-        )
+        is_renamed = (self.valid_from, self.valid_to) != ("valid_from", "valid_to")
+        is_versioned = is_renamed or self.track_columns or self.as_of or self.current_flag
         needs = {
             "a delete condition": (self.delete_when, ["merge", "history"]),
             "deleting the missing rows": (self.delete_missing, ["merge", "history"]),

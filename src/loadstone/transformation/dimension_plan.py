@@ -9,6 +9,7 @@ from loadstone.database.catalog import Column, Table
 from loadstone.database.compose import joined, q
 from loadstone.database.session import Session
 from loadstone.runtime.frozen import frozen
+from loadstone.tables.version_marks import CurrentFlag
 from loadstone.transformation.generated_keys import new_keys
 
 
@@ -24,6 +25,10 @@ class Validity:
     # Whether each row brings its own time. Otherwise all have the time of the step.
     has_row_times: bool
 
+    def is_open(self, alias: str) -> Composable:
+        # By the day, since the table's type may have rounded the mark for no end.
+        return q("({0} IS NULL OR {0}::date >= {1}::date) IS TRUE", Identifier(alias, self.end.name), self.open_end)
+
 
 @frozen
 class DimensionShape:
@@ -37,7 +42,7 @@ class DimensionShape:
     overwritten_in_all: list[Column] = field(default_factory=list)
     validity: Validity | None = None
     version: Column | None = None
-    current_flag: Column | None = None
+    current_flags: list[CurrentFlag] = field(default_factory=list)
     inserted_at: list[Column] = field(default_factory=list)
     updated_at: list[Column] = field(default_factory=list)
     unknown_key: int | None = None
@@ -57,7 +62,8 @@ class DimensionShape:
     def unnamed(self) -> list[Column]:
         """The table's columns that have no part."""
         times = [self.validity.start, self.validity.end] if self.validity else []
-        own = [self.surrogate_key, self.version, self.current_flag, *times, *self.inserted_at, *self.updated_at]
+        flags = [each.column for each in self.current_flags]
+        own = [self.surrogate_key, self.version, *flags, *times, *self.inserted_at, *self.updated_at]
         return [column for column in self.table.columns if column not in [*own, *self.fed]]
 
 
@@ -125,8 +131,7 @@ class DimensionPlan:
             columns = {each: q(ended, self._now_for(each)) for each in shape.updated_at} | columns
         if shape.version:
             columns[shape.version] = SQL("v.version")
-        if shape.current_flag:
-            columns[shape.current_flag] = _flag(shape.current_flag, SQL("v.ends_at IS NULL"))
+        columns |= {each.column: each.value(SQL("v.ends_at IS NULL")) for each in shape.current_flags}
         versions = q("(SELECT v.*, k.key FROM {} v JOIN {} k ON k.n = v.place) v", self._new, self._keys)
         columns |= {each: self._of("o", each) for each in shape.carried if carrying}
         is_wanted = SQL(("o.member IS NOT NULL" if carrying else "o.member IS NULL") if shape.carried else "true")
@@ -142,8 +147,7 @@ class DimensionPlan:
             is_ended = SQL("(o.is_current AND v.at IS NOT NULL)")
             columns[validity.end] = q("CASE WHEN {} THEN v.at ELSE o.ends_at END", is_ended)
             tests.append(is_ended)
-            if shape.current_flag:
-                columns[shape.current_flag] = _flag(shape.current_flag, SQL("o.is_current AND v.at IS NULL"))
+            columns |= {each.column: each.value(SQL("o.is_current AND v.at IS NULL")) for each in shape.current_flags}
         columns |= {each: self._now_for(each) for each in shape.updated_at}
         query = "SELECT {} FROM {} o LEFT JOIN {} v ON v.member = o.member AND v.step = 1 {} WHERE {} ORDER BY o.key"
         return (
@@ -177,8 +181,7 @@ class DimensionPlan:
             if validity
             else (SQL("NULL::timestamptz"), SQL("NULL::timestamptz"))
         )
-        # By the day, since the table's type may have rounded the mark for no end.
-        is_open = q("({0} IS NULL OR {0}::date >= {1}::date) IS TRUE", end, validity.open_end if validity else None)
+        is_open = validity.is_open("d") if validity else SQL("true")
         # Arrays are equal even if they hold NULL, and unlike IS NOT DISTINCT FROM they can be joined by hash.
         same = (q("ARRAY[{}] = ARRAY[{}]", Identifier("d", each.name), self._of("m", each)) for each in shape.keys)
         kept = shape.attributes + shape.carried
@@ -303,11 +306,6 @@ def _differ(one: Composable, other: Composable, column: Column) -> Composable:
     # These types have no equality.
     cast = SQL("::text" if column.type.builtin in ("json", "xml", "point") else "")
     return q("(({}){} IS DISTINCT FROM ({}){})", one, cast, other, cast)
-
-
-def _flag(column: Column, condition: Composable) -> Composable:
-    yes, no = ("Y", "N") if column.type.is_text else ("1", "0")
-    return q("CASE WHEN {} THEN {} ELSE {} END", condition, yes, no)
 
 
 def _named(columns: dict[Column, Composable]) -> Composable:

@@ -1,15 +1,16 @@
-"""History mode's two columns, and the time at which a write begins and ends versions."""
+"""History mode's own columns, and the time at which a write begins and ends versions."""
 
 import psycopg
-from psycopg.sql import Composable, Identifier, Literal
+from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from loadstone.database import faults
 from loadstone.database.catalog import Column, Table
-from loadstone.database.compose import q
+from loadstone.database.compose import joined, q
 from loadstone.database.session import Session
 from loadstone.runtime import sqltext
 from loadstone.runtime.errors import Fix, LoadstoneError, UsageError
 from loadstone.tables.target import Target
+from loadstone.tables.version_marks import CurrentFlag, find_flags, named_counter
 from loadstone.tables.writer.before_images import Change
 from loadstone.tables.writer.stored_rows import StoredRows
 
@@ -38,7 +39,11 @@ class History:
         self._start, self._end = Identifier("into_table", start.name), Identifier("into_table", end.name)
         text = _time_as_text(session, start, target.as_of)
         self._time = q("CAST({} AS {})", text, start.type.sql)
-        # The SQL that fills the two columns of a new row.
+        self._session, self._table, self._stated_flag = session, table, target.current_flag
+        self._flags: list[CurrentFlag] | None = None
+        # The column that numbers a key's versions.
+        self.counter: Column | None = None
+        # The SQL that fills its own columns in a new row.
         self.values = {start.name: self._time.as_string(session.connection), end.name: "NULL"}
         self.is_current = q("{} IS NULL", self._end)
         # A version that began at the time of this write is corrected, since to close it would leave it no time.
@@ -46,6 +51,15 @@ class History:
         query = "SELECT max(greatest({0}, {1}))::text FROM {2} into_table WHERE {0} > {3} OR {1} > {3}"
         if latest := session.value(q(query, self._start, self._end, table.content, self._time)):
             raise EarlierTimeError(table, text, latest, end.name)
+
+    def find_marks(self, free: list[Column]) -> None:
+        """Adds the current flag and the version's number to `values`. The input does not fill the `free` columns."""
+        if self._flags is not None:
+            return
+        self._flags = find_flags(self._session, self._table, self._stated_flag, free, self.is_current)
+        self.values |= {each.column.name: sqltext.literal(each.yes) for each in self._flags}
+        self.counter = named_counter(free)
+        self.values |= {self.counter.name: "1"} if self.counter else {}
 
     def close(
         self,
@@ -56,8 +70,11 @@ class History:
     ) -> int:
         """End the current versions that meet the condition, and count them."""
         deleted = stored_rows.delete(q("{} AND {}", condition, self.began_now), changes, per_input_row)
-        assignment = q("{} = {}", Identifier(self.valid_to), self._time)
-        return deleted + stored_rows.update(assignment, condition, changes, per_input_row, Change.CLOSED)
+        values = {self.valid_to: self._time} | {
+            each.column.name: each.value(SQL("false")) for each in self._flags or ()
+        }
+        assignments = joined(q("{} = {}", Identifier(name), value) for name, value in values.items())
+        return deleted + stored_rows.update(assignments, condition, changes, per_input_row, Change.CLOSED)
 
 
 def _columns(table: Table, stated: dict[str, str]) -> list[Column]:

@@ -54,14 +54,25 @@ def pair(table: Table, target: Target, sources: list[str], origin: str, optional
     used = {*pairs.values(), *pairing.sources.values(), *ignored, *optional, *map(index.find, mentioned)}
     if target.pair_by_name:
         pairing.unpaired = [source for source in sources if source not in used]
-        _refuse_renamed(table, target, pairing, {*mapping, *version_columns(table, target)}, origin)
+        own = [*version_columns(table, target), *version_marks(table, target)]
+        _refuse_renamed(table, target, pairing, {*mapping, *own}, origin)
     return pairing
 
 
 def version_columns(table: Table, target: Target) -> list[str]:
     """The table's columns that history mode fills by itself."""
-    stated = (target.valid_from, target.valid_to) if target.mode == "history" else ()
-    return [name for each in stated if (name := table.index.find(each))]
+    stated = (target.valid_from, target.valid_to, target.current_flag) if target.mode == "history" else ()
+    return [name for each in stated if each and (name := table.index.find(each))]
+
+
+def version_marks(table: Table, target: Target) -> list[str]:
+    """The table's columns that history mode fills by their names, unless the input does."""
+    if target.mode != "history":
+        return []
+    from loadstone.tables.version_marks import named_counter, named_flags
+
+    flags = [] if target.current_flag else named_flags(table.columns)
+    return [each.name for each in [*flags, named_counter(table.columns)] if each]
 
 
 def source_of(column: str, target: Target, sources: NameIndex) -> str | None:

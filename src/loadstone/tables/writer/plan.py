@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from psycopg.sql import SQL, Composable
 
@@ -19,13 +20,15 @@ from loadstone.tables.lineage import LINEAGE_SOURCES
 from loadstone.tables.target import Target
 from loadstone.tables.writer.before_images import BeforeImages
 from loadstone.tables.writer.copy_writer import Input
-from loadstone.tables.writer.history import History
 from loadstone.tables.writer.mapped_times import mapped_time
 from loadstone.tables.writer.pairing import Pairing, pair
 from loadstone.tables.writer.rounded_mappings import RoundedMapping, may_round
 from loadstone.tables.writer.row_checks import Exclusion, row_checks
 from loadstone.tables.writer.segment_writer import SegmentWriter
 from loadstone.tables.writer.source_types import ExpressionUse, SourceColumns, SourceTypes
+
+if TYPE_CHECKING:
+    from loadstone.tables.writer.history import History
 
 _MOVES_A_SEQUENCE = re.compile(r"\b(nextval|setval)\s*\(", re.IGNORECASE)
 
@@ -44,7 +47,7 @@ class WritePlan:
         target: Target,
         source: SourceColumns,
         dry_run: bool,
-        history: History | None = None,
+        history: "History | None" = None,
         before_images: BeforeImages | None = None,
         exclusions: Sequence[Exclusion] = (),
     ) -> None:
@@ -225,9 +228,18 @@ class WritePlan:
         return updates
 
     def _version_values(self, pairing: Pairing) -> dict[str, str]:
-        values = self.history.values if self.history else {}
+        if not self.history:
+            return {}
+        # A mapping such as `is_current=true` says only how a version begins.
+        constants = {name for name, text in pairing.expressions.items() if not sqltext.names_in(text)}
+        named = {
+            self.table.column(name, "the mapping").name for name in self.target.mapping if self.table.index.find(name)
+        }
+        filled = (named | {*pairing.sources, *pairing.expressions}) - constants
+        self.history.find_marks([each for each in self.table.columns if each.name not in filled and not each.generated])
+        values, times = self.history.values, (self.history.valid_from, self.history.valid_to)
         for name in values:
-            if name in pairing.sources or name in pairing.expressions:
+            if name in pairing.sources or (name in pairing.expressions and (name in times or name not in constants)):
                 source = pairing.sources.get(name)
                 raise LoadstoneError(
                     f"History mode fills {name} itself, so {self._origin} and the mapping may not.",

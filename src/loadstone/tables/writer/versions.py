@@ -2,7 +2,7 @@
 
 from psycopg.sql import Composable, Identifier
 
-from loadstone.database.compose import joined, names, q
+from loadstone.database.compose import equal, joined, names, q
 from loadstone.database.defaults import without_varying_default
 from loadstone.database.session import Session
 from loadstone.tables.writer.bisection import ROW
@@ -22,6 +22,16 @@ class Versions(Merges):
         self._columns = plan.loaded + without_varying_default(session, plan.unfilled)
         definitions = [q("{} bigint", ROW), *(column.definition for column in self._columns)]
         self._new = session.temporary_table("versions", definitions, stage.key)
+
+    def classify(self, keep_superseded: bool = False) -> None:
+        super().classify(keep_superseded)
+        if counter := self._history.counter:
+            # Not the current version's, since a key that was deleted may come back.
+            query = """UPDATE {changes} ext SET {number} = latest.{number} + 1 FROM (
+                SELECT {row}, max(into_table.{number}) AS {number} FROM {changes} ext JOIN {table} into_table ON {same}
+                GROUP BY {row}) latest WHERE latest.{row} = ext.{row} AND latest.{number} IS NOT NULL"""
+            parts = {"changes": self.table, "table": self._plan.table.content, "number": Identifier(counter.name)}
+            self._session.run(q(query, row=ROW, same=equal("ext", "into_table", self._plan.match), **parts))
 
     def _delete(self, rows: range) -> int:
         return self._history.close(self._stored_rows, self._meets(rows, "deleted"), self.table, self._counts_input_rows)

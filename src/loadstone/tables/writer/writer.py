@@ -21,7 +21,6 @@ from loadstone.tables.counts import Counts
 from loadstone.tables.target import Target
 from loadstone.tables.writer.auto_statistics import analyze_if_due, auto_statistics_paused
 from loadstone.tables.writer.before_images import BeforeImages
-from loadstone.tables.writer.history import History
 from loadstone.tables.writer.plan import WritePlan
 from loadstone.tables.writer.preview import SampleChange, sample_removals
 from loadstone.tables.writer.row_checks import Exclusion
@@ -68,7 +67,11 @@ class TableWriter:
         self._constraints = Constraints(session, table)
         self._segments = SegmentWriter(session)
         self._strategies: list[WriteStrategy] = []
-        self._history = History(session, table, target) if target.mode == "history" else None
+        self._history = None
+        if target.mode == "history":
+            from loadstone.tables.writer.history import History
+
+            self._history = History(session, table, target)
         self._input_keys: InputKeys | None = None
         self._removed_samples: list[SampleChange] = []
         self._predicted_table = None

@@ -16,6 +16,7 @@ from loadstone.runtime.documents import Several, Texts, setting
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.sqltext import literal
 from loadstone.tables.target import Target
+from loadstone.tables.version_marks import NONE, find_flags, named_counter
 from loadstone.transformation import decimals
 from loadstone.transformation.context import StepContext
 from loadstone.transformation.dimension_plan import DimensionPlan, DimensionShape, Validity
@@ -105,8 +106,9 @@ class _DimensionOutput(_Keyed, ToTable):
     def sources(self) -> tuple[str | None, list[str]]:
         """The incoming column with the time, and those for the shape's `fed` columns."""
 
-    def carried(self, session: Session, shape: DimensionShape) -> list[Column]:
-        return []
+    def with_unnamed(self, session: Session, shape: DimensionShape) -> DimensionShape:
+        """With a part for the table's columns that the step does not name."""
+        return shape
 
     def previewed(self, ctx: StepContext) -> Rows:
         """With the keys that the table has now."""
@@ -125,7 +127,7 @@ class _DimensionOutput(_Keyed, ToTable):
         # A dry run must not use up a sequence's numbers.
         sequence = (self.sequence or sequence_of(session, table, key)) if ctx.mode == "run" else None
         shape = self.shape(table, DimensionShape(table, key, _columns(table, list(self.keys)), sequence=sequence))
-        shape = replace(shape, carried=self.carried(session, shape))
+        shape = self.with_unnamed(session, shape)
         with refusals_explained(f"{table} cannot take the rows"), session.own_settings():
             plan = DimensionPlan(session, shape)
             notes = rounding_notes(ctx, session, plan, shape, self._send_rows(ctx, session, plan, shape))
@@ -188,8 +190,12 @@ class Dimension(_DimensionOutput, _Versioned):
     overwrite_all: Pairs = setting(
         "The columns that change in every version of the key.", {}, "column pairs", rare=True
     )
-    version: str | None = setting("The column that numbers a key's versions from 1.", None, rare=True)
-    current_flag: str | None = setting("The column that marks the current version.", None, rare=True)
+    version: str | None = setting(
+        "The column that numbers a key's versions from 1, or none. Default: one such as version.", None, rare=True
+    )
+    current_flag: str | None = setting(
+        "The column that marks the current version, or none. Default: one such as is_current.", None, rare=True
+    )
     first_valid_from: str | None = setting(
         "When a key's first version begins, such as 1900-01-01. Default: at its row's time.", None, rare=True
     )
@@ -216,8 +222,7 @@ class Dimension(_DimensionOutput, _Versioned):
             overwritten=_columns(table, list(self.overwrite)),
             overwritten_in_all=_columns(table, list(self.overwrite_all)),
             validity=Validity(start, end, self.first_valid_from, self.current_valid_to, bool(self.time_column)),
-            version=table.column(self.version, "the step") if self.version else None,
-            current_flag=table.column(self.current_flag, "the step") if self.current_flag else None,
+            version=table.column(self.version, "the step") if self.version and self.version != NONE else None,
             inserted_at=_columns(table, self.inserted_at),
             updated_at=_columns(table, self.updated_at),
             unknown_key=self.unknown_key,
@@ -227,8 +232,12 @@ class Dimension(_DimensionOutput, _Versioned):
             raise UsageError(f"The step gives {twice} two roles. Name it once.")
         return shape
 
-    def carried(self, session: Session, shape: DimensionShape) -> list[Column]:
-        return without_varying_default(session, shape.unnamed) if self.carry_forward else []
+    def with_unnamed(self, session: Session, shape: DimensionShape) -> DimensionShape:
+        assert shape.validity
+        free = [each for each in shape.unnamed if self.carry_forward and not each.generated]
+        flags = find_flags(session, shape.table, self.current_flag, free, shape.validity.is_open("into_table"))
+        shape = replace(shape, current_flags=flags, version=shape.version if self.version else named_counter(free))
+        return replace(shape, carried=without_varying_default(session, shape.unnamed)) if self.carry_forward else shape
 
     def previewed(self, ctx: StepContext) -> Rows:
         lookup = DimensionLookup.model_construct(**{key: getattr(self, key) for key in _Versioned.model_fields})
