@@ -5,7 +5,7 @@ import pytest
 from tests.support.graphs import step, transformation
 from tests.support.loadstone import write
 
-TABLE = "CREATE TABLE t (key serial, id int, city text, valid_from timestamp, valid_to timestamp, {})"
+TABLE = "CREATE TABLE t (id int, key serial, city text, valid_from timestamp, valid_to timestamp, {})"
 
 
 def history(day):
@@ -63,8 +63,8 @@ def test_another_flag_that_is_set_in_the_current_versions_asks(db, cli, keep, an
 @both_ways
 def test_a_flag_with_no_default_is_known_by_its_stored_values_and_keeps_their_spelling(db, cli, keep):
     db(TABLE.format("row_flag text"))
-    db("""INSERT INTO t VALUES (-2, 1, 'Riga', '2020-01-01', '2021-01-01', 'Old'),
-                               (-1, 1, 'Oslo', '2021-01-01', NULL, 'Current')""")
+    db("""INSERT INTO t VALUES (1, -2, 'Riga', '2020-01-01', '2021-01-01', 'Old'),
+                               (1, -1, 'Oslo', '2021-01-01', NULL, 'Current')""")
     assert "Does row_flag of" in keep(cli, 1, "1,Bern\n").error
     keep(cli, 1, "1,Bern\n", "row_flag")
     assert marks(db, "row_flag") == ["Old", "Old", "Current"]
