@@ -152,6 +152,9 @@ def test_an_overlap_is_found_behind_many_other_receipts(db, cli):
         ["--before", "DELETE FROM t WHERE id IN (0, 1)"],
         ["--before", "DELETE FROM t WHERE id <= 4"],
         ["--after", "DELETE FROM t WHERE id < 0"],
+        ["--before", "DELETE FROM t WHERE id BETWEEN 0 AND 4"],
+        ["--before", "DELETE FROM t WHERE id > 5 OR id IN (0, 1)", "--map", "n=upper(n)", "--lineage"],
+        ["--after", "UPDATE t SET n = upper(n)"],
     ],
 )
 def test_a_filter_or_sql_that_deletes_other_rows_does_not_keep_the_rows_from_doubling(db, cli, options):
@@ -167,7 +170,10 @@ def test_a_filter_or_sql_that_deletes_other_rows_does_not_keep_the_rows_from_dou
         ("SELECT 1", ["--before", "DELETE FROM t WHERE id >= 5"]),
         ("SELECT 1", ["--before", "SELECT 1; TRUNCATE t"]),
         ("SELECT 1", ["--after", "DELETE FROM t USING t AS later WHERE t.id = later.id AND t.line < later.line"]),
+        ("SELECT 1", ["--before", "DO $$ BEGIN DELETE FROM t WHERE id >= 5; END $$"]),
+        ("SELECT 1", ["--before", "DELETE FROM t WHERE id >= 5", "--after", "UPDATE t SET n = upper(n) WHERE id = 7"]),
         ("CREATE UNIQUE INDEX ON t (id)", ["--error-limit", "5"]),
+        ("ALTER TABLE t ADD PRIMARY KEY (id)", ["--error-limit", "5"]),
     ],
 )
 def test_there_is_no_question_where_the_rows_cannot_double(db, cli, between, options):
@@ -177,6 +183,59 @@ def test_there_is_no_question_where_the_rows_cannot_double(db, cli, between, opt
     write("next/2.csv", rows(range(5, 15)))
     assert cli.load_from("next", *options).code == 0
     assert db.value("SELECT count(*) - count(DISTINCT id) FROM t") == 0
+
+
+def test_a_delete_that_misses_one_day_of_a_long_export_asks(db, cli, small_blocks):
+    db("DROP TABLE t; CREATE TABLE t (day date, n int, note text, facts json, loaded timestamptz)")
+
+    def load(first_day, deleted_from):
+        days = range(first_day, first_day + 20)
+        lines = (f"{day}.1.2026,{n or 1},{'x' * (n % 4 > 1)},[{day}]\n" for day in days for n in range(400))
+        options = "--before", f"DELETE FROM t WHERE day >= '2026-01-{deleted_from}'", "--map", "loaded=now()"
+        return cli.load("day,n,note,facts\n" + "".join(lines), *options, name=f"{first_day}.csv")
+
+    load(1, 1)
+    assert "overlaps" in load(5, 6).error
+    assert load(5, 5).counts == {"inserted": 8000}
+    assert db.count() == 24 * 400
+
+
+def test_every_overlapping_file_of_a_run_is_looked_for(db, cli):
+    cli.load(rows(range(20)), name="first.csv")
+    write("in/1.csv", rows(range(15, 25))), write("in/2.csv", rows(range(20, 30)))
+    options = "--before", "DELETE FROM t WHERE id >= 10"
+    assert cli.load_from("in", *options, "--dry-run").code == 0
+    assert "would be there twice" in cli.load_from("in", *options).error
+    assert db.count() == 20
+
+
+def test_a_unique_key_does_not_keep_rows_with_null_in_it_from_doubling(db, cli):
+    db("DROP TABLE t; CREATE TABLE t (id int, n text UNIQUE)")
+    cli.load("id,n\n1,\n2,\n3,\n", name="1.csv")
+    assert "has the same rows as" in cli.load("id,n\n3,\n2,\n1,\n", name="2.csv").error
+
+
+@pytest.mark.parametrize("sql", ["TRUNCATE t", "DELETE FROM t WHERE id > 0", "DO $$ BEGIN TRUNCATE t; END $$"])
+@pytest.mark.parametrize("added", ["in/2.csv", "in/1.csv"])
+def test_sql_that_deletes_the_rows_of_a_skipped_file_asks(db, cli, sql, added):
+    write("in/1.csv", rows(range(3)) + "\n")
+    cli.load_from("in", "--before", sql)
+    write(added, rows(range(0 if added == "in/1.csv" else 3, 6)))
+    assert "would not be loaded again" in cli.load_from("in", "--before", sql).error
+    assert db.count() == 3
+    cli.load_from("in", "--before", "TRUNCATE t", "--reload", "always")
+    assert db.count() == 6
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--before", "DELETE FROM other; DELETE FROM t WHERE id < 0"], ["--before", "TRUNCATE t", "--reload", "changed"]],
+)
+def test_other_sql_and_an_answer_let_files_be_skipped(db, cli, options):
+    db("CREATE TABLE other (id int)")
+    for day in range(2):
+        write(f"in/{day}.csv", rows([day]))
+        assert cli.load_from("in", *options).counts == {"inserted": 1}
 
 
 def test_rows_that_were_rejected_may_come_again(db, cli):

@@ -228,25 +228,23 @@ def _try_transaction(
         loads, session = _table_loads(run, unit, contents, among), unit.session(job.database)
         busy: list[TableLoad] = []
         is_complete = has_saved_rejects = False
-        deleted = 0.0
         try:
             for load in loads:
                 load.decide()
             busy = [load for load in loads if load.has_work]
             if busy:
                 run.context.check_may_work()
-                deleted += run.run_script(session, job.before, "before")
+                has_deleted = run.run_script(session, job.before, "before")
+                for load in loads if job.before else ():
+                    load.note_sql_before(has_deleted)
             for load in busy:
-                if job.before:
-                    load.destination.refresh()
                 load.write(may_sample)
             has_saved_rejects = True
             _save_rejects(run, busy)
             if busy:
-                deleted += run.run_script(session, job.after, "after")
-            for load in busy if not run.dry_run else ():
-                load.selection.check_deleted(deleted)
+                run.run_script(session, job.after, "after")
             for load in loads:
+                load.check_written()
                 if job.after:
                     load.note_own_sql()
                 load.record()

@@ -4,6 +4,7 @@ It was corrected, sorted or saved again, or has grown, or it is the next of an e
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -12,7 +13,7 @@ from loadstone.files.content import Fingerprint
 from loadstone.loading.reading import FileRead
 from loadstone.loading.reload import when_loaded
 from loadstone.loading.row_hashes import ENOUGH_ROWS, RowSample
-from loadstone.loading.shared_rows import fewest_shared, share_in_place, shared_line
+from loadstone.loading.shared_rows import share_in_place, shared_line
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.frozen import frozen
 from loadstone.tables.audit.receipts import ROW_SAMPLE, Receipt, ReceiptStore
@@ -45,8 +46,6 @@ class _Original:
 @frozen
 class Overlap:
     read: FileRead
-    # At the least.
-    rows: int
     question: LoadstoneError
 
 
@@ -107,24 +106,22 @@ def receipts_sharing_rows(store: ReceiptStore, reads: list[FileRead]) -> list[Re
     return store.numbered(numbers) if numbers else []
 
 
-def first_overlap(reads: list[FileRead], receipts: list[Receipt]) -> Overlap | None:
-    """The first file under a new name that repeats an earlier file's rows."""
+def find_overlaps(reads: list[FileRead], receipts: list[Receipt]) -> Iterator[Overlap]:
+    """Each file under a new name that repeats an earlier file's rows."""
     earlier = _EarlierFiles()
     for each in receipts:
         earlier.add(_described(each), RowSample.from_json(each.details[ROW_SAMPLE]))
     for read in reads:
         new = None if read.decision.earlier else read.row_hashes.kept
-        if new and (found := earlier.repeated_by(new, len(read.layout.columns))):
-            words, sample = found
+        if new and (words := earlier.repeated_by(new, len(read.layout.columns))):
             question = LoadstoneError(
                 f"{read.content.path} {words}, so those rows would be there twice. Choose one:",
                 Fix("mode", "update the stored rows and add the others, by a key", "merge"),
                 Fix("same_content", "load it all the same", "load"),
             )
-            return Overlap(read, fewest_shared(new, sample), question)
+            yield Overlap(read, question)
         if len(reads) > 1 and (own := read.row_hashes.sample):
             earlier.add(read.content.path, own)
-    return None
 
 
 class _EarlierFiles:
@@ -132,26 +129,26 @@ class _EarlierFiles:
         self._files: list[tuple[str, RowSample]] = []
         # For a row's hash, the latest of the files that has it.
         self._by_row: dict[int, int] = {}
-        self._by_digest: dict[str, tuple[str, RowSample]] = {}
+        self._by_digest: dict[str, str] = {}
         self._has_equal_rows_by_chance = False
 
     def add(self, described: str, sample: RowSample) -> None:
         if len(self._by_row) > _MAX_INDEXED_ROWS:
             self._by_row = dict(islice(self._by_row.items(), _MAX_INDEXED_ROWS // 2, None))
         self._by_row |= dict.fromkeys(sample.hashes.tolist(), len(self._files))
-        self._by_digest[sample.digest] = described, sample
+        self._by_digest[sample.digest] = described
         self._files.append((described, sample))
 
-    def repeated_by(self, new: RowSample, columns: int) -> tuple[str, RowSample] | None:
-        """Which file the new one repeats: in words, and its sample."""
+    def repeated_by(self, new: RowSample, columns: int) -> str | None:
+        """Which file the new one repeats, in words."""
         if same := self._by_digest.get(new.digest):
-            return f"has the same rows as {same[0]}", same[1]
+            return f"has the same rows as {same}"
         shared = self._by_row.keys() & new.hashes.tolist() if self._by_row else ()
         fewest = ENOUGH_ROWS if self._has_equal_rows_by_chance or columns == 1 else 2
         for number, count in Counter(self._by_row[each] for each in shared).most_common(_MAX_COMPARED):
             described, sample = self._files[number]
             if count >= fewest and (line := shared_line(new, sample, fewest)):
-                return f"overlaps {described}: its line {line:,} is one of several rows that both have", sample
+                return f"overlaps {described}: its line {line:,} is one of several rows that both have"
         self._has_equal_rows_by_chance |= bool(shared)
         return None
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from loadstone.formats.batch import Batch, Layout, Reader
@@ -72,6 +73,7 @@ class FileRead:
         self.is_finished = False
         self._late_columns: set[str] = set()
         self._normalizer: ValueNormalizer | None = None
+        self._used: Container[str] | None = None
 
     @property
     def columns(self) -> SourceColumns:
@@ -111,7 +113,7 @@ class FileRead:
 
         Rows are compared with other files' by the `used` columns, or else by all.
         """
-        path = self.content.path
+        path, self._used = self.content.path, used
         self._normalizer = normalizer = ValueNormalizer(
             needs, self._source, self.layout, lambda key: history.recall(path, key), self._reader.batches, later
         )
@@ -127,7 +129,7 @@ class FileRead:
                 [self.last_line, *batch.origin.lines[-1:].tolist(), *(each.line for each in batch.rejects)]
             )
             # Before the earlier rows are dropped, since they too show the file's date and number formats.
-            names = [name for name in batch.columns if used is None or name in used]
+            names = self._hashed_names(batch)
             batch = normalizer.apply(with_file_name(batch, self._source))
             if len(batch) and not self._source.database:
                 self._hash_rows(batch, names)
@@ -144,6 +146,18 @@ class FileRead:
         if new and earlier and (repeated := shared_line(new, earlier, ENOUGH_ROWS)):
             raise repeats_error(self.decision, repeated)
         history.add(path, normalizer.settled)
+
+    def sampled_batches(self) -> Iterator[Batch]:
+        """Reads the finished file again, for each row that is equal to one in its sample."""
+        assert self._normalizer
+        assert self.row_hashes.kept
+        for as_read in filter(len, self._reader.batches()):
+            if batch := self._normalizer.apply(with_file_name(as_read, self._source)):
+                yield batch.only(np.isin(hashes_of(batch, self._hashed_names(as_read)), self.row_hashes.kept.hashes))
+        self.content.release()
+
+    def _hashed_names(self, batch: Batch) -> list[str]:
+        return [name for name in batch.columns if self._used is None or name in self._used]
 
     def _hash_rows(self, batch: Batch, names: list[str]) -> None:
         hashes = hashes_of(batch, names)

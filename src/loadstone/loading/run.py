@@ -1,6 +1,5 @@
 """What the transactions of a load or a replay share."""
 
-import math
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,15 +46,15 @@ class LoadRun:
     def destination(self, unit: UnitOfWork, target: Target) -> Destination:
         return unit.destination(unit.session(self.job.database), target.table, self.job.work_schema)
 
-    def run_script(self, session: Session, script: str | None, when: str) -> float:
-        """Gives the number of rows that it has deleted, which is infinite for a TRUNCATE."""
+    def run_script(self, session: Session, script: str | None, when: str) -> bool:
+        """Returns whether one of its statements has taken rows out of a table."""
         if not script or self.dry_run:
-            return 0
+            return False
         self.context.emit(Phase(f"Running the SQL {when} the load"))
         try:
             with session.own_settings():
                 cursor = session.run(SQL(script))
-                return sum(_deleted_by(each.statusmessage or "") for each in cursor.results())
+                return any(_has_deleted(each.statusmessage or "") for each in cursor.results())
         except (psycopg.errors.LockNotAvailable, psycopg.errors.QueryCanceled):
             raise
         except psycopg.Error as error:
@@ -69,9 +68,8 @@ class LoadRun:
         return report
 
 
-def _deleted_by(status: str) -> float:
-    command, _, count = status.partition(" ")
-    return math.inf if command == "TRUNCATE" else int(count) if command == "DELETE" else 0
+def _has_deleted(status: str) -> bool:
+    return status.startswith(("DELETE", "TRUNCATE")) and status != "DELETE 0"
 
 
 def reported(work: Callable[[LoadReport], None], context: RunContext, dry_run: bool) -> LoadReport:

@@ -3,15 +3,18 @@
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
+from loadstone.database.constraints import Constraints, UniqueKey
 from loadstone.files.content import Content
 from loadstone.formats.batch import Reader
 from loadstone.formats.parts import Part
 from loadstone.loading import reload
-from loadstone.loading.overlaps import Overlap, check_overlaps, first_overlap, first_samples, receipts_sharing_rows
+from loadstone.loading.overlaps import Overlap, check_overlaps, find_overlaps, first_samples, receipts_sharing_rows
 from loadstone.loading.reading import FileRead
 from loadstone.loading.reload import Decision, ReloadChoiceError, when_loaded
 from loadstone.loading.undone_files import with_undone_lines, without_undone
+from loadstone.runtime import sqltext
 from loadstone.runtime.context import Reload, SameContent
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.frozen import frozen
@@ -42,8 +45,10 @@ class ReloadPolicy:
     # Whether a schedule or a watch has started the run, and no person.
     is_automatic: bool = False
     is_incremental: bool = False
-    # Whether the job's own SQL may take out the rows that a new file repeats.
-    deletes_rows: bool = False
+    # Whether the caller looks in the table for the rows of `open_overlaps`.
+    checks_table: bool = False
+    # Whether the job has SQL of its own, which may take out the rows that a new file repeats.
+    has_own_sql: bool = False
 
 
 class FileSelection:
@@ -61,7 +66,8 @@ class FileSelection:
         self.store = destination.receipt_store if has_tables else None
         self._related: RelatedReceipts | None = None
         self._was_empty = False
-        self._overlap: Overlap | None = None
+        # Those that a key or the job's own SQL may keep from doubling rows.
+        self.open_overlaps: list[Overlap] = []
 
     def decide(self, contents: list[Content], raise_if_stopped: Callable[[], None]) -> list[Decision]:
         if self._policy.is_incremental:
@@ -163,10 +169,19 @@ class FileSelection:
         check_overlaps(new, [each for each in found if policy.makes_same_rows(each)])
         self._check_shared_rows(reads)
 
-    def check_deleted(self, rows: float) -> None:
-        """Asks after all about an overlap, if the job's own SQL has deleted too few rows to have taken it out."""
-        if self._overlap and rows < self._overlap.rows:
-            raise self._overlap.question
+    def note_sql_before(self, decisions: list[Decision], has_deleted: bool) -> None:
+        """Asks if that SQL has taken rows out of the table, which a file that is skipped would not bring back."""
+        if self._was_empty or self.voids_earlier or self._target.is_snapshot or not self.store:
+            return
+        self._was_empty = not self._destination.has_rows()
+        earlier = next((each.earlier for each in decisions if each.is_skipped or each.after_line), None)
+        if earlier and (has_deleted or self._was_empty) and self._policy.reload == "ask":
+            raise LoadstoneError(
+                f"The SQL before the load deletes rows of {self._destination}, but the rows that {earlier.file} gave "
+                f"{when_loaded(earlier)} would not be loaded again. Choose one:",
+                Fix("reload", "that SQL makes room for all the files: load every file, every time", "always"),
+                Fix("reload", "the rows that it deletes are not needed: load only what is new", "changed"),
+            )
 
     def _check_shared_rows(self, reads: list[FileRead]) -> None:
         if not (new := [each for each in reads if each.row_hashes.kept and not each.decision.earlier]):
@@ -176,18 +191,27 @@ class FileSelection:
         found += self._in_related_tables(lambda other: receipts_sharing_rows(other, new))
         replaced = {each.content.path for each in reads if each.decision.replaces}
         found = [each for each in found if each.file not in replaced and self._policy.makes_same_rows(each)]
-        if (overlap := first_overlap(reads, found)) and not self._has_key_among(overlap.read.layout.columns):
-            if not self._policy.deletes_rows:
+        for overlap in find_overlaps(reads, found):
+            keys = self._keys_among(overlap.read.layout.columns)
+            if any(map(self._refuses_nulls, keys)):
+                continue
+            if not (self._policy.checks_table and (keys or self._policy.has_own_sql)):
                 raise overlap.question
-            self._overlap = overlap
+            self.open_overlaps.append(overlap)
 
-    def _has_key_among(self, columns: list[str]) -> bool:
-        """Such a key makes a reject of a repeated row."""
-        from loadstone.database.constraints import Constraints
+    @cached_property
+    def _unique_keys(self) -> list[UniqueKey]:
+        session, table = self._destination.session, self._destination.table
+        return Constraints(session, table).unique if table else []
 
-        session, table, names = self._destination.session, self._destination.table, set(map(loose, columns))
-        keys = Constraints(session, table).unique if table else []
-        return any(not key.predicate and names.issuperset(map(loose, key.parts)) for key in keys)
+    def _keys_among(self, columns: list[str]) -> list[UniqueKey]:
+        """Such a key makes a reject of a repeated row, unless the row has NULL in it."""
+        names = set(map(loose, columns))
+        return [key for key in self._unique_keys if not key.predicate and names.issuperset(map(loose, key.parts))]
+
+    def _refuses_nulls(self, key: UniqueKey) -> bool:
+        required = {sqltext.quoted(each.name) for each in self._destination.require_table().columns if each.not_null}
+        return key.nulls_are_equal or required.issuperset(key.parts)
 
     def _in_related_tables(self, search: Callable[[ReceiptStore], list[Receipt]]) -> list[Receipt]:
         return self._related.found_by(search) if self._related else []

@@ -30,14 +30,6 @@ def share_in_place(new: RowSample, earlier: RowSample) -> float:
     return len(own & others) / len(others)
 
 
-def fewest_shared(new: RowSample, earlier: RowSample) -> int:
-    """How many rows two overlapping files have in common, at the least."""
-    limit = min(new.limit, earlier.limit)
-    sampled = len({each for each in new.hashes.tolist() if each < limit}.intersection(earlier.hashes.tolist()))
-    rate = limit / 2**64
-    return max(round((sampled - 3 * math.sqrt(sampled * (1 - rate))) / rate), 1) if sampled else 1
-
-
 def _share_many(new: RowSample, earlier: RowSample) -> bool:
     """In any order. How often rows are alike within each file shows how often they are by chance."""
     limit = np.uint64(min(new.limit, earlier.limit))

@@ -1,6 +1,5 @@
 """Loading some files into one table, inside the run's unit of work."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -71,7 +70,8 @@ class TableLoad:
         self._run, self._job, self._target, self._contents = run, run.job.for_target(target), target, contents
         self.destination = destination
         self.log = RejectLog(run.job.error_limit, run.dry_run)
-        self.selection = FileSelection(destination, target, _policy(self._job, target, destination, run.is_automatic))
+        policy = _policy(self._job, target, destination, run.is_automatic, run.dry_run)
+        self.selection = FileSelection(destination, target, policy)
         self._sink = TableSink(destination, target, self.log.add, run.context, run.dry_run, run.job.receipts)
         unit.add(self._sink)
         self._controls = ControlTotals(
@@ -120,6 +120,15 @@ class TableLoad:
             self._sink.has_several_files = len(self._wanted) > 1
             self._is_all_empty = bool(self._wanted) and self._has_only_empty_files()
 
+    def note_sql_before(self, has_deleted: bool) -> None:
+        """`has_deleted` tells of any table."""
+        self.destination.refresh()
+        if not self._run.dry_run:
+            names = {token.name for token in sqltext.tokens(self._job.before or "")}
+            # A partition's name commonly starts with its parent's.
+            is_named = any(f"{name}_".startswith(f"{self.destination.name}_") for name in names)
+            self.selection.note_sql_before(self._decisions, has_deleted and is_named)
+
     def write(self, may_sample: bool = False) -> None:
         """With `may_sample`, a new table's types may come from a sample, and then it may raise `WrongSampleError`."""
         self._take_out_earlier_rows()
@@ -132,6 +141,13 @@ class TableLoad:
             self._check_copies([read for read in self._reads if read.is_finished])
             raise
         self._check_copies(self._reads)
+
+    def check_written(self) -> None:
+        """The job's SQL after the load has run, if it has any."""
+        if self.selection.open_overlaps and not self._run.dry_run:
+            from loadstone.loading.overlap_check import check_not_doubled
+
+            check_not_doubled(self.destination, self._target, self.selection.open_overlaps)
 
     def note_own_sql(self) -> None:
         self._sink.note_own_sql()
@@ -162,6 +178,10 @@ class TableLoad:
         if is_complete:
             report.files += [read.report(self.log.by_file[read.content.path]) for read in self._reads]
             report.files.sort(key=lambda file: file.path)
+        if self._run.dry_run and (overlaps := self.selection.open_overlaps):
+            report.unpredicted.append(
+                f"whether the earlier rows that {overlaps[0].read.content.path} repeats are deleted"
+            )
         return self._run.with_unpredicted_scripts(report) if self._sink.has_written else report
 
     def _take_out_earlier_rows(self) -> None:
@@ -360,14 +380,14 @@ class TableLoad:
         return [each.number for path in set(own.values()) for each in store.open_rejects(path) if each.receipt in own]
 
 
-def _policy(job: Load, target: Target, destination: Destination, is_automatic: bool) -> ReloadPolicy:
+def _policy(job: Load, target: Target, destination: Destination, is_automatic: bool, dry_run: bool) -> ReloadPolicy:
     def makes_same_rows(receipt: Receipt) -> bool:
         # A parameter reaches the rows through these.
         return all(
             (receipt.job["target"].get(key) or None) == (getattr(target, key) or None) for key in ("mapping", "where")
         )
 
-    source = job.source
+    source, has_own_sql = job.source, bool(job.before or job.after)
     stores_file_name = any(
         _is_stored(name, target, destination) for name in (source.file_column, source.metadata_column) if name
     )
@@ -381,15 +401,9 @@ def _policy(job: Load, target: Target, destination: Destination, is_automatic: b
         makes_same_rows,
         is_automatic,
         bool(source.incremental),
-        any(_deletes_from(destination, sql) for sql in (job.before, job.after) if sql),
+        checks_table=not dry_run or has_own_sql,
+        has_own_sql=has_own_sql,
     )
-
-
-def _deletes_from(destination: Destination, sql: str) -> bool:
-    """Other than to expire old rows, as `WHERE day < now() - interval '90 days'` does."""
-    name = re.escape(destination.name)
-    rests = re.findall(rf"\b(?:delete|truncate)\b[^;]*?(?<![\w$]){name}(?![\w$])([^;]*)", sql, re.IGNORECASE)
-    return any("<" not in rest or re.search(r"(?i)>|(?<!<)=|\b(between|in)\b", rest) for rest in rests)
 
 
 def _is_stored(column: str, target: Target, destination: Destination) -> bool:
