@@ -23,7 +23,8 @@ from loadstone.transformation.dimension_plan import DimensionPlan, DimensionShap
 from loadstone.transformation.dimension_rounding import rounding_notes
 from loadstone.transformation.generated_keys import with_keys
 from loadstone.transformation.rows import ROW, Rows, all_quoted, quoted, unique_names
-from loadstone.transformation.steps.combining import Key, LookupColumn
+from loadstone.transformation.steps.join_keys import Key
+from loadstone.transformation.steps.lookup import LookupColumn
 from loadstone.transformation.steps.table_input import ReadsTypes, TableInput
 from loadstone.transformation.steps.table_output import ToTable
 from loadstone.transformation.steps.text_keys import WithTextKeys

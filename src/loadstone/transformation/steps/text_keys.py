@@ -8,7 +8,7 @@ from loadstone.transformation import decimals
 from loadstone.transformation.collating_step import CollatingStep
 from loadstone.transformation.context import StepContext
 from loadstone.transformation.rows import ROW, Rows, quoted
-from loadstone.transformation.steps.combining import Key
+from loadstone.transformation.steps.join_keys import Key
 from loadstone.transformation.steps.table_input import TableInput
 
 
