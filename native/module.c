@@ -343,6 +343,33 @@ static PyObject *py_hash_rows(PyObject *Py_UNUSED(module), PyObject *arguments) 
     return result;
 }
 
+static PyObject *sum_as_tuple(Sum sum) {
+    return Py_BuildValue("(ddnddnKd)", sum.sum + sum.error, sum.magnitude, (Py_ssize_t)sum.parts, sum.least, sum.most,
+                         (Py_ssize_t)sum.misfits, (unsigned long long)sum.step, sum.last);
+}
+
+static PyObject *py_add_up(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *buffers, *result = NULL;
+    Py_ssize_t rows;
+    Column column;
+    if (!PyArg_ParseTuple(arguments, "On", &buffers, &rows)) return NULL;
+    Held held = {zeroed(3, sizeof(Py_buffer)), 0};
+    byte *unread = NULL;
+    if (held.views && read_column(&held, buffers, (size_t)rows, &column) && (column.offsets || fail("it is not text")) &&
+        (unread = zeroed((size_t)rows, 1))) {
+        Sum sums[2];
+        /* A few rows take less time than handing the interpreter to another thread. */
+        PyThreadState *state = rows > 1000 ? PyEval_SaveThread() : NULL;
+        size_t unread_count = add_up(&column, (size_t)rows, sums, unread);
+        if (state) PyEval_RestoreThread(state);
+        result = Py_BuildValue("((NN)N)", sum_as_tuple(sums[0]), sum_as_tuple(sums[1]),
+                               bytes_from(unread, unread_count ? (size_t)rows : 0));
+    }
+    free(unread);
+    release(&held);
+    return result;
+}
+
 static PyMethodDef functions[] = {
     {"line_ends", py_line_ends, METH_VARARGS, NULL},
     {"pair_quotes", py_pair_quotes, METH_VARARGS, NULL},
@@ -352,6 +379,7 @@ static PyMethodDef functions[] = {
     {"text_rows", py_text_rows, METH_VARARGS, NULL},
     {"shapes_of", py_shapes_of, METH_VARARGS, NULL},
     {"hash_rows", py_hash_rows, METH_VARARGS, NULL},
+    {"add_up", py_add_up, METH_VARARGS, NULL},
     {0},
 };
 

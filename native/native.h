@@ -202,3 +202,19 @@ void text_rows(const TextField *fields, size_t width, size_t rows, byte *out, in
 
 /* `hashes` must be zero. Each row gets one hash of all its values that are not empty. */
 void hash_rows(const Column *columns, const unsigned int *seeds, size_t width, size_t rows, uint64_t *hashes);
+
+/* sums.c */
+
+typedef struct {
+    /* The true sum is `sum + error`. */
+    double sum, error, magnitude, least, most, last;
+    /* The values that are not zero, and those that are numbers only with the other decimal mark. */
+    size_t parts, misfits;
+    /* In thousandths, the largest number of which the first values are all multiples. */
+    uint64_t step;
+} Sum;
+
+/* With a decimal point and with a decimal comma. `unread` must be zero. It gets a 1 for each value that is no number
+ * with either mark and is not empty, and the result is how many those are.
+ */
+size_t add_up(const Column *column, size_t rows, Sum sums[2], byte *unread);

@@ -1,7 +1,9 @@
 """A first or last row that may be a total never loads without a question, and sums by chance raise none."""
 
+import gzip
 import random
 
+import openpyxl
 import pytest
 
 from loadstone.runtime.errors import LoadstoneError
@@ -211,3 +213,157 @@ def test_it_asks_about_a_net_total_of_many_rows(is_first):
     rows = [f"R{n},{value}" for n, value in enumerate(values)]
     assert "may be a total" in question(table(rows, f"England,{sum(values)}", is_first))
     assert len(read_table(table(rows, "England,1500", is_first)).rows) == 42
+
+
+def ledger(count=400):
+    """Gains and losses that nearly cancel out, so that their sum is smaller than most of them."""
+    chance = random.Random(count)
+    cents = [chance.randint(-900_000, 900_000) for _ in range(count)]
+    cents[count // 2] -= sum(cents) + 41237
+    return cents
+
+
+GAINS = [100_000 + 37 * n for n in range(200)]
+NETS = {
+    "mixed": ledger(),
+    "one loss in the middle": [*GAINS, -2 * sum(GAINS) + 41237, *GAINS],
+    "zeros at both ends": [*[0] * 200, 12345, 28892, *[0] * 200],
+}
+AMOUNT_FORMATS = {
+    "plain": lambda cents: f"{cents / 100:.2f}",
+    "whole": str,
+    "accounting": lambda cents: f'"(${-cents / 100:,.2f})"' if cents < 0 else f'"${cents / 100:,.2f}"',
+    "german": lambda cents: f'"{abs(cents) / 100:_.2f}{"-" * (cents < 0)}"'.replace(".", ",").replace("_", "."),
+}
+large_or_small = pytest.mark.parametrize("size", [600, 1 << 20])
+
+
+def named(values, write=str):
+    return [f"R{n},{write(value)}" for n, value in enumerate(values)]
+
+
+@large_or_small
+@either_end
+@pytest.mark.parametrize("write", AMOUNT_FORMATS.values(), ids=AMOUNT_FORMATS)
+@pytest.mark.parametrize("values", NETS.values(), ids=NETS)
+def test_it_asks_about_a_net_total_whatever_the_size(size, is_first, write, values):
+    rows, key = named(values, write), "skip_after_header" if is_first else "footer"
+    text = "\n".join(["region,sales", *([f"England,{write(sum(values))}", *rows][:: 1 if is_first else -1])]) + "\n"
+    assert all(part in question(text, size) for part in ("England", "may be a total", f"{key}: 1"))
+    assert len(read_table(text, size, **{key: 1}).rows) == len(rows)
+    assert len(read_table(text.replace(f"England,{write(sum(values))}", "Wales,77"), size).rows) == len(rows) + 1
+
+
+@large_or_small
+@either_end
+@pytest.mark.parametrize("page", [0, 1, 2, "all"])
+def test_it_asks_about_a_net_total_on_any_page(size, is_first, page):
+    pages = [named(ledger(count)) for count in (150, 200, 250)]
+    own = pages[(0 if is_first else 2) if page == "all" else page]
+    own.insert(0 if is_first else len(own), f"England,{-41237 * (3 if page == 'all' else 1)}")
+    assert "England" in question(joined(*pages), size)
+
+
+@large_or_small
+def test_a_stated_footer_is_no_part_of_a_first_net_total(size):
+    assert "England" in question(joined(["England,-41237", *named(ledger()), "Checked,500"]), size, footer=1)
+
+
+@large_or_small
+@either_end
+@pytest.mark.parametrize("above", ["", "pending", "n/a"])
+def test_a_net_total_is_found_in_a_column_whose_numbers_start_late(size, is_first, above):
+    rows = [*(f"S{n},{above}" for n in range(150)), *named(ledger())]
+    assert "England" in question(table(rows, "England,-41237", is_first), size, header=True)
+
+
+@large_or_small
+@either_end
+def test_two_net_sums_need_no_question(size, is_first):
+    chance = random.Random(2)
+    pairs = [(chance.randint(-800, 999), chance.randint(-800, 999)) for _ in range(400)]
+    rows = [f"R{n},{one},{other}" for n, (one, other) in enumerate(pairs)]
+    total = "England,{},{}".format(*map(sum, zip(*pairs, strict=True)))
+    assert read_table(table(rows, total, is_first), size).rows == rows
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ledger(),
+        [each * sign for each in range(3, 203) for sign in (1, -1)],
+        [*GAINS, -500, *GAINS],
+        range(-900, 700, 7),
+    ],
+    ids=["mixed", "balanced", "late refund", "ascending"],
+)
+def test_an_ordinary_signed_column_needs_no_second_read(values, monkeypatch):
+    reads, read = [], Pieces.chunks
+    monkeypatch.setattr(Pieces, "chunks", lambda self: reads.append(1) or read(self))
+    read_table(joined(named(values)), 600, footer=0)
+    unchecked = len(reads)
+    assert len(read_table(joined(named(values)), 600).rows) == len(values)
+    assert len(reads) == 2 * unchecked
+
+
+@large_or_small
+@either_end
+def test_a_sum_is_found_in_any_column_of_a_wide_table(size, is_first):
+    rows = [f"R{n},{'0,' * 40}{value}" for n, value in enumerate(GAINS)]
+    total, header = f"England,{'0,' * 40}{sum(GAINS)}", ",".join(["name", *(f"v{n}" for n in range(41))])
+    assert "England" in question("\n".join([header, *([total, *rows] if is_first else [*rows, total])]), size)
+
+
+@any_block_size
+@pytest.mark.parametrize("total", ["England,4645", "Total,9000"])
+@pytest.mark.parametrize("last", [WALES, ["c,1234"]])
+def test_it_offers_no_skip_that_would_lose_the_first_row_of_a_later_page(size, total, last):
+    error = question(joined([total, *ENGLAND], ["Wales,4001", *WALES], last), size)
+    assert all(part in error for part in ("line 2:", "split the file", "skip_after_header: 0"))
+    assert "skip_after_header: 1" not in error
+
+
+@any_block_size
+def test_it_offers_no_skip_that_would_reach_past_the_total_of_another_page(size):
+    for pages in ([["", "England,4645", *ENGLAND], ["Total,4001", *WALES]][::step] for step in (1, -1)):
+        assert "skip_after_header: 2" not in question(joined(*pages), size)
+
+
+@large_or_small
+def test_it_offers_to_skip_net_totals_that_start_every_page(size):
+    text = joined(*(["England,-41237", *named(ledger(count))] for count in (150, 200)))
+    assert all(part in question(text, size) for part in ("line 2:", "each header", "skip_after_header: 1"))
+    assert len(read_table(text, size, skip_after_header=1).rows) == 350
+
+
+@either_end
+@pytest.mark.parametrize("kind", ["fixed widths", "workbook", "gzip"])
+def test_it_asks_about_a_net_total_in_a_large_file_of_any_kind(db, cli, small_blocks, monkeypatch, kind, is_first):
+    text = table(named(ledger()), "England,-41237", is_first)
+    rows = [line.split(",") for line in text.splitlines()]
+    if kind == "fixed widths":
+        lines = "".join(f"{name:8}{amount:>12}\n" for name, amount in rows)
+        result = cli.load(lines, "--create", "--widths", "region:8,sales:12", name="in.dat")
+    elif kind == "workbook":
+        monkeypatch.setattr("loadstone.formats.workbooks.reader._CELLS_IN_BATCH", 100)
+        book = openpyxl.Workbook()
+        for row in [rows[0], *([name, int(amount)] for name, amount in rows[1:])]:
+            book.active.append(row)
+        book.save("in.xlsx")
+        result = cli.load_from("in.xlsx", "--create")
+    else:
+        result = cli.load(gzip.compress(text.encode()), "--create", name="in.csv.gz")
+    assert result.code
+    assert '"England, -41237" may be a total' in result.err
+
+
+@pytest.mark.parametrize("size", [600, 1200, 1 << 20])
+def test_a_stated_footer_does_not_hide_a_first_total(size):
+    total = sum(GAINS)
+    assert "England" in question(joined([f"England,{total}", *named(GAINS), f"Total,{total}"]), size, footer=1)
+
+
+def test_a_subtotal_with_no_label_is_found_in_any_column_of_a_wide_table():
+    zeros, header = "0," * 20, ",".join(["name", *(f"v{n}" for n in range(21))])
+    group = [*(f"R{n},{zeros}{value}" for n, value in enumerate(GAINS[:6])), f",{zeros}{sum(GAINS[:6])}"]
+    assert "is a subtotal" in question("\n".join([header, *group, *group, f"Z,{zeros}5"]))

@@ -168,6 +168,27 @@ def hashing(chance):
     yield 1
 
 
+def adding_up(chance):
+    def sums(texts):
+        data, starts, ends = records(texts)
+        return native.add_up((None, 0, array("i", [*starts, ends[-1]]), data), len(texts))
+
+    cents = [chance.randint(-(10**9), 10**9) // 10 ** chance.randint(0, 8) for _ in range(6)]
+    sign, spacer = (
+        chance.choice(["-{}", "({})", "€ {}-", "\N{MINUS SIGN}£{}"]),
+        chance.choice(["", " ", "\u202f", None]),
+    )
+    for index, (mark, other) in enumerate([".,", ",."]):
+        marks = str.maketrans({".": mark, ",": other if spacer is None else spacer})
+        texts = [(sign if each < 0 else "{}").format(f"{abs(each) / 100:,.2f}".translate(marks)) for each in cents]
+        found, unread = sums(texts)
+        assert not unread
+        assert (round(100 * found[index][0]), found[1 - index][5]) == (sum(cents), len(cents))
+        for text in [*texts, *VALUES]:
+            sums([damaged(text, chance)])
+        yield 1
+
+
 def wrong_arguments(chance):
     def numbers(code):
         return array(code, chance.choices([-1, 0, 0, 1, 20, 21, 2**31 - 1], k=chance.randint(0, 3)))
@@ -178,6 +199,7 @@ def wrong_arguments(chance):
         lambda: native.encode_rows([(column, chance.choice([*TYPES, "other"]), rows, rows)], rows),
         lambda: native.text_rows([column], rows),
         lambda: native.shapes_of(column, rows),
+        lambda: native.add_up(column, rows),
         lambda: native.hash_rows([(column, rows)], rows),
         lambda: native.split_csv(data, numbers("q"), numbers("q"), rows, ord(","), -1, b""),
         lambda: native.split_json(data, numbers("q"), numbers("q"), [b""] * rows),
@@ -190,7 +212,8 @@ def wrong_arguments(chance):
 
 
 rounds = int(sys.argv[2])
-for check in (encoding, writing_text, cutting_records, splitting_csv, splitting_json, hashing, wrong_arguments):
+checks = [encoding, writing_text, cutting_records, splitting_csv, splitting_json, hashing, adding_up, wrong_arguments]
+for check in checks:
     compared = 0
     for seed in range(rounds):
         try:

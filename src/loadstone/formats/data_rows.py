@@ -18,6 +18,7 @@ from loadstone.formats.footers import EVERY_ROW_FIX, FooterError
 from loadstone.formats.header import Header
 from loadstone.formats.leading_rows import LeadingRows
 from loadstone.formats.options import ReadOptions
+from loadstone.formats.outer_totals import QuickSums
 from loadstone.formats.row_window import without
 from loadstone.formats.rows import Row
 from loadstone.formats.second_tables import check_one_table
@@ -36,7 +37,7 @@ def data_rows(
     """The batches of one table, with what is not data moved to their `passed_over`.
 
     It raises if a total or a count disagrees with the rows, or if another table follows. `read` starts at the table's
-    first row each time. It is called a second time only to check a total, so other tables pay nothing for the sums.
+    first row each time. It is called a second time only to check a row that may be a total.
     """
     if not layout.columns or not (options.sniff or options.footer or options.comment or options.skip_after_header):
         return read()
@@ -59,8 +60,9 @@ class _Table:
         self._last_line, self._had_only_rows = 0, True
         # The line of a header, until the row under it has been read.
         self._header_line: int | None = 0
-        self._footer = FooterSearch(scan)
-        self._leading = LeadingRows(scan, self._footer)
+        self._quick = QuickSums(scan)
+        self._footer = FooterSearch(scan, self._quick)
+        self._leading = LeadingRows(scan, self._footer, self._quick)
         self._subtotals = SubtotalSearch(scan.window, scan.read, scan.passed_lines)
         self._starred = StarredTotals(scan.window, scan.read, scan.passed_lines)
 
@@ -72,6 +74,8 @@ class _Table:
             window.append(replace(batch, passed_over=[*above, *batch.passed_over]) if above else batch)
             above, is_plain = [], self._is_plain(batch)
             self._are_plain.append(is_plain)
+            if scan.options.sniff and scan.options.footer != 0:
+                self._quick.see(batch)
             if scan.options.sniff and scan.header_rows:
                 if self._header_line is not None and not is_plain:
                     self._pass_rule(self._header_line)
@@ -83,6 +87,7 @@ class _Table:
             while window.records_after_first_batch >= max(scan.options.footer or 0, MAX_FOOTER_ROWS):
                 self._leading.pass_before_release()
                 self._leading.pass_opening_balance()
+                self._quick.add_before_release()
                 scan.sample = scan.first_rows()
                 yield self._release(source)
         scan.has_read_all = True
@@ -105,7 +110,7 @@ class _Table:
         self._footer.check_earlier_pages()
         for row in islice(window.before(END), scan.options.footer or 0):
             window.pass_over(row, "the footer")
-        self._leading.check_count()
+        self._leading.end_table()
         self._check_starred(END)
         last_subtotal = self._subtotals.find_at_end() if scan.finds_footer else None
         while window.batches:
@@ -182,6 +187,7 @@ class _Table:
         if self._scan.options.footer != 0 and line <= self._scan.footer_line:
             self._footer.pass_before(line)
             self._footer.pass_named_total(line)
+        self._leading.end_page(line)
 
     def _pass_repeated_headers(self, batch: Batch) -> None:
         window = self._window

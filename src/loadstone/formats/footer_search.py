@@ -2,13 +2,13 @@
 
 import re
 from bisect import insort
-from collections.abc import Iterator
 from itertools import islice, takewhile
 
 import numpy as np
 
 from loadstone.formats import footers, outer_totals, totals
 from loadstone.formats.footers import EVERY_ROW_FIX, FooterError, TableShape, count_fixes
+from loadstone.formats.outer_totals import QuickSums, SumsAbove
 from loadstone.formats.rows import Row
 from loadstone.formats.table_scan import END, TableScan
 from loadstone.formats.totals import Comparison, Label, RunningSums, Sums
@@ -20,36 +20,14 @@ MAX_FOOTER_ROWS = 50
 _MAX_NOTES = 1000
 
 
-class _SumsAbove:
-    """Adds up the rows above a line in one pass, however many pages ask. The lines must come in order."""
-
-    def __init__(self, scan: TableScan) -> None:
-        self._scan, self._page_start = scan, scan.table_start
-        self._running = RunningSums(scan.read_again(), scan.passed_lines)
-        self._running.outer = [Sums()]
-
-    def at(self, line: int, positions: set[int], label_position: int | None) -> list[Sums]:
-        """The sums of its page, of the pages since the last total, and of all pages."""
-        running = self._running
-        if self._page_start < self._scan.page_start < line:
-            self._page_start = self._scan.page_start
-            running.add_up_to(self._page_start + 1, positions, label_position)
-            running.outer = [Sums()]
-        running.add_up_to(line, positions, label_position)
-        return [running.section] if self._scan.is_first_page else [*running.outer, running.section, running.overall]
-
-    def start_after(self, total: Row) -> None:
-        self._running.start_section(total.line + 1)
-
-
 class FooterSearch:
     """Finds a footer among the rows in the scan's window. Only a row that may be a total makes it read them again."""
 
-    def __init__(self, scan: TableScan) -> None:
-        self._scan, self._window = scan, scan.window
+    def __init__(self, scan: TableScan, quick: QuickSums) -> None:
+        self._scan, self._window, self._quick = scan, scan.window, quick
         self._sums: RunningSums | None = None
-        self._page_sums: _SumsAbove | None = None
-        self._named_sums: _SumsAbove | None = None
+        self._page_sums: SumsAbove | None = None
+        self._named_sums: SumsAbove | None = None
         # The first row that may be a total and ends a page other than the last.
         self._doubtful: Row | None = None
 
@@ -60,8 +38,8 @@ class FooterSearch:
     def pass_named_total(self, end: int) -> None:
         """A page's last row such as `England` or `All areas`, which only its sums show to be a total."""
         scan, window = self._scan, self._window
-        rows = self._page_before(end)
-        if not (row := next(rows, None)) or not (sums := self._sums_met_by(row, rows, end)):
+        row = next((row for row in window.before(end) if row.line not in window.passed), None)
+        if not row or row.line <= scan.page_start or not (sums := self._sums_met_by(row)):
             return
         if not outer_totals.is_sure(row, totals.compare(row, sums, is_aligned=True), sums):
             if end == END and not self._doubtful:
@@ -85,29 +63,20 @@ class FooterSearch:
             total = next((row for row in passed if row.line in self._window.passed and totals.label_of(row)), None)
             raise self._pages_error(self._window.count_from(total.line) if total else 0)
         first = next(self._window.starting_at(self._scan.footer_line))
-        above = self._page_before(first.line)
-        if first.line <= self._scan.page_start or not (totals.label_of(first) or self._sums_met_by(first, above, END)):
+        if first.line <= self._scan.page_start or not (totals.label_of(first) or self._sums_met_by(first)):
             raise self._pages_error(0)
 
-    def _page_before(self, end: int) -> Iterator[Row]:
-        rows = takewhile(lambda row: row.line > self._scan.page_start, self._window.before(end))
-        return (row for row in rows if row.line not in self._window.passed)
-
-    def _sums_met_by(self, row: Row, above: Iterator[Row], end: int) -> Sums | None:
+    def _sums_met_by(self, row: Row) -> Sums | None:
         """The sums above the row of which it is, or is likely to be, the total."""
         scan = self._scan
-        if len(row.cells) != len(scan.layout.columns):
+        if len(row.cells) != len(scan.layout.columns) or not self._quick.may_end_page(row):
             return None
-        if not outer_totals.may_be_net(row, scan, end) and (
-            not outer_totals.is_weighty(row, above, has_other_pages=not scan.is_first_page)
-            or outer_totals.is_outweighed(row, scan, scan.page_start + 1, row.line)
-        ):
-            return None
-        self._named_sums = self._named_sums or _SumsAbove(scan)
+        self._named_sums = self._named_sums or SumsAbove(scan)
         for sums in self._named_sums.at(row.line, set(row.value_positions), min(row.word_positions, default=None)):
             comparison = totals.compare(row, sums, is_aligned=True)
             if outer_totals.is_sure(row, comparison, sums) or outer_totals.is_likely(row, sums):
                 self._named_sums.start_after(row)
+                self._quick.start_after(row)
                 return sums
         return None
 
@@ -234,7 +203,7 @@ class FooterSearch:
         if not comparison.agrees and (overall := totals.compare(stated, self._sums.overall, is_aligned)).agrees:
             sums, comparison = self._sums.overall, overall
         if not comparison.agrees and self._scan.table_start < self._scan.page_start < row.line:
-            self._page_sums = self._page_sums or _SumsAbove(self._scan)
+            self._page_sums = self._page_sums or SumsAbove(self._scan)
             page = self._page_sums.at(
                 table_end or row.line, shape.number_columns | row.value_positions, label_position
             )[0]

@@ -2,96 +2,205 @@
 
 import math
 import re
-from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
 from loadstone.formats import amounts, numbers, totals
-from loadstone.formats.row_window import NEGATIVE_BYTES
-from loadstone.formats.rows import Row
-from loadstone.formats.table_scan import END, TableScan
-from loadstone.formats.totals import ROWS_AGAINST_CHANCE, Comparison, RunningSums, Sums
+from loadstone.formats.batch import Batch
+from loadstone.formats.rows import NO_VALUE, Row
+from loadstone.formats.table_scan import TableScan
+from loadstone.formats.totals import ROWS_AGAINST_CHANCE, ColumnSum, Comparison, RunningSums, Sums
 from loadstone.runtime.arrays import holds_any
 
-_FIRST_WEIGHED, _WEIGHED_ROWS, _WEIGHED_COLUMNS = 6, 20, 30
+_NEAREST_ROWS, _TYPICAL_VALUES = 64, 8
+# A hyphen, a bracket, and the last byte of a minus sign.
+_NEGATIVE_BYTES = b"-(\x92"
+_NO_VALUE, _WORD_OR_DATE = re.compile(NO_VALUE), re.compile(r"[^\W\d]|\d[-/:]\d|\d\.\d+\.\d{4}")
+_BARE = re.compile(r"-?\d+(\.\d\d?|\.\d{4,})?", re.ASCII)
 _ALL = re.compile(r"(?i)^(all|alle|overall|combined|tous|toutes|tod[oa]s|tutt[ei])\b|\stotals?$")
 # The odds against chance at which the load asks. Random tables, even of a few rows, seldom reach them.
 _ODDS = 200
 _SMALLEST_SUM, _SMALLEST_SURE_SUM = 10, 100
-_FIGURE = {
-    numbers.POINT: re.compile(r"[^\d.]{0,6}([\d,' ]*\.?\d+)[^\d.]{0,6}", re.ASCII),
-    numbers.COMMA: re.compile(r"[^\d,]{0,6}([\d.' ]*,?\d+)[^\d,]{0,6}", re.ASCII),
-}
+
+# By decimal mark.
+_ByMark = dict[str, ColumnSum]
+# Some rows of the window: the columns of each batch, and a run of its rows.
+_Runs = list[tuple[list[pa.Array], slice]]
 
 
-def is_weighty(row: Row, others: Iterable[Row], has_other_pages: bool) -> bool:
-    """A quick test, which nearly every row fails: in some column, it has as much as the nearest rows together."""
-    positions = _figure_positions(row)[:_WEIGHED_COLUMNS]
-    others = iter(others)
-    near = list(islice(others, _FIRST_WEIGHED)) if positions else []
-    if len(near) == _FIRST_WEIGHED and all(_is_exceeded(row, near, at) for at in positions):
-        return False
-    near += islice(others, _WEIGHED_ROWS - len(near))
-    # Whether those are all the rows that it would add up.
-    cases = {len(near) < _WEIGHED_ROWS, len(near) < _WEIGHED_ROWS and not has_other_pages}
-    return any(_outweighs(row, near, at, mark, case) for at in positions for mark in numbers.MARKS for case in cases)
+class SumsAbove:
+    """Adds up the rows above a line in one pass, however many pages ask. The lines must come in order.
 
-
-def may_be_net(row: Row, scan: TableScan, end: int) -> bool:
-    """Whether it may be the sum of the gains and losses on its page, which ends before `end`.
-
-    Such a total may be smaller than a row, so only sums can show it. Only a table that the window holds is added up.
+    If it `follows` the scan, it reads only the window, and must be asked for each batch before that is released.
     """
-    window = scan.window
-    if window.released or (end == END and not scan.has_read_all):
+
+    def __init__(self, scan: TableScan, follows: bool = False) -> None:
+        self._scan, self._page_start, self._follows = scan, scan.table_start, follows
+        self._running = RunningSums(iter(()) if follows else scan.read_again(), scan.passed_lines)
+        self._running.outer = [Sums()]
+
+    def at(self, line: int, positions: set[int], label_position: int | None = None) -> list[Sums]:
+        """The sums of its page, of the pages since the last total, and of all pages."""
+        running = self._running
+        if self._page_start < self._scan.page_start < line:
+            self._page_start = self._scan.page_start
+            self._add_up_to(self._page_start + 1, positions, label_position)
+            running.outer = [Sums()]
+        self._add_up_to(line, positions, label_position)
+        return [running.section] if self._scan.is_first_page else [*running.outer, running.section, running.overall]
+
+    def start_after(self, total: Row) -> None:
+        self._running.start_section(total.line + 1)
+
+    def _add_up_to(self, line: int, positions: set[int], label_position: int | None) -> None:
+        if self._follows:
+            self._running.add_held(self._scan.window.batches, line, positions)
+        else:
+            self._running.add_up_to(line, positions, label_position)
+
+
+class QuickSums:
+    """Rules out nearly every row as a total, with no second read. Give `see` each batch as it enters the window.
+
+    In a column with no negative numbers, a few rows soon add up to more than an ordinary row has. Any other column is
+    added up as the batches pass, from the time that it shows a negative number. Its earlier rows can only add to that.
+    """
+
+    def __init__(self, scan: TableScan) -> None:
+        self._scan, self._sums = scan, SumsAbove(scan, follows=True)
+        # A column of words or dates is taken out of both, and then rules nothing out.
+        self._unsigned, self._signed = set(range(len(scan.layout.columns))), set[int]()
+        self._has_seen_rows = False
+
+    def see(self, batch: Batch) -> None:
+        columns = list(batch.columns.values())
+        if not self._has_seen_rows:
+            self._unsigned = {at for at in self._unsigned if not _starts_with_text(columns[at])}
+            self._has_seen_rows = bool(len(batch))
+        for at in [at for at in self._unsigned if holds_any(columns[at], _NEGATIVE_BYTES)]:
+            self._unsigned.remove(at)
+            # It may have started with missing values.
+            if not _starts_with_text(_without_missing(columns[at])):
+                self._signed.add(at)
+
+    def add_before_release(self) -> None:
+        if len(lines := self._scan.window.batches[0].origin.lines):
+            self._sums.at(int(lines[-1]) + 1, self._signed)
+
+    def start_after(self, total: Row) -> None:
+        self._sums.start_after(total)
+
+    def may_end_page(self, row: Row) -> bool:
+        """Whether it may be a total of rows above it. The rows must come in order."""
+        scan, spans = self._scan, self._sums.at(row.line, self._signed)
+        held = self._held(scan.page_start + 1, row.line)
+        # An ordinary row is most like its neighbours.
+        nearest = [(columns, slice(max(run.start, run.stop - _NEAREST_ROWS), run.stop)) for columns, run in held[-1:]]
+        return any(
+            any(_may_be_sum(stated, _column(sums, at), sums.rows) for sums in spans)
+            if at in self._signed
+            else self._may_be_unsigned_sum(stated, at, [nearest, held], spans[-1].rows)
+            for at, stated in _figures(row).items()
+        )
+
+    def may_start_page(self, row: Row, end: int, has_more: bool) -> bool:
+        """Whether it may be the total of the window's rows from it to the line `end`, and of others if it `has_more`.
+
+        Only a large number can be told for a net total before those others are read, so ask `may_be_net` after them.
+        """
+        held = self._held(row.line + 1, end)
+        nearest = [(columns, slice(run.start, min(run.stop, run.start + _NEAREST_ROWS))) for columns, run in held[:1]]
+        rows = sum(run.stop - run.start for _, run in held) + has_more
+        for at, stated in _figures(row).items():
+            if at not in self._signed:
+                may_be = self._may_be_unsigned_sum(stated, at, [nearest, held], rows)
+            elif has_more:
+                may_be = all(_is_outsize(stated, _add_up(part, at)) for part in (nearest, held))
+            else:
+                may_be = _may_be_sum(stated, _add_up(held, at), rows)
+            if may_be:
+                return True
         return False
-    end = min(end, scan.footer_line) if scan.has_read_all else end
-    passed = scan.passed_lines[bisect_right(scan.passed_lines, scan.page_start) :]
-    bounds = [scan.page_start + 1, end]
-    spans = [(each, slice(*each.origin.lines.searchsorted(bounds).tolist())) for each in window.batches]
-    for at in filter(window.may_have_negatives, _figure_positions(row)[:_WEIGHED_COLUMNS]):
-        parts = [list(batch.columns.values())[at][span] for batch, span in spans]
-        if any(holds_any(part, NEGATIVE_BYTES) for part in parts):
-            lines = np.concatenate([batch.origin.lines[span] for batch, span in spans])
-            others = pa.concat_arrays(parts).filter(pa.array(~np.isin(lines, [row.line, *passed])))
-            if len(others) > 1 and _is_near_sum(row.texts[at], others):
+
+    def may_be_net(self, row: Row, end: int, of_all_pages: bool) -> bool:
+        """Whether a first row may be the total of the gains and losses below it, once the window has reached `end`."""
+        sums = self._sums.at(end, self._signed)[-1 if of_all_pages else 0]
+        figures = _figures(row).items() if self._signed else ()
+        return any(_may_be_sum(each, _column(sums, at), sums.rows, True) for at, each in figures if at in self._signed)
+
+    def _may_be_unsigned_sum(self, stated: dict[str, float], at: int, parts: list[_Runs], rows: int) -> bool:
+        return at not in self._unsigned or all(_may_be_sum(stated, _add_up(part, at), rows) for part in parts)
+
+    def _held(self, start: int, end: int) -> _Runs:
+        scan = self._scan
+        runs = ((batch, totals.runs_between(batch, start, end, scan.passed_lines)) for batch in scan.window.batches)
+        return [(list(batch.columns.values()), run) for batch, own in runs for run in own]
+
+
+def _starts_with_text(values: pa.Array) -> bool:
+    texts = [text for text in values[:_TYPICAL_VALUES].to_pylist() if text and not _NO_VALUE.fullmatch(text)]
+    return bool(texts) and all(map(_WORD_OR_DATE.search, texts))
+
+
+def _without_missing(values: pa.Array) -> pa.Array:
+    if not _NO_VALUE.fullmatch(values[0].as_py() or ""):
+        return values
+    return values.filter(pc.invert(pc.match_substring_regex(values, f"^{NO_VALUE}$")))
+
+
+def _figures(row: Row) -> dict[int, dict[str, float]]:
+    """By position, each number other than 0, with each decimal mark that can read it."""
+    return {at: own for at in _figure_positions(row) if (own := _readings(row.texts[at]))}
+
+
+def _readings(text: str) -> dict[str, float]:
+    # Most numbers are bare, and those need no array.
+    if bare := _BARE.fullmatch(text):
+        return dict.fromkeys([numbers.POINT] if bare[1] else numbers.MARKS, float(text)) if float(text) else {}
+    return {mark: each.sum for mark, each in totals.add_up(pa.array([text], pa.string())).items() if each.parts}
+
+
+def _add_up(runs: _Runs, at: int) -> _ByMark:
+    sums, *others = [totals.add_up(columns[at][run]) for columns, run in runs] or [_column(Sums(), at)]
+    for other in others:
+        for mark, each in other.items():
+            sums[mark].add(each)
+    return sums
+
+
+def _column(sums: Sums, at: int) -> _ByMark:
+    return {mark: sums.columns.get((at, mark)) or ColumnSum() for mark in numbers.MARKS}
+
+
+def _fitting_marks(column: _ByMark) -> list[str]:
+    fewest = min(each.misfits for each in column.values())
+    return [mark for mark, each in column.items() if each.misfits == fewest]
+
+
+def _may_be_sum(stated: dict[str, float], column: _ByMark, rows: int, is_included: bool = False) -> bool:
+    """Of so many rows, of which those that the column's sums do not cover are not negative.
+
+    If the stated number `is_included`, it is one of those rows.
+    """
+    for mark, number in stated.items():
+        own = column[mark]
+        found = own.sum - number * is_included
+        if own.rows < rows:
+            if mark in _fitting_marks(column) and found <= number + 0.5 + own.magnitude / 100:
+                return True
+        else:
+            # A sum that is no larger than its rounding is no evidence.
+            rounding = own.rounding_error(rows, math.inf)
+            if abs(found - number) <= 0.5 + own.magnitude * totals.PRECISION + rounding * (abs(found) > 2 * rounding):
                 return True
     return False
 
 
-def _is_near_sum(text: str, values: pa.Array) -> bool:
-    def is_near(mark: str, figures: NDArray[np.float64]) -> bool:
-        return bool(abs(np.nansum(figures) - _figure(text, mark)) <= 0.5 + len(figures) ** 0.5)
-
-    # Bare numbers are far quicker to read, if no point can be between thousands.
-    if not holds_any(values, b".") or numbers.evidence(values[:8]).winner == numbers.POINT:
-        with suppress(pa.ArrowInvalid):
-            return is_near(numbers.POINT, values.cast(pa.float64()).to_numpy(zero_copy_only=False))
-    return any(is_near(mark, totals.read_numbers(values, mark)[0]) for mark in numbers.MARKS)
-
-
-def is_outweighed(row: Row, scan: TableScan, start: int, end: int) -> bool:
-    """Whether the window's rows between those lines add up to more already, which spares a second read."""
-    if scan.is_all_held or scan.options.footer:
-        return False
-    positions = _figure_positions(row)
-    held = RunningSums(iter(scan.window.batches), scan.passed_lines)
-    held.start_section(start)
-    held.add_up_to(end, set(positions), None)
-    exceeded = {
-        at
-        for (at, mark), each in held.section.columns.items()
-        if at in positions
-        and not each.has_others
-        and each.least >= 0
-        and each.sum > 2 * _figure(row.texts[at], mark) > 0
-    }
-    return len(exceeded) == len(positions)
+def _is_outsize(stated: dict[str, float], column: _ByMark) -> bool:
+    marks = stated.keys() & _fitting_marks(column)
+    return any(abs(stated[mark]) > 2 * max(-column[mark].least, column[mark].most) for mark in marks)
 
 
 def is_sure(row: Row, comparison: Comparison, sums: Sums) -> bool:
@@ -130,35 +239,3 @@ def _met(row: Row, sums: Sums, rounded_to: float) -> Sequence[totals.ColumnSum]:
 
 def _figure_positions(row: Row) -> list[int]:
     return [at for at in sorted(row.value_positions - row.date_positions) if amounts.PERCENT not in row.texts[at]]
-
-
-def _is_exceeded(row: Row, near: Sequence[Row], at: int) -> bool:
-    """Whether these few rows alone add up to more, with either decimal mark. A net total is for `may_be_net`."""
-    texts = [each.texts.get(at, "") for each in (row, *near)]
-    for mark in numbers.MARKS if any("." in each or "," in each for each in texts) else numbers.POINT:
-        stated, *figures = (_figure(each, mark) for each in texts)
-        if stated and (min(figures) < 0 or sum(figures) <= 1.05 * abs(stated) + 0.5):
-            return False
-    return True
-
-
-def _outweighs(row: Row, near: Sequence[Row], at: int, mark: str, is_whole_table: bool) -> bool:
-    stated, figures = _figure(row.texts[at], mark), list[float]()
-    for other in near if stated else ():
-        figures.append(_figure(other.texts.get(at, ""), mark))
-        if abs(figures[-1]) >= abs(stated) and not is_whole_table:
-            return False
-    slack = sum(map(abs, figures)) / 100 + 0.5
-    if sum(map(bool, figures)) < (1 if len(near) == 1 and not is_whole_table else 2):
-        return False
-    return abs(sum(figures) - stated) <= slack if is_whole_table else abs(sum(figures)) <= abs(stated) + slack
-
-
-def _figure(text: str, mark: str) -> float:
-    """0 for what is no number."""
-    if len(text) < 60 and text.isascii() and text.replace(".", "", 1).isdigit() and "." not in (text[0], text[-1]):
-        return float(text if mark == numbers.POINT else text.replace(".", ""))
-    if not (match := _FIGURE[mark].fullmatch(text[:60])):
-        return 0
-    sign = -1 if re.search(r"[-(\N{MINUS SIGN}]", text) else 1
-    return sign * float(re.sub(rf"[^\d{mark}]", "", match[1]).replace(mark, "."))

@@ -14,15 +14,13 @@ import pyarrow as pa
 
 from loadstone.formats.batch import Batch, Layout, PassedOver, Reject
 from loadstone.formats.rows import Row
-from loadstone.runtime.arrays import Positions, holds_any
+from loadstone.runtime.arrays import Positions
 from loadstone.runtime.errors import Fix
 
 # Enough of a record, or of a cell, to tell what it is.
 _LONGEST_RECORD, _LONGEST_CELL = 100_000, 1000
 _CACHED_ROWS, _CONVERTED_ROWS = 500, 8
 LOOK_BACK = 3
-# A hyphen, a bracket, and the last byte of a minus sign.
-NEGATIVE_BYTES = b"-(\x92"
 
 
 class _HeldBatch:
@@ -31,12 +29,6 @@ class _HeldBatch:
         self.rejects = {reject.line: reject for reject in batch.rejects}
         self.lines = record_lines(batch)
         self._start, self._columns = 0, list[list[str | None]]()
-        self._are_signed: dict[int, bool] = {}
-
-    def may_have_negatives(self, position: int) -> bool:
-        if position not in self._are_signed:
-            self._are_signed[position] = holds_any(list(self.batch.columns.values())[position], NEGATIVE_BYTES)
-        return self._are_signed[position]
 
     def cells(self, index: int) -> list[str]:
         """Rows are asked for with their neighbours, and converting several at once is much quicker."""
@@ -67,9 +59,6 @@ class RowWindow:
     @property
     def records_after_first_batch(self) -> int:
         return sum(len(each.lines) for each in self._held) - len(self._held[0].lines)
-
-    def may_have_negatives(self, position: int) -> bool:
-        return any(each.may_have_negatives(position) for each in self._held)
 
     def append(self, batch: Batch) -> None:
         self._held.append(_HeldBatch(batch))

@@ -59,10 +59,10 @@ class TableScan:
 
     @cached_property
     def footer_line(self) -> int:
-        """Where the footer that the job states begins. The table is read for it."""
+        """Where the footer that the job states begins. Until the window holds it, the table is read for it."""
         length = self.options.footer or 0
         lines = deque[int](maxlen=length)
-        for batch in self.read_again() if length else ():
+        for batch in () if not length else self.window.batches if self.has_read_all else self.read():
             lines.extend(record_lines(batch)[-length:].tolist())
         return lines[0] if lines else END
 

@@ -1,9 +1,9 @@
 """Recognizing a row of totals, and checking it against the rows above it."""
 
+import math
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from itertools import islice
@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from loadstone.formats import amounts, numbers
 from loadstone.formats.batch import Batch
 from loadstone.formats.rows import NO_VALUE, Row
-from loadstone.runtime.arrays import Bytes, Mask, bytes_of, holds_any, matches, present
+from loadstone.runtime import _native
+from loadstone.runtime.arrays import Bytes, Mask, buffers_of, bytes_of, matches
 from loadstone.runtime.frozen import frozen
 
 _WORDS = "totals?|totaal|totale|totalt|sum|summe|gesamt|gesamtsumme|gesamtergebnis|insgesamt|suma|somme|итого|合计|合計"
@@ -34,13 +35,12 @@ _FEW_BYTES = 8192
 STARS = r"^ *(\*{1,9})( |$)"
 # With fewer rows above it, a row can equal their sum by chance.
 ROWS_AGAINST_CHANCE = 5
-_WEIGHED_COLUMNS = 12
 _WHOLE_PART = re.compile(r" ?[$€£]?([1-9]\d{0,2}(?:[,. ]\d{3}){1,5}|\d{1,18})(?:[.,]\d{1,15})? ?", re.ASCII)
 # As a report names them.
 ROUNDED = "a total that agrees with the rows, allowing for their rounding"
 AGREEING, UNCHECKED = "a total that agrees with the rows", "a total that bad rows keep from being checked"
 # A double keeps about 16 digits.
-_PRECISION = 1e-14
+PRECISION = 1e-14
 
 
 class Label(Enum):
@@ -80,7 +80,7 @@ def stars_of(row: Row) -> int:
 
 def exceeds(row: Row, above: list[Row]) -> bool:
     """A quick test for a subtotal: it has as much as the two rows above it together, in some column."""
-    positions = sorted(row.value_positions - row.date_positions - {0})[:_WEIGHED_COLUMNS] if len(above) > 1 else []
+    positions = sorted(row.value_positions - row.date_positions - {0}) if len(above) > 1 else []
     columns = ([_digits(each.texts.get(at, "")) for each in (row, *above)] for at in positions)
     # Small numbers are sums by chance, as 3 is in a column that counts.
     return any(own >= 10 and 0 < first + second <= own for own, first, second in columns)
@@ -124,23 +124,26 @@ class ColumnSum:
     parts: int = 0
     least: float = np.inf
     most: float = -np.inf
-    # Whether any value is neither a number nor a mark for a missing one.
-    has_others: bool = False
-    # In thousandths, the largest number of which the first of those are all multiples.
+    # How many are numbers only with the other decimal mark.
+    misfits: int = 0
+    # In thousandths, the largest number of which the first values are all multiples.
     step: int = 0
     last: float = np.nan
+    # Whether any value is neither a number nor a mark for a missing one.
+    has_others: bool = False
+    # How many rows it covers, with or without a number.
+    rows: int = 0
 
-    def add(self, values: NDArray[np.float64], has_others: bool) -> None:
-        self.sum += float(np.nansum(values))
-        self.magnitude += float(np.nansum(np.abs(values)))
-        parts = values[np.abs(values) > 0]
-        self.parts += len(parts)
-        self.least = float(np.fmin.reduce(values, initial=self.least))
-        self.most = float(np.fmax.reduce(values, initial=self.most))
-        self.has_others |= has_others
-        self.last = float(values[-1]) if len(values) else self.last
-        first = parts[:100][np.abs(parts[:100]) < 1e12]
-        self.step = int(np.gcd.reduce(np.rint(first * 1000).astype(np.int64), initial=self.step))
+    def add(self, other: "ColumnSum") -> None:
+        self.sum += other.sum
+        self.magnitude += other.magnitude
+        self.parts += other.parts
+        self.least, self.most = min(self.least, other.least), max(self.most, other.most)
+        self.misfits += other.misfits
+        self.step = math.gcd(self.step, other.step)
+        self.last = self.last if math.isnan(other.last) else other.last
+        self.has_others |= other.has_others
+        self.rows += other.rows
 
     @property
     def unit(self) -> float:
@@ -203,36 +206,77 @@ class RunningSums:
     def add_up_to(self, line: int, positions: set[int], label_position: int | None) -> None:
         while (batch := self._batch) is not None:
             self._add(batch, line, positions, label_position)
+            rejects = {reject.line for reject in batch.rejects if self._line <= reject.line < line}
+            count = len(rejects.difference(_between(self._header_lines, self._line, line))) if rejects else 0
+            for sums in (self.overall, self.section, *self.outer):
+                sums.rejects += count
             if max([*batch.origin.lines[-1:], *(reject.line for reject in batch.rejects)], default=0) >= line:
                 break
             self._batch = next(self._batches, None)
         self._line = line
+
+    def add_held(self, batches: Iterable[Batch], line: int, positions: set[int]) -> None:
+        """For sums that follow a pass over the table, and so read no batches of their own. Rejects are not counted."""
+        if line > self._line:
+            for batch in batches:
+                self._add(batch, line, positions, None)
+            self._line = line
 
     def start_section(self, line: int) -> None:
         """Leaves out what lies before the line and has not been added yet: a footer, and a repeated header."""
         self._line, self.section = line, Sums()
 
     def _add(self, batch: Batch, line: int, positions: set[int], label_position: int | None) -> None:
-        first, last = (bisect_left(self._header_lines, bound) for bound in (self._line, line))
-        headers = self._header_lines[first:last]
-        start, end = batch.origin.lines.searchsorted([self._line, line]).tolist()
-        rows = start + np.flatnonzero(~np.isin(batch.origin.lines[start:end], headers))
-        columns = [values.take(rows) for values in batch.columns.values()]
-        rejects = len({reject.line for reject in batch.rejects if self._line <= reject.line < line}.difference(headers))
-        read = {
-            (at, mark): read_numbers(columns[at], mark)
-            for at in positions
-            if at < len(columns)
-            for mark in numbers.MARKS
-        }
-        subtotal = None
-        if label_position is not None and (is_subtotal := matches(columns[label_position], _LABEL)).any():
-            subtotal = int(batch.origin.lines[rows[is_subtotal.argmax()]])
+        runs = runs_between(batch, self._line, line, self._header_lines)
+        columns, added = list(batch.columns.values()), Sums(sum(run.stop - run.start for run in runs))
+        for run in runs:
+            for at in positions:
+                for mark, each in add_up(columns[at][run]).items() if at < len(columns) else ():
+                    added.columns.setdefault((at, mark), ColumnSum()).add(each)
+            if label_position is not None and (is_subtotal := matches(columns[label_position][run], _LABEL)).any():
+                added.subtotal_line = added.subtotal_line or int(batch.origin.lines[run][is_subtotal.argmax()])
         for sums in (self.overall, self.section, *self.outer):
-            sums.rows, sums.rejects = sums.rows + len(rows), sums.rejects + rejects
-            sums.subtotal_line = sums.subtotal_line or subtotal
-            for key, (values, has_others) in read.items():
-                sums.columns.setdefault(key, ColumnSum()).add(values, has_others)
+            sums.rows += added.rows
+            sums.subtotal_line = sums.subtotal_line or added.subtotal_line
+            for key, each in added.columns.items():
+                sums.columns.setdefault(key, ColumnSum()).add(each)
+
+
+def runs_between(batch: Batch, start: int, end: int, left_out: list[int]) -> list[slice]:
+    """The batch's rows from the line `start` to before `end`, in runs between the lines that are `left_out`."""
+    lines = batch.origin.lines
+    if not len(lines) or (start := max(start, int(lines[0]))) >= (end := min(end, int(lines[-1]) + 1)):
+        return []
+    gaps = (bound for line in _between(left_out, start, end) for bound in (line, line + 1))
+    bounds = lines.searchsorted([start, *gaps, end]).tolist()
+    return [slice(first, last) for first, last in zip(bounds[::2], bounds[1::2], strict=True) if first < last]
+
+
+def _between(lines: list[int], start: int, end: int) -> list[int]:
+    return lines[bisect_left(lines, start) : bisect_left(lines, end)]
+
+
+def add_up(values: pa.Array) -> dict[str, ColumnSum]:
+    """By decimal mark."""
+    (point, comma), unread = _add_up_compiled(values)
+    if unread is not None:
+        # Currency codes and full-width digits are rare enough to be read more slowly.
+        (more_point, more_comma), unread = _add_up_compiled(amounts.plain(unread))
+        point.add(more_point)
+        comma.add(more_comma)
+    if comma.misfits and not point.misfits:
+        # Or the whole numbers among decimals would have a sum of their own.
+        comma = ColumnSum(misfits=comma.misfits)
+    has_others = unread is not None and not matches(unread, f"^{NO_VALUE}$").all()
+    for each in (point, comma):
+        each.has_others, each.rows = has_others or bool(each.misfits), len(values)
+    return {numbers.POINT: point, numbers.COMMA: comma}
+
+
+def _add_up_compiled(values: pa.Array) -> tuple[list[ColumnSum], pa.Array | None]:
+    """Also the values that it could not read, if any."""
+    sums, unread = _native.add_up(buffers_of(values), len(values))
+    return [ColumnSum(*each) for each in sums], values.filter(np.frombuffer(unread, np.bool_)) if unread else None
 
 
 def compare(row: Row, sums: Sums, is_aligned: bool, rounded_to: float = 0) -> Comparison:
@@ -297,7 +341,7 @@ def _compare(row: Row, sums: Sums, is_aligned: bool, mark: str, rounded_to: floa
         # A total may be rounded to fewer decimals than the rows have.
         rounding = 0.5 * 10 ** -len(text.partition(".")[2])
         rounding += max((each.rounding_error(sums.rows, rounded_to) for each in columns), default=0)
-        if met := [each for each in columns if abs(each.sum - stated) <= rounding + _PRECISION * each.magnitude]:
+        if met := [each for each in columns if abs(each.sum - stated) <= rounding + PRECISION * each.magnitude]:
             agreeing += met[:1] if stated else []
         elif stated == sums.rows + sums.rejects or any(each.least <= stated <= each.most for each in columns):
             explained.append(at)
@@ -311,25 +355,6 @@ def _compare(row: Row, sums: Sums, is_aligned: bool, mark: str, rounded_to: floa
     column = sums.columns.get((differing[0], mark), ColumnSum())
     is_reliable = not (column.has_others or sums.rejects)
     return Comparison(len(agreeing), (differing[0], column.sum), is_reliable, exceeding, met=agreeing)
-
-
-def read_numbers(values: pa.Array, mark: str) -> tuple[NDArray[np.float64], bool]:
-    """NaN for what is no number, and whether any value is neither a number nor a mark for a missing one."""
-    if numbers.are_digits(values) or _has_decimal_points(values):
-        with suppress(pa.ArrowInvalid):
-            floats = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
-            return (np.empty(0), True) if mark == numbers.COMMA and holds_any(values, b".") else (floats, False)
-    texts, errors = numbers.normalize(amounts.plain(values), mark, whole=False)
-    floats = _floats(texts)
-    floats[list(errors)] = np.nan
-    others = values.filter(pa.array(np.isnan(floats) & present(values)))
-    return floats, not matches(others, f"^{NO_VALUE}$").all()
-
-
-def _has_decimal_points(values: pa.Array) -> bool:
-    """Whether they are bare numbers, whose points cannot be between thousands."""
-    data = bytes_of(values)
-    return data.min() > ord(",") and data.max() <= ord("9") and numbers.evidence(values[:8]).winner == numbers.POINT
 
 
 def _floats(texts: pa.Array) -> NDArray[np.float64]:

@@ -7,6 +7,8 @@ _Buffer: TypeAlias = Any
 _Column: TypeAlias = tuple[_Buffer | None, int, _Buffer | None, _Buffer]
 # A new string array's validity, offsets and data.
 _Built: TypeAlias = tuple[bytes | None, bytes, bytes]
+# The first fields of `formats.totals.ColumnSum`.
+_Sum: TypeAlias = tuple[float, float, int, float, float, int, int, float]
 
 def line_ends(data: _Buffer, is_last: bool, /) -> bytes:
     """For each LF, CRLF or CR, where it starts and where the next line does, in 64 bits each.
@@ -50,4 +52,10 @@ def hash_rows(columns: list[tuple[_Column, int]], rows: int, /) -> bytes:
     """A 64-bit hash of each row. Each column has a seed.
 
     It ignores the columns' order, empty values, the case of ASCII letters, and the usual ways to write one value.
+    """
+
+def add_up(column: _Column, rows: int, /) -> tuple[tuple[_Sum, _Sum], bytes]:
+    """The sums with a decimal point and with a decimal comma, and a mask of the values that are numbers with neither.
+
+    It reads signs, brackets, thousands marks and currency signs, but no letters. A mask with nothing set is empty.
     """
