@@ -155,6 +155,7 @@ def test_an_overlap_is_found_behind_many_other_receipts(db, cli):
         ["--before", "DELETE FROM t WHERE id BETWEEN 0 AND 4"],
         ["--before", "DELETE FROM t WHERE id > 5 OR id IN (0, 1)", "--map", "n=upper(n)", "--lineage"],
         ["--after", "UPDATE t SET n = upper(n)"],
+        ["--before", "DELETE FROM t WHERE id > 5", "--after", "UPDATE t SET n = upper(n) WHERE id = 5"],
     ],
 )
 def test_a_filter_or_sql_that_deletes_other_rows_does_not_keep_the_rows_from_doubling(db, cli, options):
@@ -171,7 +172,7 @@ def test_a_filter_or_sql_that_deletes_other_rows_does_not_keep_the_rows_from_dou
         ("SELECT 1", ["--before", "SELECT 1; TRUNCATE t"]),
         ("SELECT 1", ["--after", "DELETE FROM t USING t AS later WHERE t.id = later.id AND t.line < later.line"]),
         ("SELECT 1", ["--before", "DO $$ BEGIN DELETE FROM t WHERE id >= 5; END $$"]),
-        ("SELECT 1", ["--before", "DELETE FROM t WHERE id >= 5", "--after", "UPDATE t SET n = upper(n) WHERE id = 7"]),
+        ("SELECT 1", ["--before", "DELETE FROM t WHERE id >= 5", "--after", "UPDATE t SET n = upper(n)"]),
         ("CREATE UNIQUE INDEX ON t (id)", ["--error-limit", "5"]),
         ("ALTER TABLE t ADD PRIMARY KEY (id)", ["--error-limit", "5"]),
     ],
@@ -195,7 +196,7 @@ def test_a_delete_that_misses_one_day_of_a_long_export_asks(db, cli, small_block
         return cli.load("day,n,note,facts\n" + "".join(lines), *options, name=f"{first_day}.csv")
 
     load(1, 1)
-    assert "overlaps" in load(5, 6).error
+    assert "overlaps an earlier file, and the row of its line 2 would" in load(5, 6).error
     assert load(5, 5).counts == {"inserted": 8000}
     assert db.count() == 24 * 400
 
@@ -209,10 +210,31 @@ def test_every_overlapping_file_of_a_run_is_looked_for(db, cli):
     assert db.count() == 20
 
 
+def test_rows_that_a_trigger_has_changed_may_be_doubled(postgres, cli):
+    postgres("""CREATE FUNCTION loud() RETURNS trigger LANGUAGE plpgsql AS
+                    'BEGIN new.n := upper(new.n); RETURN new; END';
+                CREATE TRIGGER loud BEFORE INSERT ON t FOR EACH ROW EXECUTE PROCEDURE loud()""")
+    cli.load(rows(range(10)), name="1.csv")
+    assert "cannot find its own rows" in cli.load(rows(range(5, 15)), "--before", "SELECT 1", name="2.csv").error
+
+
+@pytest.mark.parametrize("sql", ["TRUNCATE low", "DROP TABLE low", "DO $$ BEGIN DELETE FROM t WHERE id = 1; END $$"])
+def test_rows_may_go_with_their_partition_or_by_a_function(postgres, cli, sql):
+    postgres("""DROP TABLE t; CREATE TABLE t (id int, n text) PARTITION BY RANGE (id);
+                CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (5);
+                CREATE TABLE high PARTITION OF t FOR VALUES FROM (5) TO (50);
+                CREATE TABLE rest PARTITION OF t DEFAULT""")
+    write("in/1.csv", rows(range(10)))
+    cli.load_from("in")
+    write("in/2.csv", rows([60]))
+    assert "would not be loaded again" in cli.load_from("in", "--before", sql).error
+    assert cli.load_from("in", "--before", "TRUNCATE rest").counts == {"inserted": 1}
+
+
 def test_a_unique_key_does_not_keep_rows_with_null_in_it_from_doubling(db, cli):
     db("DROP TABLE t; CREATE TABLE t (id int, n text UNIQUE)")
     cli.load("id,n\n1,\n2,\n3,\n", name="1.csv")
-    assert "has the same rows as" in cli.load("id,n\n3,\n2,\n1,\n", name="2.csv").error
+    assert "would be there twice" in cli.load("id,n\n3,\n2,\n1,\n", name="2.csv").error
 
 
 @pytest.mark.parametrize("sql", ["TRUNCATE t", "DELETE FROM t WHERE id > 0", "DO $$ BEGIN TRUNCATE t; END $$"])

@@ -234,8 +234,11 @@ def _try_transaction(
             busy = [load for load in loads if load.has_work]
             if busy:
                 run.context.check_may_work()
+            if busy and job.before:
+                for load in loads:
+                    load.expect_sql_before(job.before)
                 has_deleted = run.run_script(session, job.before, "before")
-                for load in loads if job.before else ():
+                for load in loads:
                     load.note_sql_before(has_deleted)
             for load in busy:
                 load.write(may_sample)

@@ -46,7 +46,15 @@ class _Original:
 @frozen
 class Overlap:
     read: FileRead
-    question: LoadstoneError
+    # What it repeats, after the file's name.
+    words: str
+
+    def question(self, finding: str = "") -> LoadstoneError:
+        return LoadstoneError(
+            f"{self.read.content.path} {finding or f'{self.words}, so those rows would be there twice'}. Choose one:",
+            Fix("mode", "update the stored rows and add the others, by a key", "merge"),
+            Fix("same_content", "load it all the same", "load"),
+        )
 
 
 def first_samples(read: FileRead) -> list[str]:
@@ -114,12 +122,7 @@ def find_overlaps(reads: list[FileRead], receipts: list[Receipt]) -> Iterator[Ov
     for read in reads:
         new = None if read.decision.earlier else read.row_hashes.kept
         if new and (words := earlier.repeated_by(new, len(read.layout.columns))):
-            question = LoadstoneError(
-                f"{read.content.path} {words}, so those rows would be there twice. Choose one:",
-                Fix("mode", "update the stored rows and add the others, by a key", "merge"),
-                Fix("same_content", "load it all the same", "load"),
-            )
-            yield Overlap(read, question)
+            yield Overlap(read, words)
         if len(reads) > 1 and (own := read.row_hashes.sample):
             earlier.add(read.content.path, own)
 

@@ -179,8 +179,8 @@ class FileSelection:
             raise LoadstoneError(
                 f"The SQL before the load deletes rows of {self._destination}, but the rows that {earlier.file} gave "
                 f"{when_loaded(earlier)} would not be loaded again. Choose one:",
-                Fix("reload", "that SQL makes room for all the files: load every file, every time", "always"),
-                Fix("reload", "the rows that it deletes are not needed: load only what is new", "changed"),
+                Fix("reload", "those rows are replaced by new files, or expire: load only what is new", "changed"),
+                Fix("reload", "that SQL deletes all the rows of all the files: load every file, every time", "always"),
             )
 
     def _check_shared_rows(self, reads: list[FileRead]) -> None:
@@ -196,7 +196,7 @@ class FileSelection:
             if any(map(self._refuses_nulls, keys)):
                 continue
             if not (self._policy.checks_table and (keys or self._policy.has_own_sql)):
-                raise overlap.question
+                raise overlap.question()
             self.open_overlaps.append(overlap)
 
     @cached_property

@@ -48,6 +48,7 @@ from loadstone.tables.writer.pairing import UnpairedError, pair
 if TYPE_CHECKING:
     from loadstone.loading.database_source import QueryFile
     from loadstone.loading.incremental import Increment
+    from loadstone.loading.own_sql import DeletionCheck
 
 
 class TableLoad:
@@ -88,6 +89,7 @@ class TableLoad:
         self._bounded = self._bytes_finished = 0
         self._is_all_empty = False
         self._sample: SampledSurvey | None = None
+        self._deletion_check: DeletionCheck | None = None
 
     @property
     def has_work(self) -> bool:
@@ -120,14 +122,16 @@ class TableLoad:
             self._sink.has_several_files = len(self._wanted) > 1
             self._is_all_empty = bool(self._wanted) and self._has_only_empty_files()
 
+    def expect_sql_before(self, script: str) -> None:
+        from loadstone.loading.own_sql import DeletionCheck
+
+        self._deletion_check = None if self._run.dry_run else DeletionCheck(self.destination, script)
+
     def note_sql_before(self, has_deleted: bool) -> None:
         """`has_deleted` tells of any table."""
         self.destination.refresh()
-        if not self._run.dry_run:
-            names = {token.name for token in sqltext.tokens(self._job.before or "")}
-            # A partition's name commonly starts with its parent's.
-            is_named = any(f"{name}_".startswith(f"{self.destination.name}_") for name in names)
-            self.selection.note_sql_before(self._decisions, has_deleted and is_named)
+        if check := self._deletion_check:
+            self.selection.note_sql_before(self._decisions, check.has_deleted(has_deleted))
 
     def write(self, may_sample: bool = False) -> None:
         """With `may_sample`, a new table's types may come from a sample, and then it may raise `WrongSampleError`."""
@@ -147,7 +151,7 @@ class TableLoad:
         if self.selection.open_overlaps and not self._run.dry_run:
             from loadstone.loading.overlap_check import check_not_doubled
 
-            check_not_doubled(self.destination, self._target, self.selection.open_overlaps)
+            check_not_doubled(self.destination, self._target, self.selection.open_overlaps, self._job.after)
 
     def note_own_sql(self) -> None:
         self._sink.note_own_sql()

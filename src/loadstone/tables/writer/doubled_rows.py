@@ -1,8 +1,9 @@
 """Whether a table holds some rows more often than their file does."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
+import numpy as np
 import psycopg
 from psycopg.sql import SQL, Composable, Identifier
 
@@ -25,8 +26,8 @@ _ROWS_PER_FILE = 1 << 40
 # The type categories in which all have an equality: boolean, date, enum, address, number, string and interval.
 _COMPARABLE = "BDEINST"
 _COUNTS = """
-    SELECT file, max(found - sent) FROM (
-        SELECT ext.file, ext.sent, count(*) AS found FROM {rows} ext JOIN {table} into_table ON {same}
+    SELECT file, min(CASE WHEN found > sent THEN first END) FROM (
+        SELECT ext.file, ext.first, ext.sent, count(*) AS found FROM {rows} ext JOIN {table} into_table ON {same}
         GROUP BY ext.file, ext.first, ext.sent) counted GROUP BY file"""
 
 
@@ -50,10 +51,13 @@ class DoubledRows(WriteStrategy):
         self._files += 1
         self.send(map(self.prepare, batches), lambda: None)
 
-    def first_file(self) -> int | None:
-        """The index of the first with a doubled row, or whose rows cannot be found, as if a trigger changed them."""
-        if not (columns := self._compared_columns()):
-            return 0
+    def first_file(self, changed: Container[str]) -> tuple[int, int | None] | None:
+        """The index of the first that has a doubled row, with that row's line. The `changed` columns do not count.
+
+        A file none of whose rows can be found, as when a trigger has changed them, comes with no line.
+        """
+        if not (columns := [each for each in self._compared_columns() if each.name not in changed]):
+            return 0, None
         session, rows = self._session, self._grouped(columns)
         is_full = (q("count(*) = count({})", _alias(number)) for number in range(len(columns)))
         (has_no_nulls,) = session.rows(q("SELECT {} FROM {}", joined(is_full), rows))
@@ -65,11 +69,15 @@ class DoubledRows(WriteStrategy):
         try:
             with session.savepoint():
                 query = q(_COUNTS, rows=rows, table=self.plan.table.identifier, same=joined(tests, " AND "))
-                surplus = dict(session.rows(query))
+                doubled = dict(session.rows(query))
         except psycopg.errors.InsufficientPrivilege:
-            surplus = {}
-        staged = session.rows(q("SELECT DISTINCT file FROM {} ORDER BY file", rows))
-        return next((file for (file,) in staged if surplus.get(file, 1) > 0), None)
+            doubled = {}
+        for (file,) in session.rows(q("SELECT DISTINCT file FROM {} ORDER BY file", rows)):
+            if file not in doubled:
+                return file, None
+            if doubled[file] is not None:
+                return file, int(self._stage.lines(np.array([doubled[file]]))[0])
+        return None
 
     def _compared_columns(self) -> list[Column]:
         """A value that does not come from the file, such as now(), differs between two loads of one row."""
