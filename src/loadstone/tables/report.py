@@ -80,7 +80,7 @@ class TableReport:
 
     @property
     def counts_in_words(self) -> str:
-        return in_words(asdict(self.counts), self.removed)
+        return in_words(asdict(self.counts), self.removed, self.mode == "history")
 
     def add(self, other: "TableReport") -> None:
         self.counts += other.counts
@@ -198,11 +198,12 @@ class LoadReport:
         }
 
 
-def in_words(counts: dict[str, int], removed: int = 0) -> str:
+def in_words(counts: dict[str, int], removed: int = 0, is_history: bool = False) -> str:
     parts = " + ".join(f"{count:,} {name}" for name, count in counts.items() if count and name != "read")
-    return f"{counts['read']:,} read{parts and ' = ' + parts}" + f"; {counted(removed, 'stored row')} removed" * bool(
-        removed
+    gone = (
+        f"{counted(removed, 'current version')} closed" if is_history else f"{counted(removed, 'stored row')} removed"
     )
+    return f"{counts['read']:,} read{parts and ' = ' + parts}" + f"; {gone}" * bool(removed)
 
 
 def _file_json(file: FileReport, table: str) -> dict[str, Any]:
