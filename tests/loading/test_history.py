@@ -121,3 +121,18 @@ def test_a_flag_that_is_cleared_in_closed_versions_is_set_in_the_new_one(postgre
     for day, city in enumerate(["Oslo", "Bern", "Rome"], 1):
         snapshot(cli, day, f"1,{city},a\n")
     assert postgres("SELECT is_current FROM t ORDER BY valid_from") == [(False,), (False,), (True,)]
+
+
+def test_a_version_that_is_closed_at_once_stays_if_rows_may_refer_to_it(postgres, cli):
+    postgres(f"{TABLE}; ALTER TABLE t ADD key serial UNIQUE")
+    postgres("CREATE TABLE fact (key int REFERENCES t (key) ON DELETE CASCADE)")
+    snapshot(cli, 1, "1,Oslo,a\n2,Rome,b\n")
+    postgres("INSERT INTO fact VALUES (2)")
+    snapshot(cli, 1, "1,Oslo,a\n", "--delete-missing")
+    assert versions(postgres) == [(1, "Oslo", "a", 1, None), (2, "Rome", "b", 1, 1)]
+    assert postgres("SELECT * FROM fact") == [(2,)]
+
+
+def test_a_key_with_two_current_versions_stops_the_load(db, cli):
+    db(f"{TABLE}; INSERT INTO t VALUES (1, 'Oslo', 'a', '2020-01-01'), (1, 'Rome', 'a', '2021-01-01')")
+    assert "has 2 current versions of the key 1" in cli.load("id,city,phone\n1,Bern,a\n", *HISTORY).error

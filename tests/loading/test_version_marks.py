@@ -43,10 +43,12 @@ def marks(db, column):
         ("current_flag char(1)", "N", "Y"),
         ("current_row_ind text DEFAULT 'Yes'", "No", "Yes"),
         ("dw_is_current smallint DEFAULT 0", 0, 1),
+        ("is_current bit(1) DEFAULT B'1'", "0", "1"),
+        ("is_current answer DEFAULT 'Yes'", "Not", "Yes"),
     ],
 )
 def test_a_flag_with_a_usual_name_is_set_only_in_the_current_versions(db, cli, keep, column, no, yes):
-    db(TABLE.format(column))
+    db(f"CREATE TYPE answer AS ENUM ('Not', 'Yes'); {TABLE.format(column)}")
     keep(cli, 1, "1,Oslo\n2,Rome\n"), keep(cli, 2, "1,Bern\n2,Rome\n")
     assert marks(db, column.split()[0]) == [no, yes, yes]
 
@@ -81,7 +83,7 @@ def test_other_columns_keep_their_values(db, cli, keep):
 
 @both_ways
 def test_versions_are_numbered(db, cli, keep):
-    db(TABLE.format("version int NOT NULL DEFAULT 1, UNIQUE (id, version)"))
+    db(TABLE.format("version numeric(10) NOT NULL DEFAULT 1, UNIQUE (id, version)"))
     keep(cli, 1, "1,Oslo\n"), keep(cli, 2, "1,Bern\n2,Rome\n"), keep(cli, 3, "1,Riga\n2,Rome\n")
     assert marks(db, "version") == [1, 2, 3, 1]
 
@@ -114,3 +116,17 @@ def test_a_new_table_gets_the_flag_that_the_job_names(db, cli):
     for day, city in enumerate(["Oslo", "Bern"], 1):
         cli.load(f"id,city\n1,{city}\n", *history(day), "--create", "--current-flag", "live")
     assert marks(db, "live") == [False, True]
+
+
+def test_a_file_with_no_header_has_no_field_for_the_marks(db, cli):
+    db(TABLE.format("is_current boolean, version int"))
+    cli.load("1,Oslo\n", *history(1), "--no-header")
+    assert marks(db, "concat(city, is_current, version)") == ["Oslot1"]
+
+
+@pytest.mark.parametrize("end", ["9999-12-31", "infinity"])
+def test_a_table_whose_current_versions_end_far_ahead_is_for_the_step(db, cli, end):
+    db(f"{TABLE.format('is_current boolean')}; INSERT INTO t VALUES (1, 0, 'Oslo', '2020-01-01', '{end}', true)")
+    assert "dimension step" in by_load(cli, 1, "1,Bern\n").error
+    by_step(cli, 1, "1,Bern\n")
+    assert marks(db, f"concat(valid_from < '2100-01-01', valid_to = '{end}', is_current)") == ["tff", "ttt"]

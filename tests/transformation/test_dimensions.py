@@ -172,3 +172,11 @@ def test_a_new_version_keeps_the_columns_that_the_step_does_not_name(cli, db, ca
         ("Riga", True, "basic", None, None),
         ("Rome", True, *kept),
     ]
+
+
+def test_an_unknown_row_that_the_table_would_refuse_is_asked_for(cli, db):
+    db("CREATE TABLE d (id serial, valid_from timestamp, valid_to timestamp, code text NOT NULL)")
+    dimension = step("d", "dimension", table="d", keys="code", surrogate_key="id", unknown_key=0)
+    assert "Insert that row once" in cli.graph(job({"code": "text"}, [["a"]], dimension)).error
+    db("INSERT INTO d (id, code) VALUES (0, '?')")
+    assert cli.graph(job({"code": "text"}, [["a"]], dimension)).code == 0

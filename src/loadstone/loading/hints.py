@@ -5,7 +5,7 @@ from loadstone.formats.batch import Hints
 from loadstone.loading.document import Source
 from loadstone.runtime import sqltext
 from loadstone.tables.target import Target
-from loadstone.tables.writer.pairing import version_columns
+from loadstone.tables.writer.pairing import version_columns, version_marks
 
 
 def hints_for(source: Source, target: Target, table: Table | None) -> Hints:
@@ -17,6 +17,8 @@ def hints_for(source: Source, target: Target, table: Table | None) -> Hints:
     unnumbered = [column for column in writable if not column.is_serial]
     unmapped = [column for column in unnumbered if column.name not in target.mapping]
     choices = [unnumbered] if target.skip_serial_columns else [writable, unnumbered, table.columns, unmapped]
+    if marks := version_marks(table, target):
+        choices += [[column for column in columns if column.name not in marks] for columns in choices]
     reads_by_name_only = not any(
         [target.mapping, target.where, target.update_when, target.delete_when, target.order_by, target.add_columns]
     )

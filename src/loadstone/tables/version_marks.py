@@ -47,7 +47,14 @@ def named_flags(columns: Iterable[Column]) -> list[Column]:
 def named_counter(columns: Iterable[Column]) -> Column | None:
     """The whole number with a name such as `version` or `version_no`."""
     found = (each for each in columns if "version" in (words := _words(each)) and words <= _NUMBER | _QUALIFIERS)
-    return next((each for each in found if each.type.kind == "whole" and not each.is_serial), None)
+    return next((each for each in found if _is_exact_number(each) and not each.is_serial), None)
+
+
+def mark_for_no_end(session: Session, table: Table, valid_to: Column) -> str | None:
+    """The time, such as 9999-12-31, that the table has in place of NULL in its current versions."""
+    query = "SELECT min({0})::text FROM {1} into_table WHERE {0} > now() + interval '50 years'"
+    mark: str | None = session.value(q(query, Identifier(valid_to.name), table.content))
+    return mark
 
 
 def find_flags(
@@ -90,14 +97,21 @@ def _with_values(session: Session, table: Table, column: Column, is_current: Com
             f"{column.name} of {table} cannot be the current flag. "
             "Name a boolean, a number or a text that is not generated."
         )
-    if not column.type.is_text:
+    if column.type.category not in "ES":
         return CurrentFlag(column, "1", "0")
     query = "SELECT {0}::text FROM {1} into_table WHERE {2} ({3}) AND {0} IS NOT NULL LIMIT 1"
     name = Identifier("into_table", column.name)
     current, closed = (session.value(q(query, name, table.content, SQL(word), is_current)) for word in ("", "NOT"))
-    yes = current or (default if (default := _constant_default(column)).lower() in _OPPOSITES else "Y")
+    labels = (
+        session.value(q("SELECT enum_range(NULL::{})::text[]", SQL(column.type.bare)))
+        if column.type.category == "E"
+        else []
+    )
+    yes = current or next((each for each in (_constant_default(column), *labels) if each.lower() in _OPPOSITES), "Y")
     if opposite := _OPPOSITES.get(yes.lower()):
         opposite = opposite.upper() if yes.isupper() else opposite.capitalize() if yes.istitle() else opposite
+    if len(labels) == 2 and yes in labels:
+        opposite = labels[1 - labels.index(yes)]
     if not (no := closed if closed and closed != yes else opposite):
         raise LoadstoneError(
             f"{column.name} of {table} is {yes} in a current version, but no closed version shows its other value. "
@@ -108,11 +122,16 @@ def _with_values(session: Session, table: Table, column: Column, is_current: Com
 
 
 def _can_be_flag(column: Column) -> bool:
-    return column.type.is_text or column.type.builtin == "bool" or column.type.kind in ("whole", "number")
+    """A boolean, an enum, a text, a bit or a number."""
+    return column.type.category in "BESV" or _is_exact_number(column)
+
+
+def _is_exact_number(column: Column) -> bool:
+    return column.type.kind == "whole" or column.type.builtin == "numeric"
 
 
 def _constant_default(column: Column) -> str:
-    match = re.fullmatch(r"'?(\w+)'?(::.+)?", column.default or "")
+    match = re.fullmatch(r"B?'?(\w+)'?(::.+)?", column.default or "")
     return match[1] if match else ""
 
 

@@ -8,7 +8,9 @@ from psycopg.sql import SQL, Composable, Identifier, Literal
 from loadstone.database.catalog import Column, Table
 from loadstone.database.compose import joined, q
 from loadstone.database.session import Session
+from loadstone.runtime.errors import LoadstoneError
 from loadstone.runtime.frozen import frozen
+from loadstone.runtime.wording import listed
 from loadstone.tables.version_marks import CurrentFlag
 from loadstone.transformation.generated_keys import new_keys
 
@@ -163,6 +165,16 @@ class DimensionPlan:
         columns |= {shape.version: SQL("1")} if shape.version else {}
         query = "SELECT {} WHERE NOT EXISTS (SELECT 1 FROM {} WHERE {} = {})"
         return q(query, _named(columns), shape.table.identifier, key, shape.unknown_key)
+
+    def check_unknown_row(self) -> None:
+        shape = self._shape
+        others = (each for each in shape.table.columns if each not in (shape.surrogate_key, shape.version))
+        required = [each.name for each in others if each.not_null and not each.has_default]
+        if required and self._session.rows(self.unknown_row()):
+            raise LoadstoneError(
+                f"{shape.table} lacks the row with the unknown key {shape.unknown_key}, and requires values for "
+                f"{listed(required)} in it. Insert that row once, or give those columns a default."
+            )
 
     def _now_for(self, column: Column) -> Composable:
         """In the column's own type, or the report would count it as a value that was rounded."""

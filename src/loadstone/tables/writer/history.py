@@ -6,11 +6,12 @@ from psycopg.sql import SQL, Composable, Identifier, Literal
 from loadstone.database import faults
 from loadstone.database.catalog import Column, Table
 from loadstone.database.compose import joined, q
+from loadstone.database.constraints import Constraints
 from loadstone.database.session import Session
 from loadstone.runtime import sqltext
 from loadstone.runtime.errors import Fix, LoadstoneError, UsageError
 from loadstone.tables.target import Target
-from loadstone.tables.version_marks import CurrentFlag, find_flags, named_counter
+from loadstone.tables.version_marks import CurrentFlag, find_flags, mark_for_no_end, named_counter
 from loadstone.tables.writer.before_images import Change
 from loadstone.tables.writer.stored_rows import StoredRows
 
@@ -50,6 +51,11 @@ class History:
         self.began_now = q("({} = {}) IS TRUE", self._start, self._time)
         query = "SELECT max(greatest({0}, {1}))::text FROM {2} into_table WHERE {0} > {3} OR {1} > {3}"
         if latest := session.value(q(query, self._start, self._end, table.content, self._time)):
+            if mark := mark_for_no_end(session, table, end):
+                raise LoadstoneError(
+                    f"{end.name} of {table} is {mark} in some versions, but history mode needs NULL in a current one. "
+                    "Set those to NULL, or keep the table with a transformation's dimension step."
+                )
             raise EarlierTimeError(table, text, latest, end.name)
 
     def find_marks(self, free: list[Column]) -> None:
@@ -69,7 +75,10 @@ class History:
         per_input_row: bool = False,
     ) -> int:
         """End the current versions that meet the condition, and count them."""
-        deleted = stored_rows.delete(q("{} AND {}", condition, self.began_now), changes, per_input_row)
+        deleted, constraints = 0, Constraints(self._session, self._table)
+        # A version that would last no time is deleted, unless another row may refer to it.
+        if not constraints.incoming and not constraints.to_itself:
+            deleted = stored_rows.delete(q("{} AND {}", condition, self.began_now), changes, per_input_row)
         values = {self.valid_to: self._time} | {
             each.column.name: each.value(SQL("false")) for each in self._flags or ()
         }

@@ -5,6 +5,7 @@ from psycopg.sql import Composable, Identifier
 from loadstone.database.compose import equal, joined, names, q
 from loadstone.database.defaults import without_varying_default
 from loadstone.database.session import Session
+from loadstone.runtime.errors import LoadstoneError
 from loadstone.tables.writer.bisection import ROW
 from loadstone.tables.writer.changes import Merges, assignments, is_same, overriding
 from loadstone.tables.writer.plan import WritePlan
@@ -25,6 +26,7 @@ class Versions(Merges):
 
     def classify(self, keep_superseded: bool = False) -> None:
         super().classify(keep_superseded)
+        self._require_one_current()
         if counter := self._history.counter:
             # Not the current version's, since a key that was deleted may come back.
             query = """UPDATE {changes} ext SET {number} = latest.{number} + 1 FROM (
@@ -32,6 +34,18 @@ class Versions(Merges):
                 GROUP BY {row}) latest WHERE latest.{row} = ext.{row} AND latest.{number} IS NOT NULL"""
             parts = {"changes": self.table, "table": self._plan.table.content, "number": Identifier(counter.name)}
             self._session.run(q(query, row=ROW, same=equal("ext", "into_table", self._plan.match), **parts))
+
+    def _require_one_current(self) -> None:
+        """Each would be followed by a new version of its own."""
+        plan = self._plan
+        query = """SELECT min({0}), count(*) FROM {1} ext JOIN {2} into_table ON {3}
+                   GROUP BY ext.{4} HAVING count(*) > 1 LIMIT 1"""
+        key = q("concat_ws(', ', {})", names(plan.match, "ext"))
+        for shown, count in self._session.rows(q(query, key, self.table, plan.table.content, plan.matches_stored, ROW)):
+            raise LoadstoneError(
+                f"{plan.table} has {count} current versions of the key {shown}. "
+                f"Set {self._history.valid_to} in all but one of them."
+            )
 
     def _delete(self, rows: range) -> int:
         return self._history.close(self._stored_rows, self._meets(rows, "deleted"), self.table, self._counts_input_rows)

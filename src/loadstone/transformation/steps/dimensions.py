@@ -16,7 +16,7 @@ from loadstone.runtime.documents import Several, Texts, setting
 from loadstone.runtime.errors import LoadstoneError, UsageError
 from loadstone.runtime.sqltext import literal
 from loadstone.tables.target import Target
-from loadstone.tables.version_marks import NONE, find_flags, named_counter
+from loadstone.tables.version_marks import NONE, find_flags, mark_for_no_end, named_counter
 from loadstone.transformation import decimals
 from loadstone.transformation.context import StepContext
 from loadstone.transformation.dimension_plan import DimensionPlan, DimensionShape, Validity
@@ -140,6 +140,8 @@ class _DimensionOutput(_Keyed, ToTable):
                 )
                 + "and differs from what held then. Versions can be added only at the end of a history."
             )
+        if shape.unknown_key is not None:
+            plan.check_unknown_row()
         changes = [
             (plan.unknown_row() if shape.unknown_key is not None else None, Target(table=self.table)),
             # The old versions end first, since a unique index on the current ones needs that.
@@ -201,7 +203,7 @@ class Dimension(_DimensionOutput, _Versioned):
         "When a key's first version begins, such as 1900-01-01. Default: at its row's time.", None, rare=True
     )
     current_valid_to: str | None = setting(
-        "When a current version ends, such as 9999-12-31. Default: NULL.", None, rare=True
+        "When a current version ends, such as 9999-12-31. Default: as in the table, or NULL.", None, rare=True
     )
     inserted_at: Texts = setting("The columns that get the time at which a version is added.", [], rare=True)
     updated_at: Texts = setting("The columns that get the time at which a version is changed.", [], rare=True)
@@ -235,9 +237,12 @@ class Dimension(_DimensionOutput, _Versioned):
 
     def with_unnamed(self, session: Session, shape: DimensionShape) -> DimensionShape:
         assert shape.validity
+        open_end = self.current_valid_to or mark_for_no_end(session, shape.table, shape.validity.end)
+        validity = replace(shape.validity, open_end=open_end)
         free = [each for each in shape.unnamed if self.carry_forward and not each.generated]
-        flags = find_flags(session, shape.table, self.current_flag, free, shape.validity.is_open("into_table"))
-        shape = replace(shape, current_flags=flags, version=shape.version if self.version else named_counter(free))
+        version = shape.version if self.version else named_counter(free)
+        flags = find_flags(session, shape.table, self.current_flag, free, validity.is_open("into_table"))
+        shape = replace(shape, validity=validity, current_flags=flags, version=version)
         return replace(shape, carried=without_varying_default(session, shape.unnamed)) if self.carry_forward else shape
 
     def previewed(self, ctx: StepContext) -> Rows:
