@@ -234,6 +234,21 @@ def test_long_numbers_that_a_double_cannot_tell_apart_fail_only_a_script_that_na
     assert stored(cli, "x = row.n", "integer", rows, columns) == ["1", "2"]
 
 
+def test_the_target_of_an_assignment_is_evaluated_once(cli):
+    updates = ["this[i++] += a", "this[i++]++", "super[i++] += a", "--super[i++]", "(this[i++]) *= a", "((o[i++]))++"]
+    updates += ["next().#n += a", "[this][i++].#n++", "(/* ( */ next()[0]) -= a", "o[i++] *= a", "o[i++]++"]
+    cases = "".join(f"i = 0; found.push([{each}, i]);\n" for each in updates)
+    script = f"""class Base {{}}
+        Base.prototype[0] = 0.2
+        class Totals extends Base {{
+            #n = 0.2
+            run() {{ let i, found = [], o = [0.2], next = () => (i++, this); {cases} return found.join(" ") }}
+        }}
+        x = new Totals().run()"""
+    expected = "0.3,1 0.3,1 0.3,1 -0.8,1 -0.08,1 0.2,1 0.3,1 0.3,1 -0.18,1 0.12,1 0.12,1"
+    assert stored(cli, script, "text", [["0.1", None]]) == [expected]
+
+
 def test_a_script_that_calculates_in_decimals_keeps_its_meaning(cli):
     script = """class Sum { #é = 0; add(n) { this.#é += n; return(this.#é)+0 } }
         const tag = (parts, value) => typeof value

@@ -125,6 +125,12 @@ var __arithmetic = (() => {
     return (operate, right) => (object[key] = operate(before, right));
   }
 
+  /** The same for a target that only the script's own `get` and `set` can reach. */
+  function reference(part, get, set) {
+    const before = get(part);
+    return (operate, right) => set(part, operate(before, right));
+  }
+
   function start(scriptMakesBigInts) {
     makesBigInts = scriptMakesBigInts;
     for (const name of ["ceil", "floor", "round", "trunc"]) {
@@ -157,5 +163,5 @@ var __arithmetic = (() => {
 
   const subtract = atOneScale((a, b) => a - b, long.subtract), remainder = atOneScale((a, b) => a % b, long.remainder);
   const operators = { ...comparisons, ...bits, add, subtract, multiply, divide, remainder, power: long.power, step };
-  return { ...operators, property, number, text, literal, start };
+  return { ...operators, property, reference, number, text, literal, start };
 })();

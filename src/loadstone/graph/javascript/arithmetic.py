@@ -83,12 +83,31 @@ class _Rewriter:
         return self.between(node.start_byte, node.end_byte, node.children)
 
     def _assignment(self, target: Node, function: str, value: str) -> str:
-        owner, index, name = map(target.child_by_field_name, ("object", "index", "property"))
-        if owner and owner.type not in ("this", "super") and (index or (name and name.type == "property_identifier")):
-            key = f"({self._rewritten(index)})" if index else json.dumps(name and self._text(name))
-            return f"{_call('property', self._rewritten(owner), key)}(__arithmetic.{function}, {value})"
+        while target.type == "parenthesized_expression":
+            target = next(each for each in target.named_children if not each.is_extra)
+        if reference := self._reference(target):
+            return f"{reference}(__arithmetic.{function}, {value})"
         text = self._rewritten(target)
         return f"{text} = {_call(function, text, value)}"
+
+    def _reference(self, target: Node) -> str | None:
+        """A call that evaluates the target's object and index once. None if evaluating them twice does no harm."""
+        owner, index, name = map(target.child_by_field_name, ("object", "index", "property"))
+        if owner and index:
+            key = f"({self._rewritten(index)})"
+            if owner.type == "super":
+                return _reference_by(key, "super[part]")
+            return _call("property", self._rewritten(owner), key)
+        if not owner or not name or owner.type in ("this", "super"):
+            return None
+        if name.type == "private_property_identifier":
+            return _reference_by(self._rewritten(owner), f"part.{self._text(name)}")
+        return _call("property", self._rewritten(owner), json.dumps(self._text(name)))
+
+
+def _reference_by(part: str, target: str) -> str:
+    """Only code inside the class can reach `super` or a private name. In `target`, `part` is that part's value."""
+    return _call("reference", part, f"(part) => {target}", f"(part, value) => {target} = value")
 
 
 def _call(function: str, *arguments: str) -> str:
