@@ -249,6 +249,13 @@ def test_the_target_of_an_assignment_is_evaluated_once(cli):
     assert stored(cli, script, "text", [["0.1", None]]) == [expected]
 
 
+def test_a_postfix_increment_gives_the_value_that_was_there(cli):
+    script = """let root = Math.sqrt(a) / 1000, before = root, text = "5", calls = 0, all = [7]
+        const key = { toString: () => String(calls++) }, o = { get n() { return 3 }, set n(value) { text++ } }
+        x = [root++ === before, text++ + 1, o.n--, all[key]++, all, calls].join(" ")"""
+    assert stored(cli, script, "text", [["2", None]]) == ["true 6 3 7 8 1"]
+
+
 def test_a_script_that_calculates_in_decimals_keeps_its_meaning(cli):
     script = """class Sum { #é = 0; add(n) { this.#é += n; return(this.#é)+0 } }
         const tag = (parts, value) => typeof value

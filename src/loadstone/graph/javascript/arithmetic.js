@@ -119,9 +119,17 @@ var __arithmetic = (() => {
   /** For ++ and --. */
   const step = (value, by) => (isBig(value) ? value + BigInt(by) : add(number(value), by));
 
+  // Taking the step back would change an approximation's last digits. It is a stack, since a setter may use ++ too.
+  const beforeSteps = [], beforeStep = () => beforeSteps.pop();
+  function postfixStep(value, by) {
+    const before = isBig(value) ? value : number(value), after = step(before, by);
+    beforeSteps.push(before);
+    return after;
+  }
+
   /** For an assignment such as `totals[key()] += amount`, whose target may be evaluated only once. */
-  function property(object, key) {
-    const before = object[key];
+  function property(object, index) {
+    const key = typeof index === "object" ? `${index}` : index, before = object[key];
     return (operate, right) => (object[key] = operate(before, right));
   }
 
@@ -163,5 +171,5 @@ var __arithmetic = (() => {
 
   const subtract = atOneScale((a, b) => a - b, long.subtract), remainder = atOneScale((a, b) => a % b, long.remainder);
   const operators = { ...comparisons, ...bits, add, subtract, multiply, divide, remainder, power: long.power, step };
-  return { ...operators, property, reference, number, text, literal, start };
+  return { ...operators, postfixStep, beforeStep, property, reference, number, text, literal, start };
 })();

@@ -70,9 +70,10 @@ class _Rewriter:
         if node.type == "augmented_assignment_expression" and left and right and operator[:-1] in _FUNCTIONS:
             return self._assignment(left, _FUNCTIONS[operator[:-1]], self._rewritten(right))
         if node.type == "update_expression" and argument:
-            by = 1 if operator == "++" else -1
-            is_postfix = argument.start_byte == node.start_byte
-            return _call("step", self._assignment(argument, "step", str(by)), str(-by * is_postfix))
+            by = "1" if operator == "++" else "-1"
+            if argument.start_byte == node.start_byte:
+                return _call("beforeStep", self._assignment(argument, "postfixStep", by))
+            return _call("step", self._assignment(argument, "step", by), "0")
         if node.type == "unary_expression" and argument and operator == "+":
             return _call("number", self._rewritten(argument))
         if node.type == "number" and _LONG_LITERAL.fullmatch(digits := self._text(node).replace("_", "")):
