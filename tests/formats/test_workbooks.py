@@ -5,12 +5,14 @@ from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
+import pyarrow as pa
 import pytest
 from openpyxl.styles import Font
 from openpyxl.worksheet.table import Table
 
 from loadstone.formats import records
-from loadstone.formats.workbooks import reader
+from loadstone.formats.options import ReadOptions
+from loadstone.formats.workbooks import merged_keys, reader
 from loadstone.formats.workbooks import workbook as storage
 from tests.support.limits import read_under_cap
 from tests.support.loadstone import write
@@ -227,6 +229,40 @@ def test_a_type_a_zero_or_a_name_shows_merged_digits_to_be_a_key(db, cli, name, 
     db(f"CREATE TABLE t (item text, {name} {type})")
     cli.load(merged_text(name, text), name="in.xlsx")
     assert [int(key) for _, key in db.rows()] == [int(text)] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_key"),
+    [
+        *[(name, 2024, False) for name in ("cost_year", "Budget Year", "visits_year", "price_sku", "sales_by_id")],
+        *[(name, 12, False) for name in ("hours_week", "leave_month", "quarter", "guests_no", "Qty #", "phone", "ean")],
+        *[("year", value, False) for value in (1200, 1200.5, 45000)],
+        ("month", 300, False),
+        ("insurance_year", 2000, False),
+        ("revenue_zip", 45000, False),
+        ("net_amount", "001200", False),
+        *[(name, 2000, True) for name in ("Year", "fiscal_year", "tax year", "sale_id", "cost_code", "sales_order_no")],
+        *[(name, 12, True) for name in ("month", "billing_month", "calendar_week", "year", "#", "address_no", "sku")],
+        ("harvest_year", 2019, True),
+        ("month", 202403, True),
+        ("customer_zip", 45000, True),
+        ("cost_center", "0012", True),
+    ],
+)
+def test_a_merged_number_is_a_key_only_if_its_name_and_its_value_agree(name, value, is_key):
+    assert merged_keys.are_keys(name, pa.array([str(value)])).tolist() == [is_key]
+
+
+def test_a_cost_for_a_year_is_not_filled_down_and_the_answer_for_a_key_leaves_it_alone(db, cli):
+    book = workbook(a=[["item", "sales_year", "cost_year"], ["x", 2024, 1200], ["y"]])
+    for each in ("B2:B3", "C2:C3"):
+        book["a"].merge_cells(each)
+    key = ("--fill-merged", "sales_year=all")
+    assert " ".join(key) in cli.load(saved(book), "--create", name="in.xlsx").error
+    assert "column cost_year" in cli.load_from("in.xlsx", "--create", *key).error
+    cli.load_from("in.xlsx", "--create", *key, "--fill-merged", "labels")
+    assert db.rows() == [("x", 2024, 1200), ("y", 2024, None)]
+    assert ReadOptions(fill_merged="sales_year=all").fill_merged == {"sales_year": "all"}
 
 
 def test_a_value_that_is_hidden_under_a_merged_amount_is_not_loaded(db, cli):

@@ -83,6 +83,13 @@ def _for_all_columns(value: Any) -> Any:
     return {"*": value} if isinstance(value, str) else value
 
 
+def _for_one_or_all_columns(value: Any) -> Any:
+    """A fix for one column is written as COLUMN=VALUE."""
+    if isinstance(value, str) and "=" in value:
+        return dict([value.rsplit("=", 1)])
+    return _for_all_columns(value)
+
+
 def _none_as_empty(value: Any) -> Any:
     return [] if value is None or value == "" else value
 
@@ -97,6 +104,7 @@ Character = Annotated[str, AfterValidator(_one_character)]
 DateFormat = Annotated[str, AfterValidator(_date_format)]
 Delimiter = Annotated[str, AfterValidator(_delimiter)]
 Encoding = Annotated[str, AfterValidator(_encoding)]
+MergedFills = Annotated[dict[str, Literal["all", "labels", "none"]], BeforeValidator(_for_one_or_all_columns)]
 ListPath = Annotated[str, AfterValidator(_list_path)]
 
 
@@ -152,7 +160,7 @@ class ReadOptions(Model):
         "The workbook's sheets, by name or wildcard. Default: the first.", [], rare=True
     )
     sheet_column: str | None = setting("The name of an added column that holds the sheet's name.", None, rare=True)
-    fill_merged: Annotated[dict[str, Literal["all", "labels", "none"]], BeforeValidator(_for_all_columns)] = setting(
+    fill_merged: MergedFills = setting(
         "For a column, or * for all, which merged cells give their value to each of their rows. `labels` loads an "
         "amount once. Default: labels do, and an amount stops the load.",
         {},

@@ -1,6 +1,5 @@
 """Giving the value of a cell that is merged over several rows to each of them, unless it may be an amount."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -8,25 +7,13 @@ from itertools import islice
 import numpy as np
 
 from loadstone.formats import amounts, numbers
+from loadstone.formats.workbooks import merged_keys
 from loadstone.formats.workbooks.cells import Cells
 from loadstone.formats.workbooks.workbook import MAX_COLUMNS, MAX_MERGED_RANGES, Kind, Merge, WorkbookError
 from loadstone.runtime.arrays import Mask, Positions, matches
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.frozen import frozen
-from loadstone.runtime.names import snake_case
 
-# The last word of a column whose whole numbers are keys or periods, and are never added up.
-_KEY_NAME = re.compile(
-    r"(^|_)(id|key|no|nr|code|ref|sku|zip|plz|year|quarter|month|week|jahr|monat)$|_num(ber)?$|nummer$"
-    r"|(^|_)((post|zip|bar)code|(tele)?phone|isbn|ean|upc|gtin)$"
-)
-# As in total number and cost per year.
-_AMOUNT_NAME = re.compile(r"(^|_)(total|per|this|last|prior|previous|current|next|pro)_")
-# Some tables have text in every column, so the type does not make these keys.
-_MEASURE_NAME = re.compile(
-    r"(^|_)(amount|amt|total|sum|price|cost|fee|value|budget|sale|revenue|salary|balance|quantity|qty|count|hour|weight"
-    r"|betrag|summe|preis|menge|montant|importe)s?(_|$)"
-)
 _NUMBER = "|".join(numbers.PATTERNS.values())
 # Longer texts are no numbers, and are not copied to find that out.
 _LONGEST_AMOUNT = 64
@@ -39,16 +26,6 @@ class MergedColumn:
     fill: str | None
     # Whether it loads as it is into a column of text.
     loads_as_text: bool = False
-
-    @property
-    def has_keys_as_text(self) -> bool:
-        name = snake_case(self.name)
-        return self.loads_as_text and not (_MEASURE_NAME.search(name) or _AMOUNT_NAME.search(name))
-
-    @property
-    def is_key(self) -> bool:
-        name = snake_case(self.name)
-        return self.name.endswith("#") or bool(_KEY_NAME.search(name) and not _AMOUNT_NAME.search(name))
 
 
 class MergedRanges:
@@ -119,7 +96,7 @@ class MergedRanges:
                     f"merged down to line {bottoms[own[0]]}. If it is an amount for those rows together, giving it to "
                     "each would count it more than once.",
                     Fix("fill_merged", "load a merged amount once, in its first row", "labels"),
-                    Fix("fill_merged", "give it to each of its rows, as a price or a key", "all"),
+                    Fix("fill_merged", "give it to each of its rows, as a price or a key", f"{column.name}=all"),
                 )
             is_once[own] = True
         return is_once
@@ -128,10 +105,11 @@ class MergedRanges:
 def _may_be_amounts(cells: Cells, indexes: Positions, column: MergedColumn) -> Mask:
     texts, kinds = cells.texts(indexes), cells.kinds[indexes]
     is_number = np.isin(kinds, (Kind.NUMBER, Kind.TEXT)) & matches(amounts.plain(texts), _NUMBER)
+    is_key = merged_keys.are_keys(column.name, texts)
     # Many exports store amounts as text, so that alone shows no key.
-    is_key = matches(texts, "^0") | column.is_key | ((kinds == Kind.TEXT) & column.has_keys_as_text)
-    is_code = matches(texts, r"^\d+$") & is_key
-    return np.asarray((is_number & ~is_code) | (kinds == Kind.DURATION))
+    if column.loads_as_text and not merged_keys.has_amount_word(column.name):
+        is_key = is_key | ((kinds == Kind.TEXT) & matches(texts, r"^\d+$"))
+    return np.asarray((is_number & ~is_key) | (kinds == Kind.DURATION))
 
 
 def _key(rows: Positions, columns: Positions) -> Positions:
