@@ -1,7 +1,11 @@
 import datetime
 from decimal import Decimal
+from itertools import permutations
 
 import pytest
+
+from loadstone.database.catalog import Column
+from loadstone.tables.writer.renamed_columns import by_name
 
 LENIENT = ("--error-limit", "100%")
 
@@ -113,6 +117,52 @@ def test_a_renamed_column_stops_the_load(db, cli):
     cli.load("id,amt\n1,5\n", "--ignore", "amt")
     cli.load("id,amt\n2,5\n", "--map", "amount=amt")
     assert db.rows() == [(1, None), (2, 5)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "header", "fix"),
+    [
+        ("qty int DEFAULT 0, n int, ok bool DEFAULT false", "extra,n,quantity", "qty=quantity"),
+        ("n int, note text, price numeric(9, 2) DEFAULT -1.5", "extra,Unit Price,n", 'price="Unit Price"'),
+        ("status varchar(9) DEFAULT 'new', n int", "n,order_status", "status=order_status"),
+        ("n int, order_date date DEFAULT current_date", "n,order_dt", "order_date=order_dt"),
+        ("id serial, qty int DEFAULT 0, n int, created_at date DEFAULT now()", "menge,n", "qty=menge"),
+        ("n int, tags text[] DEFAULT '{}'", "n,labels", "tags=labels"),
+        ("status text DEFAULT 'new', n int", "zustand,n", "status=zustand"),
+        ("n int, status text DEFAULT 'new'", "n,extra", None),
+        ("id serial, n int", "customer_id,n", None),
+        ("id int GENERATED ALWAYS AS IDENTITY, n int", "ids,n", None),
+        ("n int, created_at timestamptz DEFAULT now()", "n,created_by", None),
+        ("n int, twice int GENERATED ALWAYS AS (2) STORED", "n,twice_over", None),
+        ("qty int DEFAULT 0, n int", "n,extra", None),
+        ("n int, qty int DEFAULT 0", "n,extra,other", None),
+        ("n int, qty int DEFAULT 0, paid bool DEFAULT false", "n,extra", None),
+    ],
+)
+def test_a_default_does_not_hide_a_renamed_column(db, cli, columns, header, fix):
+    db(f"CREATE TABLE t ({columns})")
+    result = cli.load(f"{header}\n{','.join('7' for _ in header.split(','))}\n", "--header")
+    assert fix in result.error if fix else result.counts == {"inserted": 1}
+
+
+def test_each_answer_about_a_column_with_a_default_works(db, cli):
+    db("CREATE TABLE t (id int, qty int DEFAULT 0)")
+    assert "--map qty=  " in cli.load("id,quantity\n1,7\n", "--add-columns").error
+    cli.load("id,quantity\n1,7\n", "--map", "qty=quantity")
+    cli.load("id,quantity\n2,7\n", "--ignore", "quantity")
+    cli.load("id,quantity\n3,7\n", "--map", "qty=", "--add-columns")
+    assert db.rows() == [(1, 7, None), (2, 0, None), (3, 0, 7)]
+
+
+def test_names_that_resemble_each_other():
+    alike = "qty:Quantity amt:amount desc:description colour:color stauts:status is_active:active created_at:created"
+    alike += " qty:OrderQuantity qty:orderqty uom:unit_of_measure unit_price:unitprise cust_no:customer_number tag:tags"
+    alike += " discount:discounted dept:department"
+    unlike = "count:country count:discount state:status address1:address2 created_at:updated_at note:notified id:paid"
+    unlike += " is_paid:is_open unit_price:unit_cost x:tax cost:customer q_1:q_10"
+    for pair in f"{alike} {unlike}".split():
+        for name, source in permutations(pair.split(":")):
+            assert bool(by_name([Column(name, None, default="0")], [source])) == (pair in alike.split()), pair
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from loadstone.database.catalog import LINEAGE_COLUMNS, Table
 from loadstone.runtime import sqltext
-from loadstone.runtime.errors import Fix, LoadstoneError, did_you_mean
+from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.names import NameIndex
 from loadstone.runtime.wording import listed
 from loadstone.tables.naming import table_names
@@ -55,7 +55,7 @@ def pair(table: Table, target: Target, sources: list[str], origin: str, optional
     if target.pair_by_name:
         pairing.unpaired = [source for source in sources if source not in used]
         own = [*version_columns(table, target), *version_marks(table, target)]
-        _refuse_renamed(table, target, pairing, {*mapping, *own}, origin)
+        _refuse_renamed(table, target, pairing, sources, {*mapping, *own}, origin)
     return pairing
 
 
@@ -109,20 +109,37 @@ def pairs_by_name(table: Table, sources: list[str], origin: str) -> dict[str, st
     return pairs
 
 
-def _refuse_renamed(table: Table, target: Target, pairing: Pairing, mapped: set[str], origin: str) -> None:
+def _refuse_renamed(
+    table: Table, target: Target, pairing: Pairing, sources: list[str], mapped: set[str], origin: str
+) -> None:
     wanted = table.columns
     if target.mode == "update" and target.update_columns:
         wanted = [table.column(name, "the update columns") for name in target.update_columns]
     unfilled = [
-        column.name
+        column
         for column in wanted
-        if not column.has_default and column.name not in mapped and column.name not in pairing.sources
+        if not (column.is_serial or column.generated or column.name in mapped or column.name in pairing.sources)
     ]
-    if unfilled and pairing.unpaired:
-        source = next((each for each in pairing.unpaired if did_you_mean(unfilled[0], [each])), pairing.unpaired[0])
-        raise LoadstoneError(
-            f"{origin} has {listed(pairing.unpaired)}, which {table} lacks, and lacks {listed(unfilled)}, which the "
-            "table has. A column may have been renamed.",
-            Fix("mapping", "pair the renamed column", f"{unfilled[0]}={sqltext.quoted(source)}"),
-            Fix("ignore", "leave it out", source),
+    if not unfilled or not pairing.unpaired:
+        return
+    from loadstone.tables.writer import renamed_columns
+
+    bare = [column.name for column in unfilled if not column.has_default]
+    found = renamed_columns.by_name(unfilled, pairing.unpaired)
+    if not found and bare:
+        found = bare[0], pairing.unpaired[0]
+    if not found and len(pairing.unpaired) == 1:
+        found = renamed_columns.by_position(
+            table, unfilled, sources, pairing.unpaired[0], pairing.sources, target.add_columns
         )
+    if not found:
+        return
+    name, source = found
+    own_column = Fix("mapping", f"add it as a new column, and leave {name} unfilled", f"{name}=")
+    raise LoadstoneError(
+        f"{origin} has {listed(pairing.unpaired)}, which {table} lacks, and lacks "
+        f"{listed(dict.fromkeys([name, *bare]))}, which the table has. A column may have been renamed.",
+        Fix("mapping", "pair the renamed column", f"{name}={sqltext.quoted(source)}"),
+        Fix("ignore", "leave it out", source),
+        *[own_column] * target.add_columns,
+    )
