@@ -123,6 +123,15 @@ def test_the_numbers_with_no_point_may_be_in_another_batch(db, cli, small_blocks
     assert db.value("SELECT min(v)::text FROM t WHERE v > 1") == "1.234"
 
 
+def test_decimal_commas_long_after_an_assumed_point_ask_about_the_first_value(db, cli, small_blocks):
+    db("CREATE TABLE t (id int, v numeric)")
+    error = cli.load(column(["1.234", *[""] * 2000, "7,25"])).error
+    assert 'line 2, column v: "1.234" is ambiguous' in error
+    assert "only much later rows show that it is for thousands" in error
+    cli.load_from("in.csv", "--decimal", ",")
+    assert db.value("SELECT sum(v)::text FROM t") == "1241.25"
+
+
 @pytest.mark.parametrize(
     ("rows", "said"),
     [

@@ -17,13 +17,13 @@ from loadstone.formats.options import ReadOptions, by_column
 from loadstone.formats.text import arrays_from_json
 from loadstone.runtime.arrays import matches
 from loadstone.runtime.errors import Fix, LoadstoneError
+from loadstone.runtime.frozen import frozen
 from loadstone.runtime.names import loose
 
 # A source column, and the kind of type that it is read as.
 Need = tuple[str, str]
 
 _PERCENT_AS = {"number": "12", "fraction": "0.12"}
-_UNSETTLED = "nothing else in the column settles it"
 _DOTTED_DATE, _FIRST_ROWS = r"^\s*\d\d?\.\d\d?\.(19|20)\d\d\b", 100
 _DATE_FORMAT_FIX = Fix("date_format", "say how dates are written, such as DD/MM/YY", None, "FORMAT")
 
@@ -46,6 +46,28 @@ class FormatHistory:
             return alike[0]
         nearby = {value_format for other, value_format in known if other.rpartition("/")[0] == shape.rpartition("/")[0]}
         return nearby.pop() if len(nearby) == 1 else None
+
+
+@frozen
+class _Ambiguity:
+    """A value that two formats would read differently."""
+
+    need: Need
+    # Its file, line, column and text.
+    place: str
+
+    def question(self, why: str = "nothing else in the column settles it") -> LoadstoneError:
+        if self.need[1] == "date":
+            return LoadstoneError(
+                f"{self.place} is ambiguous: the day or the month may come first, and {why}.",
+                Fix("date_format", "the day comes first", "DD/MM/YYYY"),
+                Fix("date_format", "the month comes first", "MM/DD/YYYY"),
+            )
+        return LoadstoneError(
+            f"{self.place} is ambiguous: its mark may be for decimals or for thousands, and {why}.",
+            Fix("decimal", "the decimal mark is a point", "."),
+            Fix("decimal", "the decimal mark is a comma", ","),
+        )
 
 
 class ValueNormalizer:
@@ -81,8 +103,8 @@ class ValueNormalizer:
         self.settled: dict[str, str] = {}
         # For a format that the column's own values did not show: "files" or "columns".
         self._taken_from: dict[str, str] = {}
-        # Where 1.234 was taken at face value, for want of any sign of decimal commas, with the question to ask at one.
-        self._assumed: dict[str, LoadstoneError] = {}
+        # Where 1.234 was taken at face value, for want of any sign of decimal commas, with the first such value.
+        self._assumed: dict[str, _Ambiguity] = {}
         self._point_use = defaultdict[str, numbers.PointUse](numbers.PointUse)
 
     def apply(self, batch: Batch) -> Batch:
@@ -153,7 +175,7 @@ class ValueNormalizer:
         return plain
 
     def _check_unit(self, name: str, unit: str, batch: Batch, index: int) -> None:
-        start = f'{batch.origin.file}, line {batch.origin.lines[index]}, column {name}: "{batch.columns[name][index]}"'
+        start = _place(batch, name, index)
         if (first := self.settled.setdefault(_unit_key(name), unit)) != unit:
             raise LoadstoneError(
                 f"{start} is in {unit}, but earlier values are in {first}, and a column of numbers cannot tell them "
@@ -198,9 +220,7 @@ class ValueNormalizer:
 
     def _settle(self, need: Need, value_format: str) -> None:
         if value_format == numbers.COMMA and _key(need) in self._assumed:
-            question = self._assumed[_key(need)]
-            message = question.message.replace(_UNSETTLED, "only much later rows show that it is for thousands")
-            raise LoadstoneError(message, *question.fixes)
+            raise self._assumed[_key(need)].question("only much later rows show that it is for thousands")
         self.settled[_key(need)] = value_format
 
     def _settle_if_unclear(self, need: Need, evidence: Evidence, batch: Batch) -> None:
@@ -209,15 +229,15 @@ class ValueNormalizer:
             if use.has_bare_thousands:
                 self.settled[_size_key(need[0])] = "thousands"
         if evidence.unclear is not None:
-            question = _question(need, evidence, batch)
+            ambiguity = _Ambiguity(need, _place(batch, need[0], evidence.unclear))
             if evidence.votes:
-                raise question
-            self._settle_from_elsewhere(need, question, batch)
+                raise ambiguity.question("the column holds both formats")
+            self._settle_from_elsewhere(need, ambiguity, batch)
         elif need[1] == "number" and _key(need) in self._assumed:
             # This batch may speak against what was assumed of an earlier one.
             self._settle_from_elsewhere(need, self._assumed[_key(need)], batch)
 
-    def _settle_from_elsewhere(self, need: Need, question: LoadstoneError, batch: Batch) -> None:
+    def _settle_from_elsewhere(self, need: Need, ambiguity: _Ambiguity, batch: Batch) -> None:
         key, values = _key(need), batch.columns[need[0]]
         recalled, marks = self._recall(key), self._marks
         expects_commas = numbers.COMMA in (*marks, recalled) or (self._delimiter == ";" and numbers.POINT not in marks)
@@ -229,13 +249,13 @@ class ValueNormalizer:
         if not (is_suspect or numbers.POINT in (*marks, recalled) or self._point_use[key].rules_out_thousands):
             is_suspect = self._fits_either_mark or self._hints_at_thousands(need[0], batch)
         if need[1] == "number" and not is_suspect and not numbers.has_commas(values):
-            self._assumed.setdefault(key, question)
-        elif found := _first_winner(need, self._own_batches(), question):
+            self._assumed.setdefault(key, ambiguity)
+        elif found := _first_winner(need, self._own_batches(), ambiguity):
             self._settle(need, found)
         elif not expects_commas and self.settled.get(_unit_key(need[0])) in ("$", "£") and numbers.has_commas(values):
             # Nobody means a fraction of a cent by $1,250.
             self._settle(need, numbers.POINT)
-        elif found := recalled or _first_winner(need, self._later_batches(), question):
+        elif found := recalled or _first_winner(need, self._later_batches(), ambiguity):
             self._settle(need, found)
             self._taken_from[key] = "files"
         elif _is_number(need) and len(marks) == 1:
@@ -247,7 +267,7 @@ class ValueNormalizer:
             if not numbers.mark_by_thousands(values):
                 self._taken_from[key] = "columns"
         else:
-            raise question
+            raise ambiguity.question()
 
     def _hints_at_thousands(self, name: str, batch: Batch) -> bool:
         """A spreadsheet in a country of decimal commas may save a file with commas between its fields too."""
@@ -301,6 +321,10 @@ def _key(need: Need) -> str:
     return f"{_family(need)} {loose(need[0])}"
 
 
+def _place(batch: Batch, name: str, index: int) -> str:
+    return f'{batch.origin.file}, line {batch.origin.lines[index]}, column {name}: "{batch.columns[name][index]}"'
+
+
 def _shape(path: str) -> str:
     return re.sub(r"\d+", "0", path)
 
@@ -309,31 +333,13 @@ def _evidence(need: Need, values: pa.Array) -> Evidence:
     return dates.evidence(values) if need[1] == "date" else numbers.evidence(values)
 
 
-def _first_winner(need: Need, batches: Iterator[Batch], question: LoadstoneError) -> str | None:
+def _first_winner(need: Need, batches: Iterator[Batch], ambiguity: _Ambiguity) -> str | None:
     for batch in batches:
         batch = _without_true_numbers(batch, [need])
         if (values := batch.columns.get(need[0])) is None or need[0] in (batch.numbers or ()):
             continue
         if (evidence := _evidence(need, amounts.plain(values) if _is_number(need) else values)).votes:
             if not evidence.winner:
-                raise question
+                raise ambiguity.question()
             return evidence.winner
     return None
-
-
-def _question(need: Need, evidence: Evidence, batch: Batch) -> LoadstoneError:
-    assert evidence.unclear is not None
-    value, line = batch.columns[need[0]][evidence.unclear], batch.origin.lines[evidence.unclear]
-    why = "the column holds both formats" if evidence.votes else _UNSETTLED
-    start = f'{batch.origin.file}, line {line}, column {need[0]}: "{value}"'
-    if need[1] == "date":
-        return LoadstoneError(
-            f"{start} is ambiguous: the day or the month may come first, and {why}.",
-            Fix("date_format", "the day comes first", "DD/MM/YYYY"),
-            Fix("date_format", "the month comes first", "MM/DD/YYYY"),
-        )
-    return LoadstoneError(
-        f"{start} is ambiguous: its mark may be for decimals or for thousands, and {why}.",
-        Fix("decimal", "the decimal mark is a point", "."),
-        Fix("decimal", "the decimal mark is a comma", ","),
-    )
