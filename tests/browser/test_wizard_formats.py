@@ -77,6 +77,13 @@ def test_a_merged_amount_is_asked_about_and_has_a_field(page, target):
     see(page, "1 in amount")
 
 
+def test_two_currencies_are_asked_about(page, target):
+    open_wizard(page)
+    upload(page, "in.csv", "id,price\n1,$5.00\n2,¥500\n".encode())
+    page.get_by_role("group", name="Columns that may mix currencies: price").get_by_role("button").click()
+    see(page, "amounts in $ and ¥ in price")
+
+
 def test_quotes_anywhere_and_rounding_are_saved_and_can_be_turned_off(page, service, target, ann):
     target.make("name text, amount numeric(10,2)")
     job = ann.post("/jobs", document=target.job(ann.upload("a.csv", b'name,amount\na"b,c"d,1\nx,2\n'), name="quoted"))

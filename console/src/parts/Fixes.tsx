@@ -30,6 +30,7 @@ const LABELS: Record<string, string> = {
   lineage: "Keep lineage, so that loads can be traced and undone",
   match: "Match columns",
   max_missing: "Most rows to remove",
+  mixed_currencies: "Columns that may mix currencies",
   null: "Null text",
   order_by: "Order columns",
   percent: "Percentages",

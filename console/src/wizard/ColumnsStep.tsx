@@ -24,6 +24,7 @@ function afterRename(source: Source, from: string, to: string): Partial<Source> 
     percent: keys(source.percent),
     fill_merged: keys(source.fill_merged),
     force_not_null: source.force_not_null?.map(follow),
+    mixed_currencies: source.mixed_currencies?.map(follow),
     allow_missing: source.allow_missing?.map(follow),
   };
 }

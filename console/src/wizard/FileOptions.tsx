@@ -144,6 +144,12 @@ export function FileOptions({ draft }: { draft: Draft }) {
               setSource({ percent: withKey(source.percent, "*", (meaning || undefined) as Percent | undefined) })
             }
           />
+          <TagsInput
+            label={labelOf("mixed_currencies")}
+            placeholder="None"
+            value={source.mixed_currencies ?? []}
+            onChange={(mixed_currencies) => setSource({ mixed_currencies })}
+          />
           <TextInput
             label="Time zone"
             placeholder="The database's"

@@ -147,6 +147,7 @@ def replay(
     date_format: options.DateFormat = None,
     decimal: options.Decimal = None,
     percent: options.Percent = None,
+    mixed_currencies: options.MixedCurrencies = None,
     overwrite: Annotated[
         bool, options.flag("Let replayed rows change rows that a later load or line may have written.", "--overwrite")
     ] = False,

@@ -9,7 +9,17 @@ _FLAGS = {"mapping": "--map", "connection": "--source-connection", "connections"
 # The keys of a job that `loadstone run` can override.
 _RUN_OPTIONS = ("reload", "same_content", "error_limit", "create", "encoding")
 # Those that `loadstone rejects replay` can.
-_REPLAY_OPTIONS = ("mapping", "where", "encoding", "null", "date_format", "decimal", "percent", "error_limit")
+_REPLAY_OPTIONS = (
+    "mapping",
+    "where",
+    "encoding",
+    "null",
+    "date_format",
+    "decimal",
+    "percent",
+    "mixed_currencies",
+    "error_limit",
+)
 _AUDIT_COMMANDS = ("receipts", "rejects", "trace", "undo")
 _JOB_FILE_COMMANDS = ("kitchen", "pan", "start", "status", "wait", "logs", "schedule", "notify")
 

@@ -51,6 +51,7 @@ def inspect(
     date_format: options.DateFormat = None,
     decimal: options.Decimal = None,
     percent: options.Percent = None,
+    mixed_currencies: options.MixedCurrencies = None,
 ) -> None:
     """Show a file's dialect, columns, types and first rows, and a CREATE TABLE for it."""
     from loadstone.loading import inspection

@@ -131,6 +131,7 @@ def load(
     date_format: options.DateFormat = None,
     decimal: options.Decimal = None,
     percent: options.Percent = None,
+    mixed_currencies: options.MixedCurrencies = None,
     time_zone: Annotated[str | None, text("NAME", "The zone of the input's times. Default: the server's.")] = None,
     file_column: Annotated[str | None, text("COL", "Add a source column with each row's file name.")] = None,
     work_schema: options.WorkSchema = None,

@@ -91,6 +91,7 @@ Columns = Annotated[
 DateFormat = Annotated[list[str] | None, text("[COL=]FORMAT", "How dates are written, such as DD/MM/YYYY.")]
 Decimal = Annotated[list[str] | None, text("[COL=]C", "The decimal mark: . or ,")]
 Percent = Annotated[list[str] | None, text("[COL=]number|fraction", "Whether 12% is 12 or 0.12.")]
+MixedCurrencies = Annotated[str | None, text("COL,...", "Columns that may take amounts in more than one currency.")]
 
 
 def day(given: str | None, option: str) -> str | None:
@@ -139,6 +140,7 @@ def source_options(given: Mapping[str, Any]) -> dict[str, Any]:
     source["percent"] = pairs(given.get("percent"), "--percent", "*")
     source["fill_merged"] = pairs(given.get("fill_merged"), "--fill-merged", "*")
     source["force_not_null"] = names(given.get("force_not_null"))
+    source["mixed_currencies"] = names(given.get("mixed_currencies"))
     columns = []
     for column in names(given.get("columns")):
         name = sqltext.tokens(column)[0].text if column.startswith('"') else column.split()[0]

@@ -181,6 +181,9 @@ class ReadOptions(Model):
     percent: Annotated[dict[str, Literal["number", "fraction"]], BeforeValidator(_for_all_columns)] = setting(
         "For a column, or * for all, whether 12% is the number 12 or the fraction 0.12.", {}, rare=True
     )
+    mixed_currencies: Texts = setting(
+        "Columns of numbers that may take amounts in more than one currency.", [], rare=True
+    )
     sniff: bool = setting("Detect from the file the settings that are not given.", True, rare=True)
 
     @property

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +21,17 @@ from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.frozen import frozen
 from loadstone.runtime.names import loose
 
+if TYPE_CHECKING:
+    from loadstone.formats.currencies import AmountStorage
+
 # A source column, and the kind of type that it is read as.
 Need = tuple[str, str]
+# For each key of a currency, the latest file that had it, and that file's currency.
+Currencies = dict[str, tuple[str, str]]
+# How a column's amounts are stored, given its name and the names of all the source's columns.
+StorageOf = Callable[[str, tuple[str, ...]], "AmountStorage"]
 
+_UNITS_JOINED_BY = " and "
 _PERCENT_AS = {"number": "12", "fraction": "0.12"}
 _DOTTED_DATE, _FIRST_ROWS = r"^\s*\d\d?\.\d\d?\.(19|20)\d\d\b", 100
 _DATE_FORMAT_FIX = Fix("date_format", "say how dates are written, such as DD/MM/YY", None, "FORMAT")
@@ -31,12 +40,15 @@ _DATE_FORMAT_FIX = Fix("date_format", "say how dates are written, such as DD/MM/
 class FormatHistory:
     """The date and number formats that other files had when they were loaded into this table, newest first."""
 
-    def __init__(self, earlier: Iterable[tuple[str, dict[str, str]]]) -> None:
-        self._earlier = list(earlier)
+    def __init__(self, earlier: Iterable[tuple[str, dict[str, str]]], storage_of: StorageOf | None = None) -> None:
+        self._earlier, self.storage_of = list(earlier), storage_of
+        # Only of files whose rows are still in the table, so it does not start with all the `earlier` ones.
+        self.currencies: Currencies = {}
 
     def add(self, path: str, formats: dict[str, str]) -> None:
         if formats:
             self._earlier.insert(0, (path, formats))
+            self.currencies |= currencies_of([(path, formats)])
 
     def recall(self, path: str, key: str) -> str | None:
         """From the latest file whose name differs only in its digits; else from the folder's files, if they agree."""
@@ -46,6 +58,15 @@ class FormatHistory:
             return alike[0]
         nearby = {value_format for other, value_format in known if other.rpartition("/")[0] == shape.rpartition("/")[0]}
         return nearby.pop() if len(nearby) == 1 else None
+
+
+def currencies_of(files: Iterable[tuple[str, dict[str, str]]]) -> Currencies:
+    """From the path and the formats of each file, newest first."""
+    found: Currencies = {}
+    for path, formats in files:
+        for key in (key for key in formats if key.startswith("currency ")):
+            found.setdefault(key, (path, formats[key]))
+    return found
 
 
 @frozen
@@ -87,7 +108,11 @@ class ValueNormalizer:
         recall: Callable[[str], str | None],
         own_batches: Callable[[], Iterator[Batch]],
         later_batches: Callable[[], Iterator[Batch]],
+        storage_of: StorageOf | None = None,
+        earlier_currencies: Currencies | None = None,
     ) -> None:
+        self._storage_of, self._earlier_currencies = storage_of, earlier_currencies or {}
+        self._mixed_currencies = options.mixed_currencies
         self._needs = [need for need in dict.fromkeys(needs) if need[1] in ("date", "number", "whole", "array")]
         self._sniffs, self._recall = options.sniff, recall
         self._own_batches, self._later_batches = own_batches, later_batches
@@ -175,18 +200,30 @@ class ValueNormalizer:
         return plain
 
     def _check_unit(self, name: str, unit: str, batch: Batch, index: int) -> None:
-        start = _place(batch, name, index)
-        if (first := self.settled.setdefault(_unit_key(name), unit)) != unit:
-            raise LoadstoneError(
-                f"{start} is in {unit}, but earlier values are in {first}, and a column of numbers cannot tell them "
-                "apart. Give the currency a column of its own, or load this one as text.",
-                Fix("columns", "read the column as text", None, f"'{name} text'"),
-            )
+        seen = self.settled.get(_unit_key(name))
+        if unit not in (units := seen.split(_UNITS_JOINED_BY) if seen else []):
+            self._check_currency(name, unit, batch, index)
+            self.settled[_unit_key(name)] = _UNITS_JOINED_BY.join([*units, unit])
         if unit == amounts.PERCENT and name not in self._percent:
             raise LoadstoneError(
-                f"{start} is ambiguous: a percentage may be stored as a number or as a fraction.",
+                f"{_place(batch, name, index)} is ambiguous: a percentage may be stored as a number or as a fraction.",
                 *(Fix("percent", f"12% is {meant}", value) for value, meant in _PERCENT_AS.items()),
             )
+
+    def _check_currency(self, name: str, unit: str, batch: Batch, index: int) -> None:
+        """For the file's first value in this currency."""
+        from loadstone.formats.currencies import AmountStorage
+
+        storage = (self._storage_of or AmountStorage.among)(name, tuple(batch.columns))
+        key = storage.key(batch, index)
+        if own := self.settled.get(key):
+            other, earlier = own, f"earlier values are in {own}"
+        else:
+            path, other = self._earlier_currencies.get(key, ("", unit))
+            earlier = f"the earlier file {path} had {other}"
+        if other != unit and {"*", loose(name)}.isdisjoint(map(loose, self._mixed_currencies)):
+            raise storage.question(_place(batch, name, index), name, unit, earlier, self._mixed_currencies)
+        self.settled[key] = unit
 
     def _is_plain(self, need: Need, batch: Batch) -> bool:
         name, kind = need

@@ -15,7 +15,7 @@ from loadstone.formats.value_formats import ValueNormalizer
 from loadstone.loading.document import Load, Source
 from loadstone.loading.hints import hints_for
 from loadstone.loading.mapping_findings import MappedColumn, MappingPreview
-from loadstone.loading.reading import source_columns, with_file_name
+from loadstone.loading.reading import amount_storage, source_columns, with_file_name
 from loadstone.loading.sources import find_contents
 from loadstone.runtime import sqltext
 from loadstone.runtime.context import RunContext
@@ -136,7 +136,10 @@ def _plan(
 
 def _normalized(plan: WritePlan, source: Source, layout: Layout, batch: Batch) -> Batch:
     needs = [(each.source, each.column.type.kind) for each in plan.inputs if each.source not in LINEAGE_SOURCES]
-    normalizer = ValueNormalizer(needs, source, layout, lambda key: None, lambda: iter(()), lambda: iter(()))
+    storage_of = amount_storage(plan.table, plan.target, source, plan.target.create)
+    normalizer = ValueNormalizer(
+        needs, source, layout, lambda key: None, lambda: iter(()), lambda: iter(()), storage_of
+    )
     batch = normalizer.apply(with_file_name(batch, source))
     # Only a table that keeps lineage reads these columns.
     batch = Lineage(reserve=lambda: 1).added_to(batch, RowOrigins([batch.origin.file], None, batch.origin.lines))

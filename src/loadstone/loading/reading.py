@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from loadstone.database.catalog import Table
 from loadstone.formats.batch import Batch, Layout, Reader
 from loadstone.formats.filled_cells import FilledCells
 from loadstone.formats.passed_over import PassedOverLines
-from loadstone.formats.value_formats import FormatHistory, Need, ValueNormalizer
+from loadstone.formats.value_formats import FormatHistory, Need, StorageOf, ValueNormalizer
 from loadstone.loading.document import Source
 from loadstone.loading.reload import Decision, repeats_error
 from loadstone.loading.row_hashes import ENOUGH_ROWS, RowHashes, RowSample, hashes_of
@@ -23,9 +24,11 @@ from loadstone.loading.survey import SampledSurvey
 from loadstone.runtime.wording import listed
 from loadstone.tables.audit.receipts import ROW_SAMPLE, ROWS_SHA256, Receipt
 from loadstone.tables.report import FileReport, FileStatus
+from loadstone.tables.target import Target
 from loadstone.tables.writer.source_types import SourceColumns
 
 if TYPE_CHECKING:
+    from loadstone.formats.currencies import AmountStorage
     from loadstone.formats.infer import UsualType
 
 _MAX_LATE_COLUMNS = 100
@@ -43,6 +46,16 @@ def source_columns(source: Source, layout: Layout, path: str, sample: Callable[[
         return usual_type(batch, name, source) if batch else UsualType()
 
     return SourceColumns([*layout.columns, *added], path, usual, declared | added, list(added))
+
+
+def amount_storage(table: Table, target: Target, source: Source, is_new_table: bool = False) -> StorageOf:
+    @cache
+    def storage_of(name: str, columns: tuple[str, ...]) -> "AmountStorage":
+        from loadstone.loading.amount_storage import storage_in
+
+        return storage_in(table, target, source, is_new_table, name, columns)
+
+    return storage_of
 
 
 def with_file_name(batch: Batch, source: Source) -> Batch:
@@ -115,7 +128,14 @@ class FileRead:
         """
         path, self._used = self.content.path, used
         self._normalizer = normalizer = ValueNormalizer(
-            needs, self._source, self.layout, lambda key: history.recall(path, key), self._reader.batches, later
+            needs,
+            self._source,
+            self.layout,
+            lambda key: history.recall(path, key),
+            self._reader.batches,
+            later,
+            history.storage_of,
+            history.currencies,
         )
         batches = self._reader.batches()
         for batch in self._survey.confirming(self.layout, batches) if self._survey else batches:

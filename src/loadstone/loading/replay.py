@@ -12,7 +12,7 @@ from loadstone.files.content import Content
 from loadstone.formats.batch import Batch, Layout, Reject
 from loadstone.formats.value_formats import Need, ValueNormalizer
 from loadstone.loading.document import Load, job_for_receipt
-from loadstone.loading.reading import source_columns, with_file_name
+from loadstone.loading.reading import amount_storage, source_columns, with_file_name
 from loadstone.loading.rereading import corrected, reread, restated
 from loadstone.loading.run import LoadRun
 from loadstone.runtime.arrays import Positions
@@ -160,7 +160,10 @@ class _ReceiptReplay:
         formats = dict(receipt.spellings)
 
         def normalized(needs: list[Need]) -> Iterator[Batch]:
-            normalizer = ValueNormalizer(needs, source, self._layout, lambda key: None, self._batches, lambda: iter(()))
+            storage_of = amount_storage(self.sink.table, self._job.target[0], source)
+            normalizer = ValueNormalizer(
+                needs, source, self._layout, lambda key: None, self._batches, lambda: iter(()), storage_of
+            )
             normalizer.settled = formats
             batches = (self._normalized(normalizer, with_file_name(batch, source)) for batch in self._batches())
             return (self.sink.with_lineage(batch, self._places) for batch in batches)

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psycopg
 from psycopg.sql import SQL
@@ -10,6 +10,7 @@ from psycopg.sql import SQL
 from loadstone.database import faults
 from loadstone.database.session import Session
 from loadstone.database.sessions import Sessions
+from loadstone.formats.value_formats import Currencies
 from loadstone.loading.document import Load
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.events import Phase
@@ -31,6 +32,8 @@ class LoadRun:
     rejects_file: RejectsFile | None = None
     # Whether a schedule or a watch has started it, and no person.
     is_automatic: bool = False
+    # By table, those of the files that this run's earlier transactions have loaded with no receipt.
+    unrecorded_currencies: dict[str, Currencies] = field(default_factory=dict)
 
     @property
     def context(self) -> RunContext:

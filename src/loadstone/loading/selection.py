@@ -9,6 +9,7 @@ from loadstone.database.constraints import Constraints, UniqueKey
 from loadstone.files.content import Content
 from loadstone.formats.batch import Reader
 from loadstone.formats.parts import Part
+from loadstone.formats.value_formats import Currencies, currencies_of
 from loadstone.loading import reload
 from loadstone.loading.overlaps import Overlap, check_overlaps, find_overlaps, first_samples, receipts_sharing_rows
 from loadstone.loading.reading import FileRead
@@ -91,6 +92,14 @@ class FileSelection:
             self.check_copies([content for content in wanted if self._is_likely_copy(content)])
         copies = self._copies(wanted) if self._policy.same_content == "skip" else {}
         return [_as_copy(each, copies[each.content]) if each.content in copies else each for each in decisions]
+
+    def stored_currencies(self, decisions: list[Decision]) -> Currencies:
+        """Of the loaded files whose rows stay in the table beside this run's."""
+        removes_all = self.voids_earlier or (self._target.delete_missing and self._target.mode == "merge")
+        if not self.store or removes_all or not self._destination.has_rows():
+            return {}
+        replaced = {each.content.path for each in decisions if each.replaces}
+        return currencies_of(each for each in self.store.value_formats(only_valid=True) if each[0] not in replaced)
 
     def _increment_of(self, content: Content) -> Decision:
         from loadstone.loading import incremental

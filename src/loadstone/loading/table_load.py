@@ -15,13 +15,13 @@ from loadstone.formats.joining import joined_across_files
 from loadstone.formats.parts import Part
 from loadstone.formats.readers import open_reader
 from loadstone.formats.record_paths import steps_of
-from loadstone.formats.value_formats import FormatHistory, Need
+from loadstone.formats.value_formats import FormatHistory, Need, currencies_of
 from loadstone.loading.control_totals import ControlTotals
 from loadstone.loading.document import Load, Source, job_for_receipt
 from loadstone.loading.hints import hints_for
 from loadstone.loading.missing_columns import HeaderHistory
 from loadstone.loading.prefetch import open_in_order
-from loadstone.loading.reading import FileRead
+from loadstone.loading.reading import FileRead, amount_storage
 from loadstone.loading.reload import Decision
 from loadstone.loading.run import LoadRun
 from loadstone.loading.selection import FileSelection, ReloadPolicy, copy_receipts, part_of
@@ -87,7 +87,7 @@ class TableLoad:
         self._committed: list[Receipt] = []
         # How many of the reads are finished and have had their rows counted against the limit.
         self._bounded = self._bytes_finished = 0
-        self._is_all_empty = False
+        self._is_all_empty = self._makes_table = False
         self._sample: SampledSurvey | None = None
         self._deletion_check: DeletionCheck | None = None
 
@@ -158,6 +158,8 @@ class TableLoad:
 
     def record(self) -> None:
         if not self._job.receipts or self._run.dry_run:
+            currencies = currencies_of((read.content.path, read.value_formats) for read in self._reads)
+            self._run.unrecorded_currencies.setdefault(self._target.table, {}).update(currencies)
             return
         reads = {read.content.path: read for read in self._reads}
         for reject in self.log:
@@ -211,7 +213,7 @@ class TableLoad:
         hints = hints_for(self._job.source, self._target, sink.table)
         if store and any(column.type.kind == "json" for column in sink.table.columns):
             hints = replace(hints, list_names=store.lists())
-        formats = FormatHistory(store.value_formats() if store else [])
+        formats = self._format_history()
         headers = HeaderHistory(
             store.headers() if store else [], sink.table, self._target, self._job.source.allow_missing
         )
@@ -240,6 +242,15 @@ class TableLoad:
         self.log.end_of_input()
         sink.finish(self._control_results)
         self.log.end_of_input()
+
+    def _format_history(self) -> FormatHistory:
+        earlier = self.selection.store.value_formats() if self.selection.store else []
+        storage_of = amount_storage(self._sink.table, self._target, self._job.source, self._makes_table)
+        history = FormatHistory(earlier, storage_of)
+        if currencies_of(earlier):
+            history.currencies = self.selection.stored_currencies(self._decisions)
+        history.currencies |= self._run.unrecorded_currencies.get(self._target.table, {})
+        return history
 
     def _batches(
         self, reads: Iterable[FileRead], formats: FormatHistory, hints: Hints, needs: list[Need]
@@ -312,6 +323,7 @@ class TableLoad:
                 context.emit(Phase("Finding the columns' types"))
             survey = self._sample or self._full_survey()
             sink.create_table(survey.types)
+            self._makes_table = True
             sink.notes += survey.remarks
         elif target.add_columns:
             table = sink.table

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from loadstone.files.content import Content
 from loadstone.formats.batch import UNROUNDED, Batch, Hints, Reader
+from loadstone.formats.currencies import AmountStorage, is_currency_name
 from loadstone.formats.infer import TypeGuesser
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.readers import open_reader
@@ -106,6 +107,7 @@ class FileInputReader:
 
     def _texts(self, types: dict[str, str], most: int | None, reads: list[FileRead]) -> Iterator[list[pa.Array]]:
         ctx, total, formats = self.ctx, 0, FormatHistory([])
+        formats.currencies = ctx.file_receipts.stored_currencies(ctx.name)
         rounded: dict[str, RoundedTimes] = {}
         for index, decision in enumerate(self._wanted if most != 0 else ()):
             content, reader, count = decision.content, self._open(decision.content), 0
@@ -117,6 +119,7 @@ class FileInputReader:
             }
             read = FileRead(decision, reader, self._source(sources))
             reads.append(read)
+            formats.storage_of = partial(self._amount_storage, content.path, sources)
             batches = read.batches(needs.values(), formats, partial(iter, ())) if reader.layout.columns else iter(())
             last_line = None if self.options.sniff else (self.options.skip or 0) + (self.options.header is not False)
             for batch in self._head(batches, None if most is None else most - total):
@@ -154,6 +157,18 @@ class FileInputReader:
                 break
         for each in rounded.values():
             each.report(ctx)
+
+    def _amount_storage(
+        self, path: str, sources: dict[str, str | None], name: str, columns: tuple[str, ...]
+    ) -> AmountStorage:
+        settings = [path] * bool(self.file_column)
+        tracked = self.ctx.file_receipts.inputs.get(self.ctx.name)
+        if tracked and any(is_currency_name(each) for each in self.ctx.output_tables.column_names):
+            # A later step may name the currency.
+            settings.append(tracked.recipe)
+        own = next(own for own, source in sources.items() if source == name)
+        telling = [source for each, source in sources.items() if source in columns and is_currency_name(each)]
+        return AmountStorage(own, list(filter(None, telling)), settings)
 
     def _open(self, content: Content) -> Reader:
         options = self.options.model_copy(update={"columns": {}}) if self.by_position else self.options
@@ -200,6 +215,7 @@ class FileInputReader:
             key: {sources.get(name) or name: text for name, text in getattr(self.options, key).items()}
             for key in ("date_format", "decimal", "percent")
         }
+        formats["mixed_currencies"] = [sources.get(name) or name for name in self.options.mixed_currencies]
         return Source.model_construct(**dict(self.options) | formats)
 
 

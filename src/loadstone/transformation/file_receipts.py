@@ -10,6 +10,7 @@ from loadstone.formats.batch import Hints
 from loadstone.formats.options import ReadOptions
 from loadstone.formats.parts import Part
 from loadstone.formats.readers import open_reader
+from loadstone.formats.value_formats import Currencies
 from loadstone.loading.reading import FileRead
 from loadstone.loading.reload import Decision, ReloadChoiceError, when_loaded
 from loadstone.loading.resent_files import replaced_receipts, require_untouched
@@ -100,6 +101,14 @@ class FileReceipts:
         """Whether every file of every tracked input is skipped."""
         decided = [tracked.decisions for tracked in self.inputs.values()]
         return any(decided) and all(each is not None and all(file.is_skipped for file in each) for each in decided)
+
+    def stored_currencies(self, step: str) -> Currencies:
+        """Of the files that earlier runs have inserted into the tables of this input."""
+        found: Currencies = {}
+        if tracked := self.inputs.get(step):
+            for selection in tracked.selections:
+                found |= selection.stored_currencies(tracked.decisions or [])
+        return found
 
     def add_reads(self, step: str, reads: list[FileRead]) -> None:
         if tracked := self.inputs.get(step):

@@ -316,10 +316,10 @@ class ReceiptStore:
         """The earliest first."""
         return self.receipts(q("number = ANY({}::bigint[])", Literal(list(numbers))))[::-1]
 
-    def value_formats(self) -> list[tuple[str, dict[str, str]]]:
+    def value_formats(self, only_valid: bool = False) -> list[tuple[str, dict[str, str]]]:
         """The date and number formats of earlier files, the latest first."""
         query = "SELECT file, spellings FROM {} WHERE {} AND spellings::text <> {} AND {} ORDER BY number DESC LIMIT {}"
-        is_live = q("number <> ALL({}::bigint[])", Literal(list(self.undone)))
+        is_live = self._holds if only_valid else q("number <> ALL({}::bigint[])", Literal(list(self.undone)))
         return self._session.rows(q(query, self._tables.receipts, self._is_ours, "{}", is_live, _REMEMBERED_RECEIPTS))
 
     def receipt_of_reject(self, number: int) -> Receipt | None:
