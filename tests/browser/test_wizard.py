@@ -67,6 +67,7 @@ def test_from_s3_in_each_mode(page, target, bucket, mode, result, rows):
     if mode in ("Update", "Merge"):
         choose(page, "Match columns", "id")
         choose(page, "Order columns", "seen")
+        choose(page, "File order", "By number: 9 before 10")
     page.get_by_text("Percent of each file").click()
     fill(page, Error_limit=25)
     press(page, "Next")

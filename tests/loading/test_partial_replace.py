@@ -29,25 +29,52 @@ def test_files_share_a_day_whatever_their_columns_and_receipts(db, cli):
     write("in/a.csv", "id,day\n10,2\n")
     for id in (11, 12):
         write("in/b.csv", f"id,day,note\n{id},2,x\n")
-        assert cli.load_from("in/*.csv", *BY_DAY, "--allow-missing", "note").json["removed"] == 2
+        assert cli.load_from("in/*.csv", *BY_DAY, "--allow-missing", "note", "--combine-files").json["removed"] == 2
         assert db("SELECT id FROM t WHERE day = 2 ORDER BY id") == [(10,), (id,)]
 
 
 @pytest.mark.parametrize("second", ["id,day\n12,7\n10,2\n", "id,day,note\n12,7,x\n10,2,x\n"])
-@pytest.mark.parametrize(
-    ("options", "shared"),
-    [(BY_DAY, "the same row for day 2"), (("--mode", "merge", "--delete-missing", "--max-missing", 9), "id 10")],
-)
-def test_two_versions_of_a_day_or_a_snapshot_stop_the_load(db, cli, second, options, shared):
+def test_two_snapshots_stop_the_load(db, cli, second):
     db("ALTER TABLE t ADD note text")
-    options += ("--allow-missing", "note")
+    options = "--mode", "merge", "--delete-missing", "--max-missing", 9, "--allow-missing", "note"
     write("in/a.csv", "id,day\n10,2\n11,2\n"), write("in/a0.csv", "id,day\n"), write("in/b.csv", second)
-    write("in/c.csv", "id,day\n13,8\n14,8\n")
     error = cli.load_from("in/*.csv", *options).error
-    assert re.search(f"a.csv and .*b.csv both have {shared},", error)
+    assert re.search("a.csv and .*b.csv both have id 10,", error)
     assert ("--combine-files" in error, db.count()) == (True, 5)
     write("in/b.csv", "id,day\n12,2\n")
-    assert cli.load_from("in/*.csv", *options).counts == {"inserted": 5}
+    assert cli.load_from("in/*.csv", *options).counts == {"inserted": 3}
+
+
+@pytest.mark.parametrize("second", ["id,day\n12,7\n13,2\n", "id,day,note\n12,7,x\n13,2,x\n"])
+@pytest.mark.parametrize("options", [BY_DAY, WHERE])
+def test_two_files_for_one_day_stop_the_load(db, cli, second, options):
+    db("ALTER TABLE t ADD note text")
+    options += ("--allow-missing", "note")
+    write("in/s.csv", "id,day\n10,2\n11,2\n"), write("in/s0.csv", "id,day\n"), write("in/s_v2.csv", second)
+    for dry_run in (["--dry-run"], []):
+        error = cli.load_from("in/", *options, *dry_run).error
+        assert re.search("s.csv and .*s_v2.csv both have rows for day 2,(?s:.*)--combine-files", error)
+    assert cli.load_from("in/", *options, "--combine-files").counts == {"inserted": 4}
+    write("in/s_v2.csv", "id,day\n12,7\n")
+    assert cli.load_from("in/", *options).counts == {"inserted": 3}
+
+
+@pytest.mark.parametrize(
+    ("names", "are_parts"),
+    [
+        ("part-0 part-1", True),
+        ("part-00000-9f-c000 part-00000-9f-c001 part-00001-9f-c000", True),
+        ("day=2/id=10/data_0 day=2/id=11/data_0 day=2/id=11/data_1", True),
+        ("part-0 part-0_v2 part-1", False),
+        ("part-00000-9f-c000 part-00001-a3-c000", False),
+        ("old/part-0 new/part-1", False),
+        ("run=1/part-0 run=2/part-0", False),
+        ("data_1 data_2", False),
+    ],
+)
+def test_the_numbered_parts_of_one_export_may_share_a_day(cli, names, are_parts):
+    paths = [write(f"in/{name}.csv", f"id,day\n{id},2\n") for id, name in enumerate(names.split(), 10)]
+    assert ("--combine-files" not in cli.load_from(*paths, *BY_DAY).err) == are_parts
 
 
 def test_a_day_whose_rows_are_all_rejected_is_replaced_by_their_replay(db, cli):
@@ -124,13 +151,12 @@ def test_a_reject_of_a_day_that_has_since_been_replaced_is_not_replayed(db, cli,
 
 
 def test_a_transformation_stops_at_two_versions_of_a_day_too(db, cli):
-    write("in/a.csv", "id,day\n10,2\n11,3\n"), write("in/b.csv", "id,day\n12,2\n10,2\n")
+    write("in/a.csv", "id,day\n10,2\n11,3\n"), write("in/b.csv", "id,day\n12,2\n13,2\n")
     read, out = (
         step("In", "file_input", path="in/"),
         step("Out", "table_output", table="t", mode="replace", replace_by="day"),
     )
-    assert re.search("a.csv and .*b.csv both have the same row for day 2,", cli.graph(transformation(read, out)).error)
-    db("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    assert re.search("a.csv and .*b.csv both have rows for day 2,", cli.graph(transformation(read, out)).error)
     assert cli.graph(transformation(read, out | {"combine_files": True})).counts == {"inserted": 4}
-    write("in/b.csv", "id,day\n12,2\n")
+    write("in/b.csv", "id,day\n12,4\n")
     assert cli.graph(transformation(read, out)).counts == {"inserted": 3}

@@ -23,7 +23,7 @@ MODES = [
     ["--mode", "update", "--match", "id", "--update-when", "into_table.day <> 2"],
     ["--mode", "replace"],
     ["--mode", "replace", "--replace-by", "day", "--combine-files"],
-    ["--mode", "replace", "--replace-where", "day > 1"],
+    ["--mode", "replace", "--replace-where", "day > 1", "--combine-files"],
 ]
 HISTORY = [
     [],

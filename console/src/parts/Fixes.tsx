@@ -37,6 +37,7 @@ const LABELS: Record<string, string> = {
   quoted_empty: "Quoted empty fields",
   quotes_anywhere: "Quotes count anywhere in a field",
   records: "Path of the records",
+  repeated_hour: "A key twice in the repeated hour",
   replace_by: "Replace by columns",
   rounding: "Reject a value that its column would round or cut",
   same_content: "Content that was loaded under another name",

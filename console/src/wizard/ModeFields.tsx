@@ -1,4 +1,5 @@
-import { Checkbox, MultiSelect, Radio, SimpleGrid, Text, TextInput } from "@mantine/core";
+import { Checkbox, MultiSelect, Radio, Select, SimpleGrid, Text, TextInput } from "@mantine/core";
+import { CHOICES, optionsOf } from "../parts/choices";
 import { labelOf } from "../parts/Fixes";
 import { Panel } from "../parts/Panel";
 import { type Draft, isKeyed, type Target, usesSetting } from "./draft";
@@ -58,6 +59,18 @@ export function ModeFields({ draft, isShown }: { draft: Draft; isShown: boolean 
       />
     );
   }
+  function answer(name: "file_order" | "repeated_hour", description: string) {
+    if (!usesSetting(target, name)) return null;
+    return (
+      <Select
+        label={labelOf(name)}
+        description={description}
+        data={optionsOf(CHOICES[name] ?? {})}
+        value={target[name] ?? "ask"}
+        onChange={(value) => setTarget({ [name]: value === "ask" ? undefined : (value ?? undefined) })}
+      />
+    );
+  }
   function tick(name: "delete_missing" | "allow_empty" | "combine_files", description: string) {
     if (!usesSetting(target, name)) return null;
     return (
@@ -111,6 +124,8 @@ export function ModeFields({ draft, isShown }: { draft: Draft; isShown: boolean 
           {target.mode === "replace" && tick("allow_empty", "Otherwise an input with no rows fails.")}
           {choice("update_columns", "All that are loaded", "What an update sets.")}
           {choice("order_by", "The last row read wins", "Of rows with one key, the greatest wins.")}
+          {answer("file_order", "Which file is later, if two have one key.")}
+          {answer("repeated_hour", "For times with no offset, as the clocks go back.")}
           {choice("track_columns", "All that are loaded", "A change in these makes a new version.")}
           {text("valid_from", "valid_from", "The column for when a version begins.")}
           {text("valid_to", "valid_to", "The column for when it ends.")}
@@ -123,7 +138,7 @@ export function ModeFields({ draft, isShown }: { draft: Draft; isShown: boolean 
             `The input is a full snapshot. A stored row whose key it lacks is ${isHistory ? "closed" : "deleted"}.`,
           )}
           {text("max_missing", "50%", "Rows, or a share of the table. Above it, the run fails.")}
-          {tick("combine_files", `Otherwise two files with the same ${isKeyed(target) ? "key" : "row"} fail.`)}
+          {tick("combine_files", `Otherwise two files ${isKeyed(target) ? "with one key" : "for the same rows"} fail.`)}
         </SimpleGrid>
       )}
     </Panel>

@@ -110,6 +110,8 @@ const KEYED: Mode[] = ["update", "merge", "history"];
 const MODES_OF: Partial<Record<keyof Target, Mode[]>> = {
   match: KEYED,
   order_by: KEYED,
+  file_order: KEYED,
+  repeated_hour: KEYED,
   update_columns: KEYED,
   update_when: KEYED,
   delete_when: ["merge", "history"],
@@ -133,8 +135,8 @@ export function isKeyed(target: Target): boolean {
 export function usesSetting(target: Target, key: keyof Target): boolean {
   if (key === "match" && target.create) return true;
   if (key === "max_missing" && !target.delete_missing) return false;
-  if (key === "combine_files" && !(target.mode === "replace" ? target.replace_by?.length : target.delete_missing))
-    return false;
+  const replacesPart = target.replace_by?.length || target.replace_where;
+  if (key === "combine_files" && !(target.mode === "replace" ? replacesPart : target.delete_missing)) return false;
   return MODES_OF[key]?.includes(target.mode ?? "insert") ?? true;
 }
 

@@ -30,6 +30,12 @@ def load(
     mode: Annotated[str | None, text("MODE", "insert (the default), replace, update, merge or history.")] = None,
     match: Annotated[str | None, text("COL,...", "The columns that identify a row. Default: the primary key.")] = None,
     order_by: Annotated[str | None, text("COL,...", "If a key repeats, take the row that sorts last by these.")] = None,
+    file_order: Annotated[
+        str | None, text("ask|name|number", "With number, d9 is read before d10. Default: ask, if a key depends on it.")
+    ] = None,
+    repeated_hour: Annotated[
+        str | None, text("ask|in_order|later", "For a key that comes twice as the clocks go back. Default: ask.")
+    ] = None,
     update_columns: Annotated[
         str | None, text("COL,...", "The columns to update. Default: all that are loaded.")
     ] = None,
@@ -46,7 +52,7 @@ def load(
     ] = None,
     replace_where: Annotated[str | None, text("EXPR", "Replace only the rows for which this SQL is true.")] = None,
     combine_files: Annotated[
-        bool, flag("Let several files have the same replaced row, or key of a snapshot.", "--combine-files")
+        bool, flag("Let several files have rows of one replaced part, or one key of a snapshot.", "--combine-files")
     ] = False,
     track_columns: Annotated[
         str | None, text("COL,...", "In history, the columns that make a new version. Default: all.")
@@ -182,6 +188,8 @@ def load(
                 **removal,
                 **versions,
                 "check": check,
+                "file_order": file_order,
+                "repeated_hour": repeated_hour,
                 "rounding": rounding,
                 "expect_rows": expect_rows,
                 "assert": assertions,

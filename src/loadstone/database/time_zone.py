@@ -10,7 +10,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from psycopg.sql import Composable
 
+from loadstone.database.compose import q
 from loadstone.database.session import Session
 from loadstone.database.type_validator import TypeValidator
 from loadstone.database.types import Types
@@ -42,6 +44,17 @@ _READINGS = """
 # No place has this offset, so a value that is read in it has none of its own.
 _UNUSED_ZONE = "SET LOCAL TIME ZONE INTERVAL '00:07' HOUR TO MINUTE"
 _WITH_OFFSET = "SELECT value FROM unnest(%b::text[]) value WHERE value::timestamptz::timestamp <> value::timestamp"
+
+
+def clock_shift(moment: Composable) -> Composable:
+    """How far the session's clocks went back in the day before the moment."""
+    return q("(({0} - interval '24 hours')::timestamp + interval '24 hours' - {0}::timestamp)", moment)
+
+
+def is_second_showing(moment: Composable) -> Composable:
+    """Whether the session's clocks have shown the moment's time once before. A time with no offset is read so."""
+    template = "CASE WHEN isfinite({0}) THEN {1} > '0' AND ({0} - {1})::timestamp = {0}::timestamp END"
+    return q(template, moment, clock_shift(moment))
 
 
 class NeedsServerError(Exception):

@@ -115,6 +115,12 @@ class Load(WithServing, _LoadKeys):
         return self
 
     @model_validator(mode="after")
+    def _check_file_order(self) -> Self:
+        if {"name", "number"} <= {target.file_order for target in self.target}:
+            raise ValueError("all the tables get the files in one order. Choose either name or number")
+        return self
+
+    @model_validator(mode="after")
     def _check_incremental(self) -> Self:
         if self.source.incremental and any(target.is_snapshot for target in self.target):
             raise ValueError("an incremental load reads only new rows, so a replace or a snapshot would lose the rest")

@@ -100,6 +100,10 @@ class _Attempts:
             contents = find_contents(
                 job.source, context, sessions, self._only, unopened if job.commit == "file" else None, left_out=left_out
             )
+            if any(target.file_order == "number" for target in job.target):
+                from loadstone.tables.file_names import by_number
+
+                contents.sort(key=lambda content: by_number(content.path))
             report.outcomes = self._outcomes_so_far(contents)
             if was_committed:
                 return
@@ -146,6 +150,10 @@ class _Attempts:
         with run.unit_of_work() as unit:
             for load in _table_loads(run, unit, remaining):
                 load.selection.earlier_receipts(remaining)
+        if len(remaining) > 1 and any(target.is_keyed for target in run.job.target):
+            from loadstone.loading.file_order import check_file_order
+
+            check_file_order(run, remaining)
         failures: list[LoadstoneError] = []
         for file, cause in unopened.items():
             failures.append(cause if cause.message.startswith(file.path) else cause.within(file.path))

@@ -239,6 +239,7 @@ class TableLoad:
                     "Add it to the table, or let the job add columns."
                 )
         self._bound_finished()
+        sink.end_of_input()
         self.log.end_of_input()
         sink.finish(self._control_results)
         self.log.end_of_input()

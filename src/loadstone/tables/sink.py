@@ -138,6 +138,10 @@ class TableSink:
         lines = batch.origin.lines
         return self._lineage.added_to(batch, places(lines) if places else RowOrigins([batch.origin.file], None, lines))
 
+    def end_of_input(self) -> None:
+        """Applies what can be applied before `finish`, so that a dry run over its error limit has its counts."""
+        self._open_writer().end_of_input()
+
     def finish(self, control: ControlCheck | None = None) -> Counts:
         """Applies what has had to wait for the end of the input, and runs the target's checks."""
         writer = self._open_writer()

@@ -45,6 +45,16 @@ class Target(Model):
         "If a key repeats, take the row that sorts last by these columns.", [], "column", rare=True
     )
     first_wins: bool = setting("If a key repeats, take its first row instead of its last.", False, rare=True)
+    file_order: Literal["ask", "name", "number"] = setting(
+        "Take files by name, or by number with d9 before d10. Ask is by name, but stops if a key depends on it.",
+        "ask",
+        rare=True,
+    )
+    repeated_hour: Literal["ask", "in_order", "later"] = setting(
+        "If a key comes twice in the hour that the clocks repeat: stop, take both moments in order, or only the later.",
+        "ask",
+        rare=True,
+    )
     update_columns: Texts = setting("The columns that an update changes. Default: all.", [], "column", rare=True)
     update_when: Expression | None = setting("Update a row only if this SQL is true.", None, "code", rare=True)
     delete_when: Expression | None = setting(
@@ -59,7 +69,7 @@ class Target(Model):
         "Replace only the rows for which this SQL is true.", None, "code", rare=True
     )
     combine_files: bool = setting(
-        "Let several files have the same row of a replaced part, or key of a snapshot.", False, rare=True
+        "Let several files have rows of one replaced part, or one key of a snapshot.", False, rare=True
     )
     track_columns: Texts = setting(
         "The columns whose change makes a new version. Default: all.", [], "column", rare=True
@@ -122,6 +132,11 @@ class Target(Model):
     def is_snapshot(self) -> bool:
         """Whether the input as a whole decides which stored rows go, so that no file of it may be skipped."""
         return self.mode == "replace" or self.delete_missing
+
+    @property
+    def refuses_shared_keys(self) -> bool:
+        """Whether two files with one key, or with rows of one replaced part, may be two versions of one file."""
+        return self.is_snapshot and not self.replaces_all and not self.combine_files
 
     @property
     def expressions(self) -> list[str]:

@@ -23,6 +23,7 @@ from loadstone.runtime.scratch import Spool
 from loadstone.runtime.wording import listed
 from loadstone.tables import creation
 from loadstone.tables.destination import Destination
+from loadstone.tables.file_names import are_orders_alike, by_number
 from loadstone.tables.lineage import RowOrigins
 from loadstone.tables.naming import table_names
 from loadstone.tables.report import TableReport
@@ -30,6 +31,7 @@ from loadstone.tables.sink import TableSink
 from loadstone.tables.target import Target
 from loadstone.tables.writer.pairing import pairs_by_name
 from loadstone.tables.writer.source_types import SourceColumns
+from loadstone.tables.writer.stages import by_row
 from loadstone.transformation import sql_types
 from loadstone.transformation.computing import FAILURE, send_errors
 from loadstone.transformation.context import StepContext
@@ -77,7 +79,8 @@ class TableStepWriter:
         self._types = {name.lower(): type for name, type in self._sent.postgres_types.items()}
         self._failed: Spool[Reject] = Spool()
         has_files = len(ctx.rows.origins) > 1 and all(origin.is_file for origin in ctx.rows.origins)
-        self._compares_files = has_files and bool(target.replace_by or target.delete_missing)
+        self._has_two_orders = has_files and not are_orders_alike(origin.name for origin in ctx.rows.origins)
+        self._compares_files = (has_files and target.refuses_shared_keys) or (self._has_two_orders and target.is_keyed)
 
     def needed_sql(self) -> str | None:
         """The CREATE or ALTER that the table needs to take the rows."""
@@ -98,7 +101,7 @@ class TableStepWriter:
         sink.has_several_files = self._compares_files
         # Elsewhere the order cannot show, and sorting would cost time.
         is_ordered = self._target.is_keyed or self._compares_files or any(each.is_serial for each in sink.table.columns)
-        batches = partial(self._batches, self._sent.order * is_ordered)
+        batches = partial(self._batches, self._order * is_ordered)
 
         def normalized(needs: list[Need]) -> Iterator[Batch]:
             normalizer = ValueNormalizer(
@@ -107,7 +110,11 @@ class TableStepWriter:
             return (sink.with_lineage(normalizer.apply(batch), self._places) for batch in batches())
 
         columns = SourceColumns(
-            list(self._types), "The input", usual=lambda name: UsualType(self._types[name]), place=self._rows.place
+            list(self._types),
+            "The input",
+            usual=lambda name: UsualType(self._types[name]),
+            place=self._rows.place,
+            has_lost_repeated_times=ctx.workspace.zone.has_repeated_times,
         )
         sink.write(columns, normalized, ctx.bad_rows.all.end_of_batch)
         ctx.bad_rows.all.end_of_input()
@@ -119,6 +126,14 @@ class TableStepWriter:
             self._ctx.log(note)
         ctx.output_tables.record(ctx.name, sink, self._layout, report, ctx.bad_rows.by_step.get(ctx.name))
         return self._accepted(step), report
+
+    @property
+    def _order(self) -> str:
+        if not (self._has_two_orders and self._target.file_order == "number"):
+            return self._sent.order
+        origins = self._rows.origins
+        ranks = {each: rank for rank, each in enumerate(sorted(origins, key=lambda each: by_number(each.name)))}
+        return f"ORDER BY {by_row(ROW, [(each.start, ranks[each]) for each in origins])}, {ROW}"
 
     @property
     def _layout(self) -> Layout:
@@ -219,7 +234,7 @@ class TableStepWriter:
         places = self._places(numbers)
         assert places.files is not None
         files, starts = np.unique(places.files, return_index=True)
-        return [(int(start), places.paths[file]) for file, start in zip(files, starts, strict=True)]
+        return sorted((int(start), places.paths[file]) for file, start in zip(files, starts, strict=True))
 
     def _places(self, numbers: Positions) -> RowOrigins:
         origins = self._rows.origins

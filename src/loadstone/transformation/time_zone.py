@@ -32,6 +32,8 @@ class JobZone:
         self.offset_queries: list[str] = []
         # By view, the timestamptz columns that it makes from other types, each with its own of those queries.
         self.made_columns: dict[str, dict[str, list[str]]] = {}
+        # Whether a time in the hour that the clocks repeat may have been read as the later of its two moments.
+        self.has_repeated_times = False
         self._offsets: dict[str, str | None] = {}
         if not is_stated:
             connection.create_function("__ask_for_zone", self._refuse, ["VARCHAR"], "VARCHAR")

@@ -71,4 +71,5 @@ def inspect(ctx: StepContext, rows: Rows, column: str, value: str, type: str, da
             FROM minutes)
         WHERE shift > 0 AND CAST(make_timestamptz(moment - shift) AS TIMESTAMP) = clock""")
     if count:
+        workspace.zone.has_repeated_times = True
         ctx.log(repeated_hour_note(column, count, workspace.zone.name, *rows.place(first)))

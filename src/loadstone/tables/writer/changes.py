@@ -48,6 +48,12 @@ def is_older(plan: WritePlan) -> Composable:
     return result
 
 
+def best_first(order: list[str], first_wins: bool) -> Composable:
+    """Sorts the rows of one key, so that the one that wins comes first."""
+    by_columns = [q("{} DESC NULLS LAST", Identifier(name)) for name in order]
+    return joined([*by_columns, ROW if first_wins else q("{} DESC", ROW)])
+
+
 def assignments(plan: WritePlan) -> Composable:
     return joined(q("{} = {}", Identifier(name), Identifier("ext", name)) for name in plan.assigned)
 
@@ -161,13 +167,12 @@ class Merges(Inserts):
     def _find_superseded(self) -> int:
         if self._stage.has_distinct_keys:
             return 0
-        order = [q("{} DESC NULLS LAST", Identifier(name)) for name in self._plan.order]
-        order.append(ROW if self._plan.target.first_wins else q("{} DESC", ROW))
+        order = best_first(self._plan.order, self._plan.target.first_wins)
         query = """INSERT INTO {superseded} SELECT {row} FROM (
             SELECT {row}, row_number() OVER (PARTITION BY {match} ORDER BY {order}) AS place
             FROM {stage} WHERE {has_key}
         ) ranked WHERE place > 1"""
-        parts = {"match": names(self._plan.match), "order": joined(order), "stage": self._stage.table}
+        parts = {"match": names(self._plan.match), "order": order, "stage": self._stage.table}
         parts["has_key"] = joined((q("{} IS NOT NULL", Identifier(name)) for name in self._plan.match), " AND ")
         count = self._session.run(q(query, superseded=self._superseded_rows, row=ROW, **parts)).rowcount
         if count:

@@ -15,7 +15,6 @@ from loadstone.tables.writer.bisection import ROW
 from loadstone.tables.writer.copy_writer import Input, PendingBatch
 from loadstone.tables.writer.evaluation import Computed, Evaluation
 from loadstone.tables.writer.plan import WritePlan
-from loadstone.tables.writer.shared_keys import refuse_shared_keys
 from loadstone.tables.writer.stage import Stage
 from loadstone.tables.writer.stored_rows import RowSplit
 
@@ -29,9 +28,7 @@ def value_hash(columns: list[str]) -> Composable:
 class InputKeys:
     """A temporary table of the values of `plan.removal_key`, from every set of source columns of a write."""
 
-    def __init__(self, session: Session, plan: WritePlan, has_several_files: bool) -> None:
-        self._plan, self._compares_files = plan, has_several_files and not plan.target.combine_files
-        self._stages: list[Stage] = []
+    def __init__(self, session: Session, plan: WritePlan) -> None:
         self._session, self._columns, self._target = session, plan.removal_key, plan.target
         definitions = [plan.table.by_name[name].definition for name in self._columns]
         key = plan.table.distribution_key
@@ -51,9 +48,6 @@ class InputKeys:
         """Call this before any row is taken out of the stage."""
         for reject in stage.first_with_null(self._columns):
             self._note_unreadable(reject)
-        if self._compares_files:
-            refuse_shared_keys(self._session, self._plan, stage, self._stages)
-            self._stages.append(stage)
         # A replace has few values and many rows for each.
         template = "INSERT INTO {} SELECT " + "DISTINCT " * (not self._target.delete_missing) + "{} FROM {}"
         self._session.run(q(template, self._table, names(self._columns), stage.table))

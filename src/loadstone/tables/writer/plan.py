@@ -53,7 +53,9 @@ class WritePlan:
     ) -> None:
         self.table, self.constraints, self.target, self.dry_run = table, constraints, target, dry_run
         self.history, self.before_images, self._origin = history, before_images, source.origin
-        self._source_place = source.place
+        self._source_place, self.has_lost_repeated_times = source.place, source.has_lost_repeated_times
+        # The writer sets these: whether the input is several files, and where the numbers of its rows start.
+        self.has_several_files, self.first_number = False, 0
         # Of the stored rows, those that the real run will not have removed. The writer narrows it in a dry run.
         self.remaining: Composable = SQL("true")
         # The writer sets this, for the rows to go to Greenplum's segments where the job asks for that.
@@ -150,7 +152,33 @@ class WritePlan:
     @property
     def needs_all_rows(self) -> bool:
         """Whether what becomes of a row can depend on one that is read later."""
-        return bool(self.dry_run or self.match or self.replace_by or self.constraints.to_itself)
+        return bool(
+            self.dry_run or self.match or self.replace_by or self.constraints.to_itself or self.unshared_columns
+        )
+
+    @property
+    def unshared_columns(self) -> list[str]:
+        """The columns in whose values two files of the input may not agree, if there are such."""
+        if not (self.has_several_files and self.target.refuses_shared_keys):
+            return []
+        read = dict.fromkeys(sqltext.names_in(self.target.replace_where or ""))
+        return self.removal_key or [name for name in read if name in self.table.by_name]
+
+    @property
+    def zoned_keys(self) -> list[str]:
+        """The match columns in which the hour that the clocks repeat must not make two keys one."""
+        is_checked = self.target.repeated_hour != "later"
+        return [name for name in self.match if is_checked and self.table.by_name[name].type.builtin == "timestamptz"]
+
+    def keys_made_from(self, input: Input) -> list[str]:
+        """The match columns that the input fills, as it is or through a mapping."""
+        filled = {each.column.name for each in self.direct if each.source == input.source}
+        read = {each.column.name for each in self.expression_inputs if each.source == input.source}
+        return [
+            name
+            for name in self.match
+            if name in filled or read.intersection(sqltext.names_in(self.expression_texts.get(name, "")))
+        ]
 
     @property
     def removal_key(self) -> list[str]:

@@ -35,6 +35,15 @@ class RoundedKeys:
         self._session, self._key = session, key
         self._pieces: Spool[bytes] = Spool()
 
+    @property
+    def has_any(self) -> bool:
+        return bool(self._pieces)
+
+    def take_from(self, other: "RoundedKeys") -> None:
+        for piece in other._pieces:
+            self._pieces.append(piece)
+        other._pieces = Spool()
+
     def add(self, column: str, numbers: Positions, written: pa.Array) -> None:
         if not len(numbers):
             return
@@ -51,7 +60,7 @@ class RoundedKeys:
         self._pieces.append(bytes(text_rows([pa.array(numbers, pa.int64()), part, written, plain]).body()))
 
     def merged(
-        self, table: Identifier, number: Identifier, key: list[Identifier], skips_nulls: bool
+        self, table: Composable, number: Identifier, key: list[Identifier], skips_nulls: bool
     ) -> Iterator[RowError]:
         """In order, the rows of the table whose key was rounded to that of a row in which it is written otherwise."""
         if not self._pieces:

@@ -54,6 +54,8 @@ class SourceColumns:
     optional: list[str] = field(default_factory=list)
     # The true file and line of a row, if its batch's origin gives a number in place of its line.
     place: Callable[[int], tuple[str, int]] | None = None
+    # Whether times in a repeated hour have been given the later offset, so that they no longer show the doubt.
+    has_lost_repeated_times: bool = False
 
 
 @frozen

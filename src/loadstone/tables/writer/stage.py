@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from psycopg.sql import SQL, Composable, Identifier
 
 from loadstone.database.catalog import Column
-from loadstone.database.compose import joined, names, q
+from loadstone.database.compose import expression, joined, names, q
 from loadstone.database.session import Session
+from loadstone.database.time_zone import SessionZone, is_second_showing
 from loadstone.database.types import TEXT
 from loadstone.formats.batch import Origin, Reject
 from loadstone.runtime.arrays import Positions
@@ -23,6 +24,7 @@ from loadstone.tables.writer.bisection import ROW, ROW_NAME, RowError, among, bi
 from loadstone.tables.writer.copy_writer import CopyWriter, Encoded, Input, PendingBatch
 from loadstone.tables.writer.evaluation import Computed, Evaluation
 from loadstone.tables.writer.plan import WritePlan
+from loadstone.tables.writer.rounded_keys import RoundedKeys
 from loadstone.tables.writer.rounding_check import RoundingCheck
 from loadstone.tables.writer.row_checks import first_failed
 
@@ -31,6 +33,8 @@ _SUSPECTS = """
     SELECT string_agg({0}::text, chr(31)), string_agg(replace({1}, chr(31), '?'), chr(31)),
            string_agg(replace({2}::text, chr(31), '?'), chr(31))
     FROM {3} WHERE {1} IS NOT NULL AND {2} IS NOT NULL GROUP BY {0} / 20000 ORDER BY {0} / 20000"""
+# No place with this offset changes its clocks.
+_OTHER_ZONE = "SET LOCAL TIME ZONE 14"
 
 
 class _Origins:
@@ -41,6 +45,8 @@ class _Origins:
         # Each file, after the number of its first row.
         self.files: list[tuple[int, str]] = []
         self._spool: Spool[Origin] = Spool()
+        # Where its batches start in the spool.
+        self._offset = 0
         self._current: tuple[int, Origin] | None = None
 
     def add(self, first: int, origin: Origin) -> None:
@@ -60,14 +66,20 @@ class _Origins:
             lines[is_own] = self._batch(index).lines[numbers[is_own] - self._firsts[index]]
         return lines
 
+    def move_to(self, spool: Spool[Origin]) -> None:
+        offset = len(spool)
+        for index in range(len(self._firsts)):
+            spool.append(self._batch(index))
+        self._spool, self._offset, self._current = spool, offset, None
+
     def _batch(self, index: int) -> Origin:
         if not self._current or self._current[0] != index:
             self._spill()
-            self._current = index, self._spool[index]
+            self._current = index, self._spool[self._offset + index]
         return self._current[1]
 
     def _spill(self) -> None:
-        if self._current and len(self._spool) < len(self._firsts):
+        if self._current and len(self._spool) - self._offset < len(self._firsts):
             self._spool.append(self._current[1])
 
 
@@ -84,8 +96,9 @@ class Stage:
         plan: WritePlan,
         on_reject: Callable[[Reject], None],
         rounding_check: RoundingCheck | None = None,
+        first_number: int = 0,
     ) -> None:
-        self._session, self._plan, self._on_reject = session, plan, on_reject
+        self._session, self.plan, self._on_reject = session, plan, on_reject
         self.value_columns = plan.loaded + [each.column for each in plan.carried]
         self._rounding_check = rounding_check
         # For a mapped column, the one that holds its value from before rounding, if it may have been rounded.
@@ -99,12 +112,17 @@ class Stage:
         self.table = session.temporary_table("stage", definitions, self.key)
         # Other tables that hold staged rows, and must lose a row when the stage does.
         self.copies: list[Identifier] = []
-        self.numbers = range(0)
+        self.numbers = range(first_number, first_number)
+        # By key column, the rows whose time has no offset and is one that the clocks show twice.
+        self.unclear_times: dict[str, array[int]] = {}
         # Set if it is known that no key is empty or repeated.
         self.has_distinct_keys = False
         self._origins = _Origins()
         self._is_checked = self._is_indexed = False
         self._unmapped = plan.direct + plan.carried
+        self._mapped_zoned_keys = [name for name in plan.zoned_keys if name in plan.expressions]
+        if self._mapped_zoned_keys and SessionZone(session).is_utc:
+            self._mapped_zoned_keys = []
         self._evaluation = self._mapping() if plan.expressions or plan.expression_inputs else None
         self.copy_writer = (
             self._evaluation.copy_writer
@@ -116,6 +134,19 @@ class Stage:
     def has_mapping(self) -> bool:
         """If not, `copy_writer` writes to the stage itself."""
         return self._evaluation is not None
+
+    @property
+    def rejected(self) -> "array[int]":
+        assert self._rounding_check
+        return self._rounding_check.rejected
+
+    @property
+    def rounded_keys(self) -> RoundedKeys:
+        assert self._rounding_check
+        return self._rounding_check.keys
+
+    def add_unclear_times(self, column: str, numbers: Iterable[int]) -> None:
+        self.unclear_times.setdefault(column, array("q")).extend(numbers)
 
     def register(self, pending: PendingBatch) -> None:
         """For a batch that the caller has written with `copy_writer`, in place of `add`."""
@@ -130,13 +161,17 @@ class Stage:
         else:
             self.copy_writer.write(pending, encoded)
 
+    def put_aside(self, spool: Spool[Origin]) -> None:
+        """No more rows will come. Stages that wait share the spool, so that each keeps neither a batch nor a file."""
+        self._origins.move_to(spool)
+
     def clear(self) -> None:
         self._session.run(q("TRUNCATE {}", self.table))
         self._origins, self.numbers = _Origins(), range(0)
 
     def errors_from(self, query: Composable) -> Iterator[Any]:
         """The rows of a query for row errors, a page at a time. Any error comes before the first row."""
-        with self._session.savepoint(self._plan.dry_run):
+        with self._session.savepoint(self.plan.dry_run):
             yield from self._session.paged(q("SELECT * FROM ({}) found ORDER BY 1", query))
 
     def report(self, found: Iterable[RowError]) -> "array[int]":
@@ -158,17 +193,18 @@ class Stage:
     def reject(self, found: Iterable[RowError]) -> int:
         return self.remove(self.report(found))
 
-    def reject_failed_checks(self) -> None:
+    def reject_failed_checks(self, with_merged_keys: bool = True) -> None:
         """Reject the rows that break a check of the job or its rule on rounding, or whose keys rounding has merged."""
         if self._is_checked:
             return
         self._is_checked = True
-        if self._plan.checks:
+        if self.plan.checks:
             self._apply_checks()
         if check := self._rounding_check:
             for name in self._unrounded:
                 self.reject(self._rounded_mappings(check, name))
-            self.reject(check.keys.merged(self.table, ROW, list(map(Identifier, self._plan.match)), skips_nulls=True))
+        if check and with_merged_keys:
+            self.reject(check.keys.merged(self.table, ROW, list(map(Identifier, self.plan.match)), skips_nulls=True))
 
     def _rounded_mappings(self, check: RoundingCheck, name: str) -> Iterator[RowError]:
         """Counts the column's rounded values or, if the job rejects such rows, gives those."""
@@ -184,16 +220,17 @@ class Stage:
                 continue
             # Before PostgreSQL 12, a stored float's text lacks some of its digits.
             is_float = values.type.builtin in ("float4", "float8")
-            values.add(numbers, written, written if is_float else stored.take(rows), self._place)
-            if name in self._plan.match:
+            values.add(numbers, written, written if is_float else stored.take(rows), self.place)
+            if name in self.plan.match:
                 check.keys.add(name, numbers, written)
 
-    def _place(self, number: int) -> tuple[str, int]:
-        return self._plan.place(self._origins.reject(number, None, ""))
+    def place(self, number: int) -> tuple[str, int]:
+        """A row's file and line."""
+        return self.plan.place(self._origins.reject(number, None, ""))
 
     def _apply_checks(self) -> None:
         """A row on which a check cannot be computed is rejected too."""
-        session, checks = self._session, self._plan.checks
+        session, checks = self._session, self.plan.checks
         query = "SELECT * FROM (SELECT {}, {} AS failed FROM {} ext WHERE {} OFFSET 0) checked WHERE failed IS NOT NULL"
 
         def failures(rows: range) -> Composable:
@@ -212,7 +249,7 @@ class Stage:
             session,
             self.numbers,
             lambda rows: session.run(q("SELECT count(*) FROM ({}) failures", failures(rows))),
-            self._plan.dry_run,
+            self.plan.dry_run,
         )
         self.reject((row, column, f"a check cannot be computed: {reason}") for row, column, reason in errors)
         reject(self.numbers)
@@ -236,7 +273,7 @@ class Stage:
         return [] if number is None else [self._origins.reject(number, None, "it is empty")]
 
     def _mapping(self) -> Evaluation:
-        plan = self._plan
+        plan = self.plan
         # Under names of their own, since an expression's names mean the source's columns.
         hidden = [
             Input(each.source, replace(each.column, name=f"_loadstone_{number}"), each.column.name)
@@ -249,10 +286,10 @@ class Stage:
         assert self._evaluation
         values: dict[str, Composable] = {ROW_NAME: ROW}
         values |= {each.column.name: Identifier(f"_loadstone_{n}") for n, each in enumerate(self._unmapped)}
-        values |= self._plan.expressions
+        values |= self.plan.expressions
         stored: dict[str, Composable] = {name: Identifier(name) for name in values}
         for name, hidden in self._unrounded.items():
-            mapping = self._plan.rounded_mappings[name]
+            mapping = self.plan.rounded_mappings[name]
             values[hidden], stored[hidden] = mapping.value, mapping.suspect(Identifier(hidden))
             if not mapping.is_time:
                 stored[name] = mapping.wanted.cast(Identifier(hidden))
@@ -268,3 +305,19 @@ class Stage:
         )
         query = "INSERT INTO {} ({}) SELECT {} FROM ({}) mapped"
         self._session.run(q(query, self.table, names(stored), joined(stored.values()), rows))
+        for name in self._mapped_zoned_keys:
+            self._find_unclear_times(name, among_rows)
+
+    def _find_unclear_times(self, name: str, among_rows: Composable) -> None:
+        """A mapped time had no offset if the mapping gives another moment in another zone."""
+        assert self._evaluation
+        session, mapping = self._session, expression(self.plan.expression_texts[name])
+        source = q("FROM {} ext WHERE {}", self._evaluation.table, among_rows)
+        times = q("SELECT {} AS number, CAST({} AS timestamptz) AS moment {}", ROW, mapping, source)
+        query = "SELECT number, extract(epoch FROM moment) FROM ({} OFFSET 0) times WHERE {}"
+        if found := dict(session.rows(q(query, times, is_second_showing(SQL("moment"))))):
+            with session.rolled_back():
+                session.run(_OTHER_ZONE)
+                elsewhere = session.rows(q(query, times, q("number IN (SELECT unnest({}::bigint[]))", str(set(found)))))
+            if unclear := [number for number, moment in elsewhere if moment != found[number]]:
+                self.add_unclear_times(name, unclear)

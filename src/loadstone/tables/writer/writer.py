@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from psycopg.sql import SQL
 
@@ -10,10 +10,11 @@ from loadstone.database.catalog import Table
 from loadstone.database.compose import expression, joined, q
 from loadstone.database.constraints import Constraints
 from loadstone.database.session import Session
-from loadstone.formats.batch import Batch, Reject
+from loadstone.formats.batch import Batch, Origin, Reject
 from loadstone.runtime.context import RunContext
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.runtime.events import Phase
+from loadstone.runtime.scratch import Spool
 from loadstone.runtime.threads import ahead
 from loadstone.runtime.wording import counted, listed
 from loadstone.tables.checks.table_checks import Prediction
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from loadstone.tables.writer.input_keys import InputKeys
     from loadstone.tables.writer.loaded_keys import LoadedKeys
     from loadstone.tables.writer.removal import Removal
+    from loadstone.tables.writer.strategies.staged import StagedWhole
 
 _WORK_MEMORY_KB = 64 << 10
 # In batches. Reading goes on while the segments end one statement and begin the next.
@@ -45,8 +47,8 @@ class TableWriter:
     """Writes Arrow batches into one table, inside a transaction that the caller begins and ends.
 
     Call `plan` and `write` once for each set of source columns, then `finish`. Each row that the table will not take
-    goes to `on_reject`, which may raise to end the work. Where the input's keys decide which stored rows are removed,
-    the rows are applied only in `finish`, so it can reject rows too.
+    goes to `on_reject`, which may raise to end the work. Where rows of several files are compared, or decide which
+    stored rows are removed, they are applied only in `finish`, so it can reject rows too.
     """
 
     def __init__(
@@ -67,6 +69,11 @@ class TableWriter:
         self._constraints = Constraints(session, table)
         self._segments = SegmentWriter(session)
         self._strategies: list[WriteStrategy] = []
+        # Those whose rows are staged, and not applied yet.
+        self._waiting: list[StagedWhole] = []
+        self._waiting_origins: Spool[Origin] = Spool()
+        # Whether the rows that several of them have for one key were reduced to one.
+        self._are_keys_ranked = False
         self._history = None
         if target.mode == "history":
             from loadstone.tables.writer.history import History
@@ -98,7 +105,7 @@ class TableWriter:
 
     @property
     def samples(self) -> list[SampleChange]:
-        return self._strategies[0].samples + self._removed_samples if self._strategies else []
+        return next((each.samples for each in self._strategies if each.samples), []) + self._removed_samples
 
     @property
     def unpredicted(self) -> list[str]:
@@ -106,7 +113,7 @@ class TableWriter:
         found = [label for strategy in self._strategies for label in strategy.unchecked]
         if self._table.has_triggers:
             found.append("what the table's triggers do")
-        if len(self._strategies) > 1:
+        if len(self._strategies) > 1 and not self._are_keys_ranked:
             found.append("keys that are repeated between files with different columns")
         if self._removes_last:
             found.append("whether rows that stay refer to rows that are missing")
@@ -133,7 +140,12 @@ class TableWriter:
 
     def write(self, plan: WritePlan, batches: Iterable[Batch], sent: Callable[[], None] = lambda: None) -> None:
         """Batches are drawn on a thread. `sent` is called on this one after each, and must not use the session."""
-        if not self._strategies:
+        plan.has_several_files = self.has_several_files
+        if self._waiting:
+            self._waiting[-1].stage.put_aside(self._waiting_origins)
+        if self._strategies:
+            plan.first_number = self._strategies[-1].next_number
+        else:
             self._begin(plan)
         if self._dry_run and (split := self._split) and not self._removes_last and not self._history:
             plan.remaining = split.kept
@@ -146,10 +158,21 @@ class TableWriter:
             with closing(ahead(map(strategy.prepare, batches), depth, self._context.stop)) as ready:
                 strategy.send(ready, sent)
         self._add_notes(*self._segments.notes)
-        if not self._input_keys:
-            self._apply(strategy)
+        if not plan.needs_all_rows:
+            self._close(strategy)
+            return
+        self._waiting.append(cast("StagedWhole", strategy))
+        if not (self.has_several_files and (plan.match or plan.unshared_columns)):
+            self.end_of_input()
+
+    def end_of_input(self) -> None:
+        """Applies the rows that have waited, unless stored rows have to be removed first."""
+        if not self._input_keys and self._waiting:
+            self._compare_waiting()
+            self._apply_waiting()
 
     def finish(self) -> Counts:
+        self.end_of_input()
         if self._input_keys:
             self._remove_and_apply(self._input_keys)
         counts = self.counts
@@ -197,14 +220,16 @@ class TableWriter:
         return self._input_keys.value_hashes() if self._input_keys else []
 
     def _remove_and_apply(self, input_keys: "InputKeys") -> None:
+        self._compare_waiting()
+        for strategy in self._waiting:
+            input_keys.add_staged(strategy.stage)
         input_keys.finish()
         removal = self._prepared_removal(input_keys.split)
         if self._dry_run:
             self._removed_samples = sample_removals(self._session, self._strategies[0].plan, removal.condition)
         if not self._removes_last:
             self.removed = removal.remove()
-        for strategy in self._strategies:
-            self._apply(strategy)
+        self._apply_waiting()
         if self._removes_last:
             self.removed = removal.remove()
 
@@ -222,12 +247,53 @@ class TableWriter:
                 f"No row is left to load, so replace would {result}.", Fix("allow_empty", effect, True)
             )
 
-    def _apply(self, strategy: WriteStrategy) -> None:
-        plan = strategy.plan
-        if plan.match or self._dry_run:
+    def _compare_waiting(self) -> None:
+        """Raises a question if rows share a key, and the job does not say what that means."""
+        plan, stages = self._waiting[0].plan, [each.stage for each in self._waiting]
+        is_all_unclear = plan.has_lost_repeated_times
+        unclear = [
+            name for name in plan.zoned_keys if is_all_unclear or any(name in each.unclear_times for each in stages)
+        ]
+        if not (unclear or self.has_several_files):
+            return
+        from loadstone.tables.writer import file_order, repeated_hour, shared_keys
+        from loadstone.tables.writer.stages import Stages
+
+        session, staged = self._session, Stages(self._session, stages)
+        self._add_notes(*(repeated_hour.settle_repeated_hour(session, staged, name) for name in unclear))
+        if plan.unshared_columns:
+            shared_keys.refuse_shared_keys(session, staged)
+        if plan.match and self._target.file_order == "ask":
+            file_order.refuse_misordered_files(session, staged)
+
+    def _apply_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        if self._target.is_keyed or self._dry_run:
             self._context.emit(Phase(f"Comparing with {self._table}"))
-        strategy.loaded_keys, strategy.follows_rejects = self.loaded_keys, bool(self.counts.rejected)
-        strategy.finish()
+        if self._target.is_keyed and len(waiting) > 1:
+            self._apply_ranked(waiting)
+        else:
+            for strategy in waiting:
+                strategy.apply_staged(self.loaded_keys, has_others=False)
+        for strategy in waiting:
+            strategy.stage.clear()
+            self._close(strategy)
+
+    def _apply_ranked(self, waiting: list["StagedWhole"]) -> None:
+        from loadstone.tables.writer.ranking import Ranking, reject_bad_values
+        from loadstone.tables.writer.stages import Stages
+
+        stages = Stages(self._session, [each.stage for each in waiting])
+        reject_bad_values(stages)
+        ranking = Ranking(self._session, stages)
+        for index in ranking.turns():
+            waiting[index].apply_staged(self.loaded_keys, has_others=True)
+        for index, count in ranking.superseded.items():
+            waiting[index].counts.superseded += count
+        self._are_keys_ranked = not (ranking.has_repeats or any(each.plan.updated_unique_keys for each in waiting))
+
+    def _close(self, strategy: WriteStrategy) -> None:
+        plan = strategy.plan
         self._add_notes(*_unfilled_notes(plan), *strategy.notes)
         if not self._dry_run and strategy.counts.inserted + strategy.counts.updated:
             self._advance_sequences(plan)
@@ -267,7 +333,7 @@ class TableWriter:
         elif plan and plan.removal_key:
             from loadstone.tables.writer.input_keys import InputKeys
 
-            self._input_keys = InputKeys(session, plan, self.has_several_files)
+            self._input_keys = InputKeys(session, plan)
         # A row that breaks a deferred constraint must be found now, not at the commit.
         deferrable = constraints.deferrable + constraints.deferrable_incoming * self._target.is_keyed
         if deferrable and not self._dry_run:

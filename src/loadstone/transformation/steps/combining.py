@@ -92,6 +92,11 @@ class Sql(RowStep):
 
         workspace, stated = ctx.workspace, parenthesized(statements[0])
         is_used = exact_sql.may_use(workspace, stated)
+        # The query's casts are not looked over, so any time that it makes may be in doubt.
+        words = {token.name for token in sqltext.tokens(stated)}
+        workspace.zone.has_repeated_times |= not words.isdisjoint(
+            {"timestamptz", "make_timestamptz", "timezone", "zone"}
+        )
 
         def query(sql: str, source: Callable[[Rows], str], has_texts: bool = False) -> str:
             named = [

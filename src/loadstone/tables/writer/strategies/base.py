@@ -18,7 +18,6 @@ from loadstone.tables.writer.time_check import TimeCheck, TimeFindings
 
 if TYPE_CHECKING:
     from loadstone.tables.writer.input_keys import InputKeys
-    from loadstone.tables.writer.loaded_keys import LoadedKeys
     from loadstone.tables.writer.predicted_table import PredictedTable
 
 
@@ -39,7 +38,7 @@ class WriteStrategy(ABC):
     """Takes the batches of one plan to its table.
 
     The caller passes each batch through `prepare`, in order and on any one thread, hands the results to `send`, and
-    then calls `finish`. By then every row has been counted once, and each rejected row has gone to `on_reject`.
+    then applies a `StagedWhole`. By then every row has been counted once, and each reject has gone to `on_reject`.
     """
 
     def __init__(self, session: Session, plan: WritePlan, on_reject: Callable[[Reject], None]) -> None:
@@ -52,9 +51,6 @@ class WriteStrategy(ABC):
         self.input_keys: InputKeys | None = None
         # And this, in a dry run whose checks query the table.
         self.predicted_table: PredictedTable | None = None
-        # And this, if rejects can be replayed by key. With `follows_rejects`, an earlier plan has had some.
-        self.loaded_keys: LoadedKeys | None = None
-        self.follows_rejects = False
         self._filter = None
         if plan.where:
             from loadstone.tables.writer.evaluation import RowFilter
@@ -62,7 +58,7 @@ class WriteStrategy(ABC):
             self._filter = RowFilter(session, plan)
         self._time_check = TimeCheck.where_needed(session, plan)
         self._rounding_check = RoundingCheck(session, plan)
-        self._next_number = self._filtered_by_condition = 0
+        self.next_number, self._filtered_by_condition = plan.first_number, 0
 
     @classmethod
     @abstractmethod
@@ -79,8 +75,8 @@ class WriteStrategy(ABC):
 
     def prepare(self, batch: Batch) -> PreparedBatch:
         """Touches no connection, so it can run ahead on a thread."""
-        numbers = range(self._next_number, self._next_number + len(batch))
-        self._next_number = numbers.stop
+        numbers = range(self.next_number, self.next_number + len(batch))
+        self.next_number = numbers.stop
         prepared = PreparedBatch(PendingBatch(batch, numbers, self._reject), self._copy_writer())
         if numbers:
             with suppress(NeedsServerError):
@@ -90,9 +86,6 @@ class WriteStrategy(ABC):
     def send(self, batches: Iterator[PreparedBatch], after_batch: Callable[[], None]) -> None:
         for prepared in self._counted(batches, after_batch):
             self._send_one(prepared)
-
-    def finish(self) -> None:  # noqa: B027
-        """Apply the rows that had to wait for the end of the input."""
 
     @abstractmethod
     def _copy_writer(self) -> CopyWriter:

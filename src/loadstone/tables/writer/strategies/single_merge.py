@@ -37,7 +37,7 @@ class SingleMerge(StagedWhole):
     def _apply(self) -> Counts:
         changes = self._staged_apply.changes
         assert isinstance(changes, Merges)
-        self._stage.reject_failed_checks()
+        self.stage.reject_failed_checks()
         changes.reject_null_keys()
         done: list[Counts] = []
         self._session.attempt(lambda: done.append(Counts(superseded=changes.drop_superseded()) + self._merge()))
@@ -46,7 +46,7 @@ class SingleMerge(StagedWhole):
     def _merge(self) -> Counts:
         """No key may be staged twice. Look-ups keep the rows in the order that they were read."""
         tallies = _Tallies(self._session)
-        statement = _statement(self.plan, self._stage.table, tallies)
+        statement = _statement(self.plan, self.stage.table, tallies)
         with lookups_preferred(self._session):
             # Before PostgreSQL 17, only EXPLAIN gives the count of each action.
             (done,) = self._session.value(q("EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {}", statement))

@@ -1,6 +1,9 @@
 """The strategies that COPY into a temporary table, and write the target from there with SQL."""
 
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from loadstone.database.compose import q
 from loadstone.database.session import Session
@@ -15,15 +18,18 @@ from loadstone.tables.writer.staged_apply import StagedApply
 from loadstone.tables.writer.strategies.base import PreparedBatch, WriteStrategy
 from loadstone.tables.writer.strategies.streaming import StreamingStrategy
 
+if TYPE_CHECKING:
+    from loadstone.tables.writer.loaded_keys import LoadedKeys
+
 
 class _Staged(WriteStrategy):
     def __init__(self, session: Session, plan: WritePlan, on_reject: Callable[[Reject], None]) -> None:
         super().__init__(session, plan, on_reject)
-        self._stage = Stage(session, plan, self._reject, self._rounding_check)
-        self._staged_apply = StagedApply(session, plan, self._stage)
+        self.stage = Stage(session, plan, self._reject, self._rounding_check, plan.first_number)
+        self._staged_apply = StagedApply(session, plan, self.stage)
 
     def _copy_writer(self) -> CopyWriter:
-        return self._stage.copy_writer
+        return self.stage.copy_writer
 
 
 class StagedByBatch(_Staged):
@@ -37,9 +43,9 @@ class StagedByBatch(_Staged):
         return not plan.needs_all_rows
 
     def _write(self, pending: PendingBatch, rows: Encoded, encoded_for: CopyWriter) -> None:
-        self._stage.add(pending, rows)
+        self.stage.add(pending, rows)
         counts = self._staged_apply.apply(self._expects_errors)
-        self._stage.clear()
+        self.stage.clear()
         self._expects_errors = counts.inserted + counts.filtered < len(pending)
         self._add(counts)
 
@@ -61,31 +67,42 @@ class StagedWhole(_Staged, StreamingStrategy):
 
     def send(self, batches: Iterator[PreparedBatch], after_batch: Callable[[], None]) -> None:
         super().send(batches, after_batch)
-        if self.input_keys:
-            self.input_keys.add_staged(self._stage)
+        self.stage.has_distinct_keys = self._distinct_keys.are_proved()
+        # Its keys take memory, and many stages may wait.
+        del self._distinct_keys
 
-    def finish(self) -> None:
+    def apply_staged(self, keys: "LoadedKeys | None", has_others: bool) -> None:
+        """`keys` collects what a replay of rejects needs. With `has_others`, those may be of another stage."""
         plan = self.plan
         if plan.match and not plan.dry_run and plan.table.is_stored:
             # What each row will do is decided first and done after, so nobody else may write in between.
             self._session.run(q(f"LOCK {{}} IN {self._session.server.merge_lock} MODE", plan.table.identifier))
-        self._stage.has_distinct_keys = self._distinct_keys.are_proved()
-        if keys := self.loaded_keys:
-            keys.compare_order(plan, self._stage)
+        if keys:
+            keys.compare_order(plan, self.stage)
         # A replay needs each row's action, which only this class's own way of applying gives.
         self._add(self._staged_apply.apply() if keys and keys.is_replay else self._apply())
-        if keys and (keys.is_replay or self.follows_rejects or self.counts.rejected):
-            keys.add(plan, self._stage, self._staged_apply.changes.table)
+        if keys and (keys.is_replay or has_others or self.counts.rejected):
+            keys.add(plan, self.stage, self._staged_apply.changes.table)
         if plan.dry_run:
-            self.samples = sample_changes(self._session, plan, self._staged_apply.changes.pending)
+            self.samples = self.samples or sample_changes(self._session, plan, self._staged_apply.changes.pending)
             check = self._staged_apply.constraint_check
             self.unchecked = check.unchecked if check else ["constraints, since a trigger, rule or view comes first"]
         if self.predicted_table:
             self.predicted_table.add(plan, self._staged_apply.changes.pending)
-        self._stage.clear()
+
+    def _check_values(self, prepared: PreparedBatch) -> None:
+        times, pending, plan = prepared.times, prepared.pending, self.plan
+        super()._check_values(prepared)
+        for each, rows in times.repeated if times else ():
+            for name in set(plan.keys_made_from(each)).intersection(plan.zoned_keys):
+                self.stage.add_unclear_times(name, (np.flatnonzero(rows) + pending.numbers.start).tolist())
+        for each, rows in times.merged if times else ():
+            found = np.flatnonzero(rows)
+            written = pending.batch.columns[each.source].take(found)
+            self.stage.rounded_keys.add(each.column.name, found + pending.numbers.start, written)
 
     def _write(self, pending: PendingBatch, rows: Encoded, encoded_for: CopyWriter) -> None:
-        self._stage.add(pending, rows)
+        self.stage.add(pending, rows)
 
     def _send_one(self, prepared: PreparedBatch) -> None:
         super()._send_one(prepared)
@@ -93,11 +110,11 @@ class StagedWhole(_Staged, StreamingStrategy):
 
     def _streams_with(self, writer: CopyWriter) -> bool:
         # A COPY for each batch costs little, but an external table for each would.
-        return writer.uses_segments and not self._stage.has_mapping
+        return writer.uses_segments and not self.stage.has_mapping
 
     def _count_streamed(self, batches: list[PendingBatch]) -> None:
         for pending in batches:
-            self._stage.register(pending)
+            self.stage.register(pending)
             self._keep_rejected_keys(pending)
 
     def _keep_rejected_keys(self, pending: PendingBatch) -> None:

@@ -1,0 +1,76 @@
+"""Keys that may be the same only because a time without an offset lies in the hour which the clocks repeat."""
+
+from psycopg.sql import SQL, Identifier
+
+from loadstone.database.compose import joined, names, q
+from loadstone.database.session import Session
+from loadstone.database.time_zone import clock_shift, is_second_showing
+from loadstone.runtime.errors import Fix, LoadstoneError
+from loadstone.runtime.wording import counted
+from loadstone.tables.writer.bisection import ROW
+from loadstone.tables.writer.stages import Stages, has_values
+
+# Of a key's rows, those in doubt are taken as the earlier and the later moment in turn.
+_IN_DOUBT = """
+    INSERT INTO {found} SELECT number, first, last, is_unclear AND place % 2 = 1, unclear % 2 = 0 OR unclear = 1 FROM (
+        SELECT number, is_unclear, min(number) OVER same_key AS first, max(number) OVER same_key AS last,
+               sum(is_unclear::int) OVER same_key AS unclear,
+               sum(is_unclear::int) OVER (same_key ORDER BY number) AS place
+        FROM (SELECT {row} AS number, {key},
+                     {row} IN (SELECT unnest({unclear}::bigint[])) OR {all_unclear} AS is_unclear FROM {rows} ext) ext
+        WINDOW same_key AS (PARTITION BY {aliases})) counted
+    WHERE first < last AND unclear > 0"""
+
+
+def settle_repeated_hour(session: Session, stages: Stages, column: str) -> str | None:
+    """Raises, unless the job says to take such rows in turn. Then it moves their times, and gives a note."""
+    plan, time = stages.plan, Identifier(column)
+    aliases = [f"c{index}" for index in range(len(plan.match))]
+    found = session.temporary_table(
+        "in_doubt", [SQL("number bigint, first bigint, last bigint, is_earlier bool, is_paired bool")]
+    )
+    unclear = ",".join(str(number) for stage in stages.all for number in stage.unclear_times.get(column, ()))
+    query = q(
+        _IN_DOUBT,
+        found=found,
+        row=ROW,
+        unclear=f"{{{unclear}}}",
+        all_unclear=plan.has_lost_repeated_times,
+        key=joined(q("{} AS {}", *map(Identifier, pair)) for pair in zip(plan.match, aliases, strict=True)),
+        rows=stages.rows(plan.match, q("{} AND {}", has_values(plan.match), is_second_showing(time))),
+        aliases=names(aliases),
+    )
+    if not session.run(query).rowcount:
+        return None
+    query = q("SELECT first, last, is_paired FROM {} ORDER BY is_paired, first LIMIT 1", found)
+    ((first, last, is_paired),) = session.rows(query)
+    if plan.target.repeated_hour == "ask" or not is_paired:
+        raise _question(session, stages, column, (first, last), is_paired)
+    is_earlier = q("{} IN (SELECT number FROM {} WHERE is_earlier)", ROW, found)
+    moved = sum(
+        session.run(
+            q("UPDATE {0} SET {1} = {1} - {2} WHERE {3}", stage.table, time, clock_shift(time), is_earlier)
+        ).rowcount
+        for stage in stages.all
+    )
+    return (
+        f"{column} has {counted(moved, 'time')} in a repeated hour that two rows shared as a key. "
+        "The first row of each pair was moved from the later moment to the earlier."
+    )
+
+
+def _question(session: Session, stages: Stages, column: str, rows: tuple[int, int], is_paired: bool) -> LoadstoneError:
+    first, last = ("{}, line {}".format(*stages.of(number).place(number)) for number in rows)
+    query = q(
+        "SELECT {}::timestamp::text FROM {} WHERE {} = {}", Identifier(column), stages.of(rows[0]).table, ROW, rows[0]
+    )
+    in_order = Fix(
+        "repeated_hour", "take a key's first row as the earlier moment, and its second as the later", "in_order"
+    )
+    time, zone = session.value(query), session.value("SHOW TimeZone")
+    return LoadstoneError(
+        f"{first} and {last} both have {column} {time}, which the clocks of {zone} show twice. "
+        "They may be two moments, and one row would be lost. Give the times their offsets.",
+        *[in_order] * is_paired,
+        Fix("repeated_hour", "take them all as the later moment, so that one row wins", "later"),
+    )
