@@ -115,3 +115,11 @@ def test_a_file_input_compares_its_files_and_those_of_earlier_runs(db, cli):
     db("DROP TABLE t")
     Path("c.csv").unlink()
     assert run(["a.csv", "b.csv"], file_column="file").code == 0
+
+
+@pytest.mark.parametrize(("type", "values"), [("numeric", ["$5", "€3"]), ("numeric", ["5%"]), ("date", ["1/2/2026"])])
+def test_table_output_offers_no_setting_that_it_lacks(db, cli, type, values):
+    db(f"CREATE TABLE t (v {type})")
+    rows = step("In", "fixed_rows", columns={"v": "text"}, rows=[[each] for each in values])
+    result = cli.graph(transformation(rows, step("Out", "table_output", table="t")))
+    assert result.error.endswith("Convert the column in an earlier step.")

@@ -48,7 +48,7 @@ class AmountStorage:
         declared = f'"{name}"' if " " in name else name
         return LoadstoneError(
             f"{place} is in {unit}, but {earlier}, and a column of numbers cannot tell them apart. "
-            "Check the export, give the currency a column of its own, or choose:",
+            "Check the export, or give the currency a column of its own.",
             *[Fix("columns", "read the column as text", None, f"'{declared} text'")] * self.may_be_text,
             Fix("mixed_currencies", "load the numbers as they are", ",".join([*allowed, name.replace(",", " ")])),
         )

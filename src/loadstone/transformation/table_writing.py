@@ -107,7 +107,15 @@ class TableStepWriter:
             normalizer = ValueNormalizer(
                 needs, ReadOptions(), self._layout, lambda key: None, batches, partial(iter, ())
             )
-            return (sink.with_lineage(normalizer.apply(batch), self._places) for batch in batches())
+            for batch in batches():
+                try:
+                    converted = normalizer.apply(batch)
+                except LoadstoneError as error:
+                    if not error.fixes:
+                        raise
+                    # Its fixes are settings for reading a file, which this step does not have.
+                    raise LoadstoneError(f"{error.message} Convert the column in an earlier step.") from None
+                yield sink.with_lineage(converted, self._places)
 
         columns = SourceColumns(
             list(self._types),
