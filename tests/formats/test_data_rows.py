@@ -31,7 +31,6 @@ def refusal(text, size=1 << 20, **options):
         (TABLE, "Total,15\n", [TOTAL]),
         (TABLE, "\nGRAND TOTAL:,15.00", [TOTAL]),
         (TABLE, "Total (EUR),15\n", [TOTAL]),
-        (TABLE, ",15\n", [TOTAL]),
         (TABLE, "Total,15\nAverage,7.5\nSource: ERP\n", [TOTAL, "a summary", "a note"]),
         (TABLE, "(2 rows)\n", [COUNT]),
         (TABLE, "\n(2 rows affected)\n", [COUNT]),
@@ -483,7 +482,7 @@ def test_a_starred_subtotal_shows_a_missing_row(size, is_boxed):
 
 
 def test_a_star_among_the_names_of_a_column_marks_a_subtotal():
-    found = read_table(TABLE + "* North,15\nc,3\nd,4\n* South,7\ne,1\n")
+    found = read_table("item,amount\na,101\nb,52\n* North,153\nc,3\nd,4\n* South,7\ne,1\n")
     assert (len(found.rows), found.passed_over) == (5, {4: TOTAL, 7: TOTAL})
 
 

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 import numpy as np
 
 from loadstone.formats import footers, outer_totals, totals
-from loadstone.formats.footers import EVERY_ROW_FIX, FooterError, TableShape, count_fixes
+from loadstone.formats.footers import EVERY_ROW_FIX, REMOVE_OR_SPLIT, FooterError, TableShape, count_fixes
 from loadstone.formats.outer_totals import QuickSums, SumsAbove
 from loadstone.formats.rows import Row
 from loadstone.formats.table_scan import END, TableScan
@@ -30,6 +30,8 @@ class FooterSearch:
         self._named_sums: SumsAbove | None = None
         # The first row that may be a total and ends a page other than the last.
         self._doubtful: Row | None = None
+        # By their text, the rows that may be notes or data, and end such a page.
+        self._doubtful_notes: dict[str, Row] = {}
 
     def forget_sums(self) -> None:
         """Call it before a search for a footer above one that has been checked, since the sums only go forward."""
@@ -52,7 +54,14 @@ class FooterSearch:
         insort(scan.passed_lines, row.line)
 
     def check_earlier_pages(self) -> None:
-        """A stated footer that starts with a total says that such rows are totals on the other pages too."""
+        """A stated footer that starts with a total says that such rows are totals on the other pages too.
+
+        It says the same of a note that it repeats.
+        """
+        if self._doubtful_notes:
+            stated = {row.text for row in islice(self._window.before(END), self._scan.options.footer or 0)}
+            if note := next((row for text, row in self._doubtful_notes.items() if text not in stated), None):
+                raise FooterError(f"{self._may_be_note(note)} {REMOVE_OR_SPLIT}", EVERY_ROW_FIX)
         if not self._doubtful:
             return
         length = self._scan.options.footer
@@ -85,14 +94,12 @@ class FooterSearch:
         assert self._doubtful
         message = self.may_be_total(self._doubtful, "above")
         if not length:
-            return FooterError(
-                f"{message} If it is no data, remove it, or split the file at each header.", EVERY_ROW_FIX
-            )
+            return FooterError(f"{message} {REMOVE_OR_SPLIT}", EVERY_ROW_FIX)
         skip = f"skip the last {counted(length, 'row')}, and such totals at the end of the other pages"
         return FooterError(message, Fix("footer", skip, str(length)), EVERY_ROW_FIX)
 
     def _chance_error(self, row: Row, length: int) -> FooterError:
-        return FooterError(self.may_be_total(row, "above"), *self._footer_fixes(length, row))
+        return FooterError(self.may_be_total(row, "above"), *self._footer_fixes(length, row.line + 1))
 
     def may_be_total(self, row: Row, side: str) -> str:
         return (
@@ -144,6 +151,9 @@ class FooterSearch:
                 length = len(tail) - index
                 what = self._as_first_of_footer(first, shape, length)
                 if what := what or ("a note" if shape.is_report_name(first, rest) else None):
+                    is_next_title = end != END and self._is_title(first)
+                    if not (totals.label_of(first) or is_next_title) and shape.may_be_data(first, rest):
+                        self._doubt_note(first, rest, shape, end)
                     kinds = [what, *(self._as_marker(row, shape, first.line, length) for row in rest)]
                     for row, kind in zip(tail[index:], kinds, strict=True):
                         window.pass_over(row, kind or ("a summary" if _is_summary(row) else "a note"))
@@ -152,6 +162,21 @@ class FooterSearch:
                         self._sums.start_section(end + 1)
                     return length
         return 0
+
+    def _doubt_note(self, row: Row, rest: list[Row], shape: TableShape, end: int) -> None:
+        above = self._window.passed.get(next(self._window.before(row.line), row).line)
+        if above and above.what == totals.AGREEING:
+            return
+        if end != END:
+            # Only the last page shows which answers can be offered.
+            self._doubtful_notes.setdefault(row.text, row)
+            return
+        sure = (each for each in rest if totals.label_of(each) or not shape.fits(each) or shape.is_plain_footer(each))
+        fixes = self._footer_fixes(len(rest) + 1, next((each.line for each in sure), END))
+        raise FooterError(self._may_be_note(row), *fixes)
+
+    def _may_be_note(self, row: Row) -> str:
+        return f'{self._scan.path}, line {row.line:,}: "{row.shown}" may be a note, or a row with missing values.'
 
     def _may_start_footer(self, row: Row) -> bool:
         """Spares the last rows of a narrow table a closer look."""
@@ -214,6 +239,9 @@ class FooterSearch:
             raise self._chance_error(row, length)
         if label is not Label.PLAIN:
             if is_total:
+                is_like_data = is_aligned and shape.follows_rows(row) and not totals.has_total_label(row)
+                if is_like_data and not outer_totals.is_likely(stated, sums):
+                    raise self._chance_error(row, length)
                 return totals.AGREEING
             has_gaps = bool(shape.always_filled - row.texts.keys())
             if label is Label.NONE or not is_aligned or not totals.is_like_total(stated, sums, has_gaps):
@@ -253,18 +281,15 @@ class FooterSearch:
 
     def disagreement(self, row: Row, problem: str, length: int, *fixes: Fix) -> LoadstoneError:
         message = f"{self._scan.path}, line {row.line:,}: {problem}. Rows may be missing, so check what wrote the file."
-        return FooterError(message, *fixes, *self._footer_fixes(length, row if totals.label_of(row) else None))
+        return FooterError(message, *fixes, *self._footer_fixes(length, row.line + 1 if totals.label_of(row) else END))
 
-    def _footer_fixes(self, length: int, total: Row | None = None) -> list[Fix]:
-        """If the `total` is data, the notes below it still are not."""
+    def _footer_fixes(self, length: int, sure_line: int = END) -> list[Fix]:
+        """Even if the footer's first rows are data, those from `sure_line` on are not."""
         if not (self._scan.has_read_all and length):
             return [EVERY_ROW_FIX]
         unchecked = Fix("footer", f"skip the last {counted(length, 'row')} without a check", str(length))
-        if total and (below := self._window.count_from(total.line + 1)):
-            return [
-                unchecked,
-                Fix("footer", f"it is data, so skip only the {counted(below, 'row')} below it", str(below)),
-            ]
+        if below := self._window.count_from(sure_line):
+            return [unchecked, Fix("footer", f"it is data, so skip only the last {counted(below, 'row')}", str(below))]
         return [unchecked, EVERY_ROW_FIX]
 
 

@@ -30,11 +30,15 @@ _NOTE = re.compile(
     r"(?::| (?:on|at|by|from|\d))"
     r"|(?:[*†#]+|\(\w\)|\[\w+\]) ?\w+ \w"
 )
+# The starts of notes that names have too, as in `NB Power`, `*Old stock` or `(a) Salaries`.
+_NOTE_OR_NAME = re.compile(r"(?i)nb |copyright (?!\d|©|\(c\))|\*\w|[(\[][a-z]|notes?$")
+_COPYRIGHT = ("Copyright", "©")
 _BALANCE = re.compile(r"(?i)((opening|beginning|closing|ending|final) balance|(anfangs|end|schluss)saldo|kontostand)\b")
 _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|min(imum)?|max(imum)?|count):?")
 _ROUNDING = re.compile(r"(?i)\b(round(ed|ing)|may not (sum|add)|gerundet|rundung|arrondi)")
 _LONGEST_MARKER = 200
 AGREEING_COUNT = "a count that agrees with the rows"
+REMOVE_OR_SPLIT = "If it is no data, remove it, or split the file at each header."
 EVERY_ROW_FIX = Fix("footer", "the file has no footer, and every row is data", "0")
 
 
@@ -151,6 +155,36 @@ class TableShape:
         """Salesforce's footer starts with the report's name, and only its later lines show what it is."""
         is_alone = row.filled == 1 and self.is_set_apart(row) and self.may_be_note(row)
         return bool(self._rows) and is_alone and any(map(self._is_marked_note, notes[:2]))
+
+    def fits(self, row: Row) -> bool:
+        """Whether it would load as a row: it has every field, and no words where the table has numbers or dates."""
+        return bool(self._rows) and len(row.cells) == self.width and not row.word_positions & self.value_columns
+
+    def follows_rows(self, row: Row) -> bool:
+        """Whether no blank line is above it, or only one such as the table has among its rows."""
+        has_blank_lines = any(each.after_blank for each in self._rows[1:])
+        return not row.after_blank or (has_blank_lines and not self._is_long_text(row))
+
+    def is_plain_footer(self, row: Row) -> bool:
+        """Whether its words alone show that it is no data."""
+        if self.stated_count(row) is not None:
+            return not (row.filled == 2 and row.cells[0].strip().lower() in ("records", "lines", "rows", "count"))
+        if is_end_marker(row) or is_rule(row):
+            return not (row.text.isalpha() and all(each.cells[0].isupper() for each in self._rows))
+        if not self._is_marked_note(row) or _NOTE_OR_NAME.match(row.text):
+            return False
+        # In a table of words, it lacks no number that would tell it from a row.
+        is_one_text = row.filled == 1 or row.is_sentence or row.cells[0].endswith(":")
+        return row.after_blank or (is_one_text and bool(self.value_columns))
+
+    def may_be_data(self, row: Row, below: Sequence[Row]) -> bool:
+        """Whether a row that seems to start a footer may as well be one of the table's, with values missing."""
+        if not self.fits(row) or self.is_plain_footer(row):
+            return False
+        if self.follows_rows(row):
+            return True
+        is_name = self.is_report_name(row, below) and not self.starts_notes(row)
+        return is_name and not any(each.text.startswith(_COPYRIGHT) for each in below)
 
     def may_be_note(self, row: Row) -> bool:
         """Whether it can be one more line of a footer that has begun."""

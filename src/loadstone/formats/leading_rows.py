@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 from loadstone.formats import footers, outer_totals, totals
 from loadstone.formats.first_row import is_row_count
 from loadstone.formats.footer_search import FooterSearch
-from loadstone.formats.footers import EVERY_ROW_FIX, FooterError
+from loadstone.formats.footers import EVERY_ROW_FIX, REMOVE_OR_SPLIT, FooterError
 from loadstone.formats.outer_totals import QuickSums
 from loadstone.formats.rows import Row, value_columns
 from loadstone.formats.table_scan import END, TableScan
@@ -190,7 +190,7 @@ class LeadingRows:
             EVERY_ROW_FIX if scan.options.skip_after_header else Fix("skip_after_header", "the first row is data", "0")
         )
         if count > self._skippable:
-            return FooterError(f"{message} If it is no data, remove it, or split the file at each header.", as_data)
+            return FooterError(f"{message} {REMOVE_OR_SPLIT}", as_data)
         header = "the header" if scan.is_first_page else "each header"
         skip = Fix("skip_after_header", f"skip {counted(count, 'line')} below {header} without a check", str(count))
         return FooterError(message, skip, as_data)

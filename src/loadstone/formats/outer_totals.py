@@ -223,6 +223,8 @@ def is_likely(row: Row, sums: Sums) -> bool:
         return False
     # A column that is a multiple of another, as a price is of a quantity, adds no evidence.
     choices = {round(abs(each.sum) / each.unit) for each in exact}
+    if len(choices) > 1 and totals.label_of(row) is totals.Label.NONE:
+        return True
     choices |= {round(abs(each.sum) / (each.unit + 2 * each.rounding_error(sums.rows, math.inf))) for each in rounded}
     # The more rows there are, the less often one is as large as all the others together, unless they cancel out.
     parts = max((each.parts for each in exact if abs(each.sum) > each.magnitude / 2), default=1)

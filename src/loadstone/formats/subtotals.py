@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from loadstone.formats import totals
+from loadstone.formats import outer_totals, totals
 from loadstone.formats.batch import Batch
 from loadstone.formats.row_window import RowWindow
 from loadstone.formats.rows import Row
@@ -198,14 +198,16 @@ class StarredTotals:
         # A column that has nothing but stars may only mark rows, and there one sum can be chance.
         evidence = comparison.agreeing + (0 in above.texts) if comparison.agreeing and group.rows > 1 else 0
         is_beyond_chance = evidence > 1 or (comparison.agreeing and has_gaps)
-        if comparison.agrees and (self._has_totals or is_plain or is_beyond_chance):
+        # A full row with a name is data but for its sums, so those must be good enough to drop it on.
+        may_be_data = bool(row.word_positions) and not has_gaps and not outer_totals.is_likely(row, group)
+        if comparison.agrees and (self._has_totals or is_plain or (is_beyond_chance and not may_be_data)):
             self._pass_over(row, totals.AGREEING)
         elif not comparison.is_reliable and (self._has_totals or is_plain):
             self._pass_over(row, totals.UNCHECKED)
         else:
             self._others.append((row, comparison))
             self._sums_left += bool(evidence and comparison.agrees)
-            self._has_totals |= self._sums_left > 1
+            self._has_totals |= self._sums_left > 1 or bool(comparison.agrees and is_beyond_chance)
             self._has_totals |= is_plain and (has_gaps or bool(comparison.exceeding))
 
     def _pass_over(self, row: Row, what: str) -> None:

@@ -302,8 +302,13 @@ def is_beyond_chance(row: Row, comparison: Comparison, sums: Sums) -> bool:
     """Whether a row with no plain label is shown to be a total by its agreeing."""
     if not comparison.agrees or not comparison.agreeing or sums.rows < 2 or sums.subtotal_line:
         return False
-    has_label = any(re.match(_LABEL, text) or _PHRASE.match(text) for text in row.texts.values())
-    return has_label or row.filled < len(row.cells) or comparison.agreeing > 1 or sums.rows >= ROWS_AGAINST_CHANCE
+    has_gaps = row.filled < len(row.cells)
+    return has_total_label(row) or has_gaps or comparison.agreeing > 1 or sums.rows >= ROWS_AGAINST_CHANCE
+
+
+def has_total_label(row: Row) -> bool:
+    """As `Total` and `Total for May` are, and a name such as `Total Oil` is not."""
+    return any(re.match(_LABEL, text) or _PHRASE.match(text) for text in row.texts.values())
 
 
 def may_be_chance(row: Row, comparison: Comparison, sums: Sums, names: Sequence[str]) -> bool:
