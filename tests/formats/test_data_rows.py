@@ -83,7 +83,6 @@ def test_a_footer_is_passed_over_and_named(size, table, footer, kinds):
         TABLE + "Note: call back,7\n",
         "item,amount\na,10\n,10\n",
         "item,amount\n,10\nb,5\n,15\n",
-        "year,sex,count\n2020,Male,5\n2020,Total,5\n2021,Male,6\n2021,Total,6\n",
         "word\nbegin\nword\nEND\n",
         "id,name\n1,Shell\n2,BP\n3,Total\n",
         "id,name,sales\n1,Shell,10\n2,BP,5\n3,Total,7\n",
@@ -291,13 +290,6 @@ def test_a_subtotal_among_the_rows_stops_the_read(size, text, line):
     assert f"line {line}: " in (error := refusal(text, size))
     assert "is a subtotal" in error
     assert len(read_table(text, size, footer=0).rows) == text.count("\n") - 1
-
-
-@pytest.mark.parametrize(
-    "text", [TABLE + "Total,7\nEni,4\n", "year,sex,n\n2020,M,5\n2020,F,6\n2020,Total,11\n2021,M,1\n2021,F,1\n"]
-)
-def test_a_name_or_a_category_called_total_is_data(text):
-    assert read_table(text).rows == text.splitlines()[1:]
 
 
 def test_a_closing_balance_and_sqlcmds_short_dashes_are_no_rows():

@@ -63,7 +63,7 @@ class _Table:
         self._quick = QuickSums(scan)
         self._footer = FooterSearch(scan, self._quick)
         self._leading = LeadingRows(scan, self._footer, self._quick)
-        self._subtotals = SubtotalSearch(scan.window, scan.read, scan.passed_lines)
+        self._subtotals = SubtotalSearch(scan)
         self._starred = StarredTotals(scan.window, scan.read, scan.passed_lines)
 
     def batches(self) -> Iterator[Batch]:
@@ -117,8 +117,10 @@ class _Table:
             scan.sample = scan.first_rows() if len(window.batches) > 1 else scan.sample
             batch = self._release(source)
             # An earlier subtotal is the better one to name.
-            if last_subtotal and not window.batches and last_subtotal.line not in scan.passed_lines:
-                raise self._subtotal_error(last_subtotal)
+            if not window.batches:
+                row = self._subtotals.find_above_last_group() or last_subtotal
+                if row and row.line not in scan.passed_lines:
+                    raise self._subtotal_error(row)
             yield batch
 
     def _is_plain(self, batch: Batch) -> bool:
@@ -169,7 +171,7 @@ class _Table:
 
     def _subtotal_error(self, row: Row) -> FooterError:
         return FooterError(
-            f'{self._scan.path}, line {row.line:,}: "{row.shown}" is a subtotal of the rows above it, so amounts '
+            f'{self._scan.path}, line {row.line:,}: "{row.shown}" is a subtotal of other rows, so amounts '
             "would be counted twice. Remove the subtotals, or read every row and leave the totals out with a filter.",
             Fix("footer", "read every row, subtotals and totals included", "0"),
         )

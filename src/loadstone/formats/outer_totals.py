@@ -19,7 +19,9 @@ _NEAREST_ROWS, _TYPICAL_VALUES = 64, 8
 _NEGATIVE_BYTES = b"-(\x92"
 _NO_VALUE, _WORD_OR_DATE = re.compile(NO_VALUE), re.compile(r"[^\W\d]|\d[-/:]\d|\d\.\d+\.\d{4}")
 _BARE = re.compile(r"-?\d+(\.\d\d?|\.\d{4,})?", re.ASCII)
-_ALL = re.compile(r"(?i)^(all|alle|overall|combined|tous|toutes|tod[oa]s|tutt[ei])\b|\stotals?$")
+_ALL = re.compile(
+    r"(?i)^(all|alle|overall|combined|tous|toutes|tod[oa]s|tutt[ei])\b|\stotals?$|^(result|ergebnis|résultat)$"
+)
 # The odds against chance at which the load asks. Random tables, even of a few rows, seldom reach them.
 _ODDS = 200
 _SMALLEST_SUM, _SMALLEST_SURE_SUM = 10, 100

@@ -1,23 +1,25 @@
 """Finding the subtotals among a table's rows, which would count their amounts twice if they loaded."""
 
 import re
-import sys
 from bisect import insort
 from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from loadstone.formats import outer_totals, totals
 from loadstone.formats.batch import Batch
 from loadstone.formats.row_window import RowWindow
 from loadstone.formats.rows import Row
+from loadstone.formats.table_scan import END, TableScan
 from loadstone.formats.totals import Comparison, RunningSums, Sums
-from loadstone.runtime.arrays import Mask, bytes_of, holds_any, matches, present
+from loadstone.runtime.arrays import Mask, bytes_of, holds_any, mask_of, matches, present
 
 # A table in which this many labelled rows are no sums has a category or a customer called Total.
 _MAX_SUSPECTS = 20
+_MAX_MISSES = 2
 _LABEL_COLUMNS = 3
 _MAX_LEVELS = 9
 _SEARCHED_ROWS, _LAST_ROWS = 500, 3
@@ -27,15 +29,20 @@ _RESULT_PARTS = (b"*", b"sult", b"Ergebnis")
 
 
 class SubtotalSearch:
-    """Give `find` each batch in order, while the window holds it. Only a labelled row makes it `read` the table."""
+    """Give `find` each batch in order, while the window holds it. Only a labelled row makes it read the table again."""
 
-    def __init__(self, window: RowWindow, read: Callable[[], Iterator[Batch]], header_lines: list[int]) -> None:
-        self._window, self._read, self._header_lines = window, read, header_lines
+    def __init__(self, scan: TableScan) -> None:
+        self._scan, self._window = scan, scan.window
         self._sums: RunningSums | None = None
-        self._suspects = 0
+        self._suspects = self._rows_seen = 0
+        # How many labelled rows are not the sum of the rows above them.
+        self._misses = 0
         # A row that equals the only row above it. One is chance, and two are not.
         self._doubtful: Row | None = None
-        self._unlabelled = _UnlabelledSearch(window, read, header_lines)
+        # The last labelled row and its figures, until the rows below it have been added up.
+        self._heading: tuple[Row, Row] | None = None
+        self._may_head_rest = self._has_tried_category = False
+        self._unlabelled = _UnlabelledSearch(scan.window, scan.read, scan.passed_lines)
 
     def find(self, batch: Batch) -> Row | None:
         return self._labelled(batch) or self._unlabelled.find(batch)
@@ -44,27 +51,96 @@ class SubtotalSearch:
         """Once the window holds the table's last rows."""
         return self._unlabelled.find_at_end()
 
-    def _labelled(self, batch: Batch) -> Row | None:
-        if self._suspects >= _MAX_SUSPECTS:
+    def find_above_last_group(self) -> Row | None:
+        """Once `find` has had every batch."""
+        if not (self._heading and self._may_head_rest) or self._suspects >= _MAX_SUSPECTS:
             return None
-        columns = islice(batch.columns.values(), _LABEL_COLUMNS)
-        labelled = {int(line) for each in columns for line in batch.origin.lines[totals.subtotal_labels(each)]}
-        for line in sorted(labelled)[:_MAX_SUSPECTS]:
-            row, *below = islice(self._window.starting_at(line), 2)
+        row, figures = self._heading
+        return row if self._is_sum(figures, self._group_before(END, figures)) else None
+
+    def _labelled(self, batch: Batch) -> Row | None:
+        for line in self._labelled_lines(batch)[: _MAX_SUSPECTS - self._suspects]:
             self._suspects += 1
-            if not totals.may_be_subtotal(row):
+            row, *below = islice(self._window.starting_at(line), 3)
+            at = totals.subtotal_label_position(row) if len(row.cells) == len(batch.columns) else None
+            if at is None or not (figures := totals.figures_beside(row, at, self._scan.layout.columns)).value_positions:
                 continue
-            self._sums = self._sums or RunningSums(self._read(), self._header_lines)
-            self._sums.add_up_to(line, set(row.value_positions), None)
-            group = self._sums.section
-            self._sums.start_section(line + 1)
-            comparison = totals.compare(row, group, is_aligned=True)
-            if line in self._window.passed or not (comparison.agrees and comparison.agreeing):
+            group = self._group_before(line, figures)
+            if self._heading and self._is_sum(self._heading[1], group):
+                return self._heading[0]
+            is_stated = self._scan.options.skip_after_header == 0 and not self._window.count_before(line)
+            if line in self._window.passed or is_stated:
+                self._heading = None
                 continue
-            if self._doubtful or (below and group.rows > 1):
+            self._heading, self._may_head_rest = (row, figures), totals.exceeds(figures, below)
+            if self._is_sum(figures, group) and below:
                 return self._doubtful or row
-            self._doubtful = row
+            if self._is_sum_of_category(row, figures, at, batch):
+                return self._doubtful or row
+            if not self._has_sums(figures, group):
+                self._misses += 1
+            elif self._doubtful:
+                return self._doubtful
+            else:
+                self._doubtful = row
         return None
+
+    def _labelled_lines(self, batch: Batch) -> list[int]:
+        """A category comes early or ends the table, so only those rows are searched in every column for every label."""
+        if self._suspects >= _MAX_SUSPECTS:
+            return []
+        columns, lines = list(batch.columns.values()), batch.origin.lines
+        found = {int(line) for each in columns[:_LABEL_COLUMNS] for line in lines[totals.subtotal_labels(each)]}
+        left, self._rows_seen = _SEARCHED_ROWS - self._rows_seen, self._rows_seen + len(batch)
+        records = batch.origin.records
+        if left > 0 and (pa.types.is_struct(records.type) or _may_hold_label(records[:left])):
+            for values in filter(_may_hold_label, (each[:left] for each in columns)):
+                found.update(lines[:left][matches(values, totals.SUBTOTAL)].tolist())
+        if self._scan.has_read_all and self._rows_seen > _SEARCHED_ROWS and len(lines):
+            last = (row for row in islice(self._window.before(END), _LAST_ROWS) if lines[0] <= row.line <= lines[-1])
+            found.update(row.line for row in last if totals.may_hold_label(row.text.encode()))
+        return sorted(found)
+
+    def _group_before(self, line: int, figures: Row) -> Sums:
+        """The rows since the last labelled one."""
+        self._sums = self._sums or RunningSums(self._scan.read(), self._scan.passed_lines)
+        positions = figures.value_positions.union(self._heading[1].value_positions if self._heading else ())
+        self._sums.add_up_to(line, set(positions), None)
+        group = self._sums.section
+        self._sums.start_section(line + 1)
+        return group
+
+    def _is_sum_of_category(self, row: Row, figures: Row, label_position: int, batch: Batch) -> bool:
+        """Whether `2020,Total,11` has the sum of the other rows of 2020, wherever they are. One row is tried."""
+        keys = sorted(row.texts.keys() - figures.texts.keys() - {label_position})
+        if self._has_tried_category or not keys or not re.match(totals.CATEGORY, row.texts[label_position]):
+            return False
+        self._has_tried_category = True
+        columns = list(batch.columns.values())
+        # A key of the table makes no groups, which spares a large file its second read.
+        if len(batch) > _SEARCHED_ROWS and any(len(columns[at].unique()) == len(batch) for at in keys):
+            return False
+        sums = RunningSums(self._rows_like(row, keys, label_position), self._scan.passed_lines)
+        sums.add_up_to(END, set(figures.value_positions), None)
+        return self._is_sum(figures, sums.section)
+
+    def _rows_like(self, row: Row, keys: list[int], label_position: int) -> Iterator[Batch]:
+        for batch in self._scan.read():
+            columns = list(batch.columns.values())
+            batch = batch.only(np.logical_and.reduce([mask_of(pc.equal(columns[at], row.cells[at])) for at in keys]))
+            yield batch.only(~matches(list(batch.columns.values())[label_position], totals.SUBTOTAL))
+
+    def _is_sum(self, figures: Row, group: Sums) -> bool:
+        return group.rows > 1 and (self._has_sums(figures, group) or outer_totals.is_likely(figures, group))
+
+    def _has_sums(self, figures: Row, group: Sums) -> bool:
+        """With a label, any exact sum is evidence, until other rows have shown that the label may be a name."""
+        comparison = totals.compare(figures, group, is_aligned=True)
+        return self._misses < _MAX_MISSES and comparison.agrees and comparison.agreeing > 0
+
+
+def _may_hold_label(values: pa.Array) -> bool:
+    return totals.may_hold_label(bytes_of(values).tobytes())
 
 
 class _UnlabelledSearch:
@@ -96,7 +172,7 @@ class _UnlabelledSearch:
 
     def find_at_end(self) -> Row | None:
         """The last group's subtotal. The first group may have been too long for `find`."""
-        last = list(islice(self._window.before(sys.maxsize), _LAST_ROWS + 2))
+        last = list(islice(self._window.before(END), _LAST_ROWS + 2))
         for index, row in enumerate(last[:_LAST_ROWS]):
             gaps = [at for at in range(min(len(row.cells), _LABEL_COLUMNS)) if _is_no_label(row.texts.get(at, ""))]
             gaps = [at for at in gaps if all(at in each.texts for each in last[index + 1 : index + 2])]
@@ -114,9 +190,7 @@ class _UnlabelledSearch:
         sums = RunningSums(self._read(), self._header_lines)
         sums.start_section(start + 1)
         sums.add_up_to(row.line, set(row.value_positions), None)
-        comparison = totals.compare(row, sums.section, is_aligned=True)
-        telling = comparison.agreeing - comparison.easily_met
-        return comparison.agrees and telling + (sums.section.rows >= totals.ROWS_AGAINST_CHANCE) > 1
+        return outer_totals.is_likely(row, sums.section)
 
     def _suspects(self, batch: Batch) -> list[int]:
         if self._filled is None:
@@ -128,17 +202,17 @@ class _UnlabelledSearch:
         return batch.origin.lines[:left][np.logical_or.reduce(masks)].tolist() if masks else []
 
     def _evidence(self, row: Row) -> int:
-        """How many of its numbers are the sums of its group, and one more if that is large."""
+        """2 if it is likely to be its group's total, and 1 if it has the sums but they may be chance."""
         if not self._doubtful and not totals.exceeds(row, list(islice(self._window.before(row.line), 2))):
             return 0
         self._sums = self._sums or RunningSums(self._read(), self._header_lines)
         self._sums.add_up_to(row.line, set(row.value_positions), None)
         group = self._sums.section
         self._sums.start_section(row.line + 1)
+        if outer_totals.is_likely(row, group):
+            return 2
         comparison = totals.compare(row, group, is_aligned=True)
-        if not (comparison.agrees and comparison.agreeing) or group.rows < 2:
-            return 0
-        return comparison.agreeing + (group.rows >= totals.ROWS_AGAINST_CHANCE)
+        return int(comparison.agrees and comparison.agreeing > 0 and group.rows > 1)
 
 
 def _is_no_label(text: str) -> bool:

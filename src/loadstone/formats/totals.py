@@ -25,10 +25,14 @@ _LABEL = rf"^[\s*]*(?i:(grand |overall |sub[- ]?|zwischen)?({_WORDS})( general| 
 _IN_LABEL = re.compile(rf"(?i)\b(sub)?({_WORDS})\b")
 # `Total amount` and `Total (EUR)` are phrases. `Total Oil` may be a name.
 _PHRASE = re.compile(rf"(?i:(grand )?({_WORDS})) [a-z(]")
+# A value that stands for all the others of its column.
+_ALL = "^(All|ALL|Result|Ergebnis|Résultat)$"
+CATEGORY = f"{_LABEL}|{_ALL}"
 # `Subtotal`, `Total North`, and `North Total` as a spreadsheet's Subtotal command writes it.
-_SUBTOTAL = rf"(?i:^[\s*]*(sub[- ]?|zwischen)?({_WORDS})(\s|[*:]|$)|\s(sub[- ]?)?(total|summe)[\s*:]*$)"
+SUBTOTAL = rf"(?i:^[\s*]*(sub[- ]?|zwischen)?({_WORDS})(\s|[*:]|$)|\s(sub[- ]?)?(total|summe)[\s*:]*$)|{_ALL}"
 # One of these is in nearly every such label, and they are far quicker to look for.
 _SUBTOTAL_PARTS = (b"otal", b"umme")
+_LABEL_PARTS = [part.encode() for part in ("tota", "sum", "gesamt", "somme", "sult", "ergebnis", "того", "ТОГО", "合")]
 # Nobody adds up a column with such a name.
 _ID = re.compile(r"(?i:(^|[\W_])(id|code|key|rank|year|zip))$|[a-z]I[Dd]$")
 _FEW_BYTES = 8192
@@ -93,7 +97,7 @@ def _digits(cell: str) -> int:
 
 
 def subtotal_labels(values: pa.Array) -> Mask:
-    return matches(values, _SUBTOTAL) if _has_subtotal_part(bytes_of(values)) else np.zeros(len(values), np.bool_)
+    return matches(values, SUBTOTAL) if _has_subtotal_part(bytes_of(values)) else np.zeros(len(values), np.bool_)
 
 
 def _has_subtotal_part(data: Bytes) -> bool:
@@ -107,11 +111,20 @@ def _has_subtotal_part(data: Bytes) -> bool:
     return any((each == part).any() for each in words for part in parts)
 
 
-def may_be_subtotal(row: Row) -> bool:
-    """`2020,Total,11` is not: statistical tables have such a category beside the others."""
-    if not label_of(row) or not row.word_positions:
-        return False
-    return bool(re.search(_SUBTOTAL, row.texts[min(row.texts)]) or re.search("(?i)sub[- ]?total", row.text))
+def may_hold_label(data: bytes) -> bool:
+    """A quick test for the text of a few rows, which any `SUBTOTAL` passes."""
+    return b"All" in data or b"ALL" in data or any(map(data.lower().__contains__, _LABEL_PARTS))
+
+
+def subtotal_label_position(row: Row) -> int | None:
+    return next((at for at in sorted(row.word_positions) if re.search(SUBTOTAL, row.texts[at])), None)
+
+
+def figures_beside(row: Row, label_position: int, names: Sequence[str]) -> Row:
+    """The row with only the numbers that may be sums. Those before its label are keys, if others follow it."""
+    own = {at for at in row.value_positions - row.date_positions if not _ID.search(names[at])}
+    own = {at for at in own if at > label_position} or own
+    return replace(row, cells=[cell if at in own else "" for at, cell in enumerate(row.cells)])
 
 
 @dataclass

@@ -1,0 +1,77 @@
+"""A subtotal stops the read wherever its label and its group stand, and a row that only has such a label is data."""
+
+import pytest
+
+from loadstone.runtime.errors import LoadstoneError
+from tests.support.reading import read_table
+
+NORTH, SOUTH = ["2020,North,1234", "2021,North,1111"], ["2020,South,3411", "2021,South,1222"]
+TOTALS = ["2020,Total,4645", "2021,Total,2333"]
+any_block_size = pytest.mark.parametrize("size", [7, 1 << 20])
+
+
+def table(*groups, header="year,region,sales"):
+    return "\n".join([header, *(row for group in groups for row in group)]) + "\n"
+
+
+BELOW, ABOVE = table(*zip(NORTH, SOUTH, TOTALS, strict=True)), table(*zip(TOTALS, NORTH, SOUTH, strict=True))
+
+
+@any_block_size
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (BELOW, 4),
+        (ABOVE, 2),
+        (table(NORTH, SOUTH, TOTALS), 6),
+        (table(TOTALS, NORTH, SOUTH), 2),
+        *((BELOW.replace("Total", label), 4) for label in ("All", "Insgesamt", "合计", "UK Total", "Total UK")),
+        (BELOW.replace("\n2", "\nUK,A,EUR,2").replace("year", "country,code,unit,year"), 4),
+        (table(["2019,North,70"], BELOW.splitlines()[1:4], ["2021,North,9"]), 5),
+        (table(["2019,North,70"], ABOVE.splitlines()[1:4], ["2021,North,9"]), 3),
+        (BELOW.replace("1234", "-1234").replace("4645", "2177"), 4),
+        ("year,sex,n\n2020,M,5\n2020,F,6\n2020,Total,11\n2021,M,1\n2021,F,1\n", 4),
+        ("year,sex,n\n2020,Male,5\n2020,Total,5\n2021,Male,6\n2021,Total,6\n", 3),
+        ("id,sex,n\n7,M,50\n8,F,61\n9,Total,111\n10,M,1\n", 4),
+        ("item,amount\nx,7\nNorth Total,4645\na,1234\nb,3411\n", 3),
+        *((f"item,amount\na,1234\nb,3411\n{label},4645\nc,7\nd,9\n", 4) for label in ("Result", "")),
+        ("item,amount\nx,5\n,4\na,1234\nb,3411\nResult,4654\nc,7\nd,9\n", 6),
+        ("item,amount\na,50\nb,50\nResult,100\nc,7\nd,9\n", 4),
+        ("item,amount\na,1234\nb,-3411\nResult,-2177\nc,7\nd,9\n", 4),
+    ],
+    ids=lambda value: "" if isinstance(value, str) else value,
+)
+def test_a_row_with_the_sum_of_its_group_stops_the_read(size, text, line):
+    with pytest.raises(LoadstoneError, match=f"line {line}: .* is a subtotal") as caught:
+        read_table(text, size)
+    assert read_table(text, size, footer=caught.value.fixes[0].value).rows == text.splitlines()[1:]
+
+
+@any_block_size
+@pytest.mark.parametrize(
+    "text",
+    [
+        BELOW.replace("4645", "4000").replace("2333", "900"),
+        ABOVE.replace("4645", "4000").replace("2333", "900"),
+        "id,name,sales\n1,Shell,10\n2,BP,5\n3,Total,7\n4,Eni,9\n",
+        "item,amount\na,10\nb,5\nTotal,7\nEni,4\n",
+        "name,n\n" + "BP,4\nEni,5\nTotal,2\n" * 2 + "BP,4\nEni,5\nTotal,9\nBP,1\n",
+        "rank,name\n1,Shell\n2,BP\n3,Total\n4,Eni\n",
+        "year,name,price\n2020,BP,5\n2020,Total,5\n2021,BP,6\n2021,Total,7\n",
+        "item,amount\na,1234\nb,3411\nResult,4000\nc,7\nd,9\n",
+        "item,amount\na,50\nb,50\n,100\nc,7\nd,9\n",
+    ],
+    ids=range(9),
+)
+def test_a_row_that_is_no_such_sum_is_data(size, text):
+    assert read_table(text, size).rows == text.splitlines()[1:]
+
+
+def test_the_last_row_shows_a_category_that_follows_long_groups():
+    groups = ([f"UK,A,{year},Berlin,3"] * 600 + [f"UK,A,{year},Gesamt,1800"] for year in (2020, 2021))
+    with pytest.raises(LoadstoneError, match=r"line 1,203: .* is a subtotal"):
+        read_table(table(*groups, header="country,code,year,region,sales"), 4000)
+
+
+def test_a_first_row_that_the_job_calls_data_is_no_subtotal():
+    assert len(read_table(table(ABOVE.splitlines()[1:4]), skip_after_header=0).rows) == 3
