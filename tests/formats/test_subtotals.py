@@ -75,3 +75,7 @@ def test_the_last_row_shows_a_category_that_follows_long_groups():
 
 def test_a_first_row_that_the_job_calls_data_is_no_subtotal():
     assert len(read_table(table(ABOVE.splitlines()[1:4]), skip_after_header=0).rows) == 3
+
+
+def test_a_last_row_with_too_many_fields_is_a_reject_and_no_subtotal():
+    assert list(read_table("id,n\n1,10\n2,20\n3,30\n4,40\n5,10,x\n6,90,\n7,1\n", header=True).rejects) == [6, 7]

@@ -49,7 +49,7 @@ class SubtotalSearch:
 
     def find_at_end(self) -> Row | None:
         """Once the window holds the table's last rows."""
-        return self._unlabelled.find_at_end()
+        return self._unlabelled.find_at_end(len(self._scan.layout.columns))
 
     def find_above_last_group(self) -> Row | None:
         """Once `find` has had every batch."""
@@ -170,11 +170,11 @@ class _UnlabelledSearch:
             self._doubtful = row
         return None
 
-    def find_at_end(self) -> Row | None:
+    def find_at_end(self, width: int) -> Row | None:
         """The last group's subtotal. The first group may have been too long for `find`."""
         last = list(islice(self._window.before(END), _LAST_ROWS + 2))
         for index, row in enumerate(last[:_LAST_ROWS]):
-            gaps = [at for at in range(min(len(row.cells), _LABEL_COLUMNS)) if _is_no_label(row.texts.get(at, ""))]
+            gaps = [at for at in range(min(width, _LABEL_COLUMNS)) if _is_no_label(row.texts.get(at, ""))]
             gaps = [at for at in gaps if all(at in each.texts for each in last[index + 1 : index + 2])]
             if gaps and totals.exceeds(row, last[index + 1 : index + 3]) and self._ends_later_group(row, gaps[0]):
                 return row
