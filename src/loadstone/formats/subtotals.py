@@ -22,7 +22,7 @@ _MAX_SUSPECTS = 20
 _MAX_MISSES = 2
 _LABEL_COLUMNS = 3
 _MAX_LEVELS = 9
-_SEARCHED_ROWS, _LAST_ROWS = 500, 3
+_FIRST_ROWS, _SEARCHED_ROWS, _LAST_ROWS = 100, 500, 3
 # As SAP BW and spreadsheets in German and French label a subtotal.
 _RESULT = r"(\*|Result|Ergebnis|Résultat) *$"
 _RESULT_PARTS = (b"*", b"sult", b"Ergebnis")
@@ -91,12 +91,12 @@ class SubtotalSearch:
             return []
         columns, lines = list(batch.columns.values()), batch.origin.lines
         found = {int(line) for each in columns[:_LABEL_COLUMNS] for line in lines[totals.subtotal_labels(each)]}
-        left, self._rows_seen = _SEARCHED_ROWS - self._rows_seen, self._rows_seen + len(batch)
+        left, self._rows_seen = _FIRST_ROWS - self._rows_seen, self._rows_seen + len(batch)
         records = batch.origin.records
         if left > 0 and (pa.types.is_struct(records.type) or _may_hold_label(records[:left])):
             for values in filter(_may_hold_label, (each[:left] for each in columns)):
                 found.update(lines[:left][matches(values, totals.SUBTOTAL)].tolist())
-        if self._scan.has_read_all and self._rows_seen > _SEARCHED_ROWS and len(lines):
+        if self._scan.has_read_all and self._rows_seen > _FIRST_ROWS and len(lines):
             last = (row for row in islice(self._window.before(END), _LAST_ROWS) if lines[0] <= row.line <= lines[-1])
             found.update(row.line for row in last if totals.may_hold_label(row.text.encode()))
         return sorted(found)
