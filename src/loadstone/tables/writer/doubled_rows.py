@@ -47,7 +47,7 @@ class DoubledRows(WriteStrategy):
 
     def add(self, batches: Iterable[Batch]) -> None:
         """For the next file. With each row, the batches must have all of the file's rows that are equal to it."""
-        self._next_number = self._files * _ROWS_PER_FILE
+        self.next_number = self._files * _ROWS_PER_FILE
         self._files += 1
         self.send(map(self.prepare, batches), lambda: None)
 
