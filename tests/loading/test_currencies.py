@@ -60,6 +60,7 @@ def test_a_new_table_can_keep_the_amounts_as_text(db, cli):
         ("currency text DEFAULT 'USD'", [], ..., True),
         ("note text", ["--map", "price=price * 2"], ..., True),
         ("note text", [], ["--mode", "merge"], True),
+        ("note text", [], ["--map", "price=round(price, 2)::numeric(9, 2)"], True),
     ],
 )
 def test_what_keeps_two_files_currencies_apart(db, cli, column, first, second, asks):
@@ -76,6 +77,11 @@ def test_a_currency_column_counts_if_its_values_differ(db, cli):
     assert cli("inspect", "a.csv", "--json").json["warnings"] == []
     assert cli.load("price,currency\n€2.50,EUR\n", name="b.csv").code == 0
     assert "had $" in cli.load("price,currency\n£2.50,USD\n", name="c.csv").error
+
+
+def test_a_file_of_two_currencies_leaves_neither_as_the_tables(cli, table):
+    cli.load("id,price\n1,$5.00\n7,¥5\n", "--where", "id = 1", "--mixed-currencies", "price", name="a.csv")
+    assert "had $ and ¥" in cli.load(YEN, name="b.csv").error
 
 
 def test_the_header_may_change_with_the_currency(cli, table):

@@ -223,7 +223,8 @@ class ValueNormalizer:
             earlier = f"the earlier file {path} had {other}"
         if other != unit and {"*", loose(name)}.isdisjoint(map(loose, self._mixed_currencies)):
             raise storage.question(_place(batch, name, index), name, unit, earlier, self._mixed_currencies)
-        self.settled[key] = unit
+        # A filter may have dropped the rows of either, so a later file must not pass as having the same.
+        self.settled[key] = unit if own in (None, unit) else f"{own}{_UNITS_JOINED_BY}{unit}"
 
     def _is_plain(self, need: Need, batch: Batch) -> bool:
         name, kind = need

@@ -1,6 +1,7 @@
 """How a load stores a column's amounts, and what it stores with them that may show their currency."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from loadstone.database.catalog import Table
 from loadstone.formats.currencies import AmountStorage, is_currency_name
@@ -9,6 +10,9 @@ from loadstone.runtime import sqltext
 from loadstone.runtime.names import NameIndex
 from loadstone.tables.target import Target
 from loadstone.tables.writer.pairing import pair
+
+# What may stand before a bracket in a mapping that only tidies an amount.
+_TIDYING = frozenset("abs cast ceil coalesce decimal floor greatest least nullif numeric round trunc".split())  # noqa: SIM905
 
 
 def storage_in(
@@ -27,9 +31,17 @@ def storage_in(
     as_written = [each for column, each in pairing.sources.items() if each in telling and column not in amounts]
     # A column that takes the amounts as they are comes before any that is computed from them.
     main = min(amounts, key=lambda column: column in pairing.expressions, default=name)
+    conversion = [text] if _may_convert(text := pairing.expressions.get(main, "")) else []
     return AmountStorage(
         main,
         [*as_written, *(each for column in currencies for each in inputs[column])],
-        [pairing.expressions[column] for column in (main, *currencies) if column in pairing.expressions],
+        conversion + [pairing.expressions[column] for column in currencies if column in pairing.expressions],
         is_new,
     )
+
+
+def _may_convert(mapping: str) -> bool:
+    """Whether it may apply a rate of exchange."""
+    tokens = sqltext.tokens(mapping)
+    calls = {name.name for name, after in pairwise(tokens) if name.kind == "word" and after.text == "("}
+    return not calls <= _TIDYING or any(token.name in ("*", "/", "select") for token in tokens)
