@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from loadstone.tables.file_names import in_file_order, other_orders
 from tests.support.graphs import step, transformation
 from tests.support.loadstone import write
 
@@ -160,3 +161,89 @@ class TestNumberedFiles:
             db("TRUNCATE t")
             assert cli.graph(transformation(*changes)).counts == {"inserted": 1, "superseded": 1}
             assert db.rows() == [(1, "ten", None)]
+
+
+@pytest.mark.usefixtures("table")
+class TestListedAndDatedFiles:
+    @pytest.mark.parametrize("commit", ["run", "file"])
+    def test_the_order_of_the_list_may_be_meant(self, db, cli, commit):
+        files(orders="id,v / 1,wrong", corrections="id,v / 1,right")
+        options = "in/orders.csv", "in/corrections.csv", *MERGE, "--commit", commit
+        assert answers(cli.load_from(*options)) == ["listed", "name"]
+        assert cli.load_from(*options, "--file-order", "listed").code == 0
+        assert db.rows() == [(1, "right", None)]
+
+    @pytest.mark.parametrize(
+        ("older", "newer", "offered"),
+        [
+            ("s_31-12-2025", "s_01-01-2026", ["date", "name"]),
+            ("s_Mar", "s_Apr", ["date", "name"]),
+            ("s_02-01-2026", "s_01-02-2026", ["day_first", "name"]),
+        ],
+    )
+    @pytest.mark.parametrize("commit", ["run", "file"])
+    def test_or_that_of_the_dates(self, db, cli, commit, older, newer, offered):
+        files(**{older: "id,v / 1,old", newer: "id,v / 1,new"})
+        options = "in/", *MERGE, "--commit", commit
+        assert answers(cli.load_from(*options)) == offered
+        assert cli.load_from(*options, "--file-order", offered[0]).code == 0
+        assert db.rows() == [(1, "new", None)]
+
+    def test_date_does_not_guess_between_day_and_month(self, cli):
+        files(**{"02-01-2026": "id,v / 1,old", "01-02-2026": "id,v / 1,new"})
+        assert answers(cli.load_from("in/", *MERGE, "--file-order", "date")) == ["day_first", "month_first"]
+
+    def test_months_with_no_year_may_span_the_new_year(self, cli):
+        files(Nov="id,v / 1,old", Jan="id,v / 1,new")
+        assert answers(cli.load_from("in/", *MERGE)) == ["listed", "name"]
+
+    def test_a_transformation_asks_too(self, db, cli):
+        files(Mar="id,v / 1,old", Apr="id,v / 1,new")
+        read, out = step("In", "file_input", path="in/"), step("Out", "table_output", table="t", mode="merge")
+        assert "both have id" in cli.graph(transformation(read, out)).error
+        assert cli.graph(transformation(read, out | {"file_order": "date"})).code == 0
+        assert db.rows() == [(1, "new", None)]
+
+
+def answers(result):
+    return re.findall(r"--file-order (\w+)", result.error)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "12-31-2025 01-01-2026",
+        "31.12.25 01.01.26",
+        "s31122025 s01012026",
+        "311225 010126",
+        "12_2025 01_2026",
+        "30-01 13-02",
+        "31-12-2025/s 01-01-2026/s",
+        "orders_13-01-2026 fixes_14-01-2026",
+        "31-12-2025_09-00 31-12-2025_10-00 01-01-2026_08-00",
+        "StockMarch StockApril",
+        "2025/dec 2026/jan 2026/feb",
+        "31DEC25 01JAN26 02JAN26",
+        "Jan_9_2026 Jan_10_2026 Feb_1_2026",
+        "märz april",
+    ],
+)
+def test_dates_in_names_are_put_in_order(names):
+    paths = [f"/may/1-2-2020/{name}.csv" for name in names.split()]
+    assert in_file_order(sorted(paths), "date") == other_orders(paths)["date"] == paths
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "2025-12-31 2026-01-01",
+        "20251231_101112 20260101_010101",
+        "2025/12/31/s 2026/01/01/s",
+        "2025-12_01 2026-01_01",
+        "000009 000010 000131 000212",
+        "100139 100199 100210",
+        "market summary decimal",
+    ],
+)
+def test_other_names_leave_no_doubt(names):
+    assert not other_orders([f"{name}.csv" for name in names.split()])

@@ -2,7 +2,15 @@
 
 export const SAME_CONTENT = { ask: "Stop and ask", skip: "Skip it", load: "Load it" };
 export const FILL_MERGED = { labels: "Labels, and load an amount once", all: "All", none: "None" };
-const FILE_ORDER = { ask: "By name, and ask if it matters", name: "By name", number: "By number: 9 before 10" };
+const FILE_ORDER = {
+  ask: "By name, and ask if it matters",
+  name: "By name",
+  number: "By number: 9 before 10",
+  listed: "As the paths are listed",
+  date: "By the date in the name",
+  day_first: "By date, day first",
+  month_first: "By date, month first",
+};
 const REPEATED_HOUR = { ask: "Stop and ask", in_order: "Two moments, in order", later: "One moment, the later" };
 export const HEADER = { true: "First row has names", false: "No header" };
 

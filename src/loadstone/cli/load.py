@@ -31,7 +31,8 @@ def load(
     match: Annotated[str | None, text("COL,...", "The columns that identify a row. Default: the primary key.")] = None,
     order_by: Annotated[str | None, text("COL,...", "If a key repeats, take the row that sorts last by these.")] = None,
     file_order: Annotated[
-        str | None, text("ask|name|number", "With number, d9 is read before d10. Default: ask, if a key depends on it.")
+        str | None,
+        text("ORDER", "name, number, listed, date, day_first or month_first. Default: ask, if a key depends on it."),
     ] = None,
     repeated_hour: Annotated[
         str | None, text("ask|in_order|later", "For a key that comes twice as the clocks go back. Default: ask.")

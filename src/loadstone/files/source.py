@@ -25,6 +25,8 @@ class SourceFile(ABC):
 
     # Whether the first bytes are slow to come, and several files can be asked for at once.
     is_worth_prefetching = False
+    # Which of the job's paths found it, counted from 0.
+    listed = 0
 
     def __init__(self, path: str, size: int | None = None, version: str | None = None) -> None:
         # The whole address, with no secret in it. Receipts are kept under it.

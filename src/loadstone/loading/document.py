@@ -116,8 +116,8 @@ class Load(WithServing, _LoadKeys):
 
     @model_validator(mode="after")
     def _check_file_order(self) -> Self:
-        if {"name", "number"} <= {target.file_order for target in self.target}:
-            raise ValueError("all the tables get the files in one order. Choose either name or number")
+        if len({target.file_order for target in self.target} - {"ask"}) > 1:
+            raise ValueError("all the tables get the files in one order. Give them the same one")
         return self
 
     @model_validator(mode="after")

@@ -10,7 +10,7 @@ from loadstone.files.source import SourceFile
 from loadstone.loading.committed_files import CommittedFiles
 from loadstone.loading.document import Load
 from loadstone.loading.run import LoadRun, reported
-from loadstone.loading.sources import find_contents
+from loadstone.loading.sources import find_contents, listed_places
 from loadstone.loading.survey import WrongSampleError
 from loadstone.loading.table_load import TableLoad
 from loadstone.runtime.context import RunContext
@@ -100,10 +100,11 @@ class _Attempts:
             contents = find_contents(
                 job.source, context, sessions, self._only, unopened if job.commit == "file" else None, left_out=left_out
             )
-            if any(target.file_order == "number" for target in job.target):
-                from loadstone.tables.file_names import by_number
+            for order in {target.file_order for target in job.target} - {"ask", "name"}:
+                from loadstone.tables.file_names import in_file_order
 
-                contents.sort(key=lambda content: by_number(content.path))
+                by_path = {content.path: content for content in contents}
+                contents = [by_path[path] for path in in_file_order(list(by_path), order, listed_places(contents))]
             report.outcomes = self._outcomes_so_far(contents)
             if was_committed:
                 return

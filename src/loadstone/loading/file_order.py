@@ -5,23 +5,24 @@ from itertools import pairwise
 
 from loadstone.files.content import Content
 from loadstone.loading.run import LoadRun
+from loadstone.loading.sources import listed_places
 from loadstone.loading.table_load import TableLoad
 from loadstone.runtime.errors import LoadstoneError, StoppedError, TransientError, UsageError
 from loadstone.tables.destination import Destination
-from loadstone.tables.file_names import are_orders_alike, by_number
+from loadstone.tables.file_names import other_orders
 from loadstone.tables.report import LoadReport
 from loadstone.tables.target import Target
 from loadstone.tables.writer.file_order import FileOrderError
 
 
 def check_file_order(run: LoadRun, contents: list[Content]) -> None:
-    """If their names and their numbers disagree, tries the files together in a dry run, which compares their keys."""
-    is_by_number = any(target.file_order == "number" for target in run.job.target)
-    if is_by_number or are_orders_alike(each.path for each in contents):
+    """If their order is in doubt, tries the files together in a dry run, which compares their keys."""
+    listed = listed_places(contents)
+    if any(target.file_order != "ask" for target in run.job.target) or not other_orders(listed, listed):
         return
     job = run.job.model_copy(update={"error_limit": "100%"})
     trial = replace(run, job=job, report=LoadReport(True, run.report.run), rejects_file=None)
-    for target in (each for each in job.target if each.is_keyed and each.file_order == "ask"):
+    for target in (each for each in job.target if each.is_keyed):
         paths = {content.path for content in contents}
         try:
             with run.sessions.errors_explained(), trial.unit_of_work() as unit:
@@ -31,15 +32,15 @@ def check_file_order(run: LoadRun, contents: list[Content]) -> None:
                 load.decide()
                 # So far, the report has only the files that are skipped.
                 paths -= {file.path for file in load.report(is_complete=False).files}
-                if load.has_work and not are_orders_alike(paths):
+                if load.has_work and other_orders(paths, listed):
                     load.write()
         except (FileOrderError, StoppedError, TransientError, UsageError):
             raise
         except LoadstoneError as error:
-            for first, second in pairwise(sorted(paths)):
-                if by_number(first) > by_number(second):
-                    finding = f"The files may share keys, and could not be compared: {error.message}"
-                    raise FileOrderError(finding, first, second) from None
+            orders = other_orders(paths, listed)
+            for second, first in (pair for each in orders.values() for pair in pairwise(each) if pair[0] > pair[1]):
+                finding = f"The files may share keys, and could not be compared: {error.message}"
+                raise FileOrderError(finding, first, second, orders) from None
 
 
 def _for_trial(target: Target, destination: Destination) -> Target:

@@ -48,12 +48,14 @@ def find_contents(
     left_out = left_out or LeftOut()
     # A watch has chosen its files, and expects unfinished uploads beside them.
     is_wanted = left_out.is_data if only is None else is_data
-    for place in source.path:
+    for index, place in enumerate(source.path):
         with naming_connection(source.connection):
             found = listing.find(context.access.local_path(place), connection, resources, context.access, is_wanted)
         if not found and not source.allow_nothing:
             advice = " ".join(["Check the path (a folder in a bucket ends with /).", *left_out.notes])
             raise LoadstoneError(f"No file matches {shown_place(place)}. {advice}", _ALLOW_NOTHING)
+        for file in found if index else ():
+            file.listed = index
         files += found
     files = listing.in_order(files)
     if only is not None:
@@ -79,6 +81,11 @@ def find_contents(
         except LoadstoneError as error:
             unopened[file] = error
     return contents
+
+
+def listed_places(contents: list[Content]) -> dict[str, int]:
+    """For each one's path, which of the job's paths found it."""
+    return {content.path: content.file.stored.listed for content in contents}
 
 
 def _opened(
@@ -108,7 +115,7 @@ def _command_outputs(source: Source, files: list[SourceFile], context: RunContex
         return [StreamFile(f"<command {hashlib.sha256(command.encode()).hexdigest()[:8]}>", output())]
     outputs: list[SourceFile] = [StreamFile(file.path, output_for(file)) for file in files]
     for each, file in zip(outputs, files, strict=True):
-        each.named = file.named
+        each.named, each.listed = file.named, file.listed
     return outputs
 
 

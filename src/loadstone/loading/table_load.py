@@ -25,7 +25,7 @@ from loadstone.loading.reading import FileRead, amount_storage
 from loadstone.loading.reload import Decision
 from loadstone.loading.run import LoadRun
 from loadstone.loading.selection import FileSelection, ReloadPolicy, copy_receipts, part_of
-from loadstone.loading.sources import find_contents
+from loadstone.loading.sources import find_contents, listed_places
 from loadstone.loading.survey import SampledSurvey, Survey, WrongSampleError
 from loadstone.runtime import sqltext
 from loadstone.runtime.errors import Fix, LoadstoneError, StoppedError
@@ -120,6 +120,8 @@ class TableLoad:
                 self._target = self._sink.target = self._increment.target
             self._sink.voids_earlier = self.selection.voids_earlier
             self._sink.has_several_files = len(self._wanted) > 1
+            if self._target.is_keyed and self._sink.has_several_files:
+                self._sink.listed = listed_places(self._contents)
             self._is_all_empty = bool(self._wanted) and self._has_only_empty_files()
 
     def expect_sql_before(self, script: str) -> None:

@@ -76,6 +76,8 @@ class TableSink:
         self.loaded_keys: LoadedKeys | None = None
         # Whether the batches are those of several files, one file after another.
         self.has_several_files = False
+        # For each of those files, the place in the job's list of paths that found it.
+        self.listed: dict[str, int] = {}
         # Whether its receipts can be undone only together with the rest of their run.
         self.is_indivisible = False
         # The receipt that was undone so that this write could take its place.
@@ -233,7 +235,7 @@ class TableSink:
             is_replaced = has_receipt([each.number for each in self.replaced])
             replaced = RowSplit(is_replaced, q("({}) IS NOT TRUE", is_replaced)) if self.replaced else None
             self._writer = TableWriter(*arguments, self._recorder.before_images if self._recorder else None, replaced)
-            self._writer.has_several_files = self.has_several_files
+            self._writer.has_several_files, self._writer.listed = self.has_several_files, self.listed
             if self.target.is_keyed and self._keeps_receipts and not self._dry_run and not self.loaded_keys:
                 from loadstone.tables.writer.loaded_keys import LoadedKeys
 

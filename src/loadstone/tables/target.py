@@ -45,8 +45,8 @@ class Target(Model):
         "If a key repeats, take the row that sorts last by these columns.", [], "column", rare=True
     )
     first_wins: bool = setting("If a key repeats, take its first row instead of its last.", False, rare=True)
-    file_order: Literal["ask", "name", "number"] = setting(
-        "Take files by name, or by number with d9 before d10. Ask is by name, but stops if a key depends on it.",
+    file_order: Literal["ask", "name", "number", "listed", "date", "day_first", "month_first"] = setting(
+        "Take files by name, by number, as listed, or by their names' dates. Ask is by name, but stops if in doubt.",
         "ask",
         rare=True,
     )

@@ -23,7 +23,7 @@ from loadstone.runtime.scratch import Spool
 from loadstone.runtime.wording import listed
 from loadstone.tables import creation
 from loadstone.tables.destination import Destination
-from loadstone.tables.file_names import are_orders_alike, by_number
+from loadstone.tables.file_names import in_file_order, other_orders
 from loadstone.tables.lineage import RowOrigins
 from loadstone.tables.naming import table_names
 from loadstone.tables.report import TableReport
@@ -79,8 +79,9 @@ class TableStepWriter:
         self._types = {name.lower(): type for name, type in self._sent.postgres_types.items()}
         self._failed: Spool[Reject] = Spool()
         has_files = len(ctx.rows.origins) > 1 and all(origin.is_file for origin in ctx.rows.origins)
-        self._has_two_orders = has_files and not are_orders_alike(origin.name for origin in ctx.rows.origins)
-        self._compares_files = (has_files and target.refuses_shared_keys) or (self._has_two_orders and target.is_keyed)
+        self._paths = list(dict.fromkeys(origin.name for origin in ctx.rows.origins)) if has_files else []
+        is_in_doubt = has_files and target.is_keyed and bool(other_orders(self._paths))
+        self._compares_files = (has_files and target.refuses_shared_keys) or is_in_doubt
 
     def needed_sql(self) -> str | None:
         """The CREATE or ALTER that the table needs to take the rows."""
@@ -137,11 +138,11 @@ class TableStepWriter:
 
     @property
     def _order(self) -> str:
-        if not (self._has_two_orders and self._target.file_order == "number"):
+        paths = in_file_order(self._paths, self._target.file_order)
+        if paths == self._paths:
             return self._sent.order
-        origins = self._rows.origins
-        ranks = {each: rank for rank, each in enumerate(sorted(origins, key=lambda each: by_number(each.name)))}
-        return f"ORDER BY {by_row(ROW, [(each.start, ranks[each]) for each in origins])}, {ROW}"
+        origins, ranks = self._rows.origins, {path: rank for rank, path in enumerate(paths)}
+        return f"ORDER BY {by_row(ROW, [(each.start, ranks[each.name]) for each in origins])}, {ROW}"
 
     @property
     def _layout(self) -> Layout:

@@ -92,6 +92,8 @@ class TableWriter:
         self.removed = 0
         # Set before the first write, if each file's rows come together, in batches that name that file.
         self.has_several_files = False
+        # With it, for each file, the place in the job's list of paths that found it.
+        self.listed: dict[str, int] = {}
         # And this, to collect the keys of a write that has rejects.
         self.loaded_keys: LoadedKeys | None = None
 
@@ -264,7 +266,7 @@ class TableWriter:
         if plan.unshared_columns:
             shared_keys.refuse_shared_keys(session, staged)
         if plan.match and self._target.file_order == "ask":
-            file_order.refuse_misordered_files(session, staged)
+            file_order.refuse_misordered_files(session, staged, self.listed)
 
     def _apply_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
