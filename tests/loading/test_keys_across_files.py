@@ -145,7 +145,7 @@ class TestNumberedFiles:
         files(d9="id,v,at / 1,nine,1", d10="id,v,at / 1,ten,1")
         assert "--file-order" in cli.load_from("in/", *MERGE, "--order-by", "at").error
         files(d10="id,v,at / 1,ten,2")
-        assert "--file-order" in cli.load_from("in/", *MERGE, "--order-by", "at", "--commit", "file").error
+        assert "--commit run" in cli.load_from("in/", *MERGE, "--order-by", "at", "--commit", "file").error
 
     def test_a_bad_file_does_not_hide_the_question_or_raise_it(self, db, cli):
         files(d8="other / 1", d9="id,v / 1,nine", d10="id,v / 1,ten / x,ten")
@@ -247,3 +247,29 @@ def test_dates_in_names_are_put_in_order(names):
 )
 def test_other_names_leave_no_doubt(names):
     assert not other_orders([f"{name}.csv" for name in names.split()])
+
+
+@pytest.mark.usefixtures("table")
+class TestACommitForEachFile:
+    @pytest.mark.parametrize("ranking", [{"order_by": "at"}, {"first_wins": True}])
+    @pytest.mark.parametrize("bad", [{}, {"a0": "other / 1"}])
+    def test_a_row_that_should_lose_does_not_overwrite_the_winner(self, db, cli, ranking, bad):
+        files(a="id,v,at / 1,new,2", b="id,v,at / 1,old,1", **bad)
+        document = job(ignore="at", **ranking)
+        assert re.search("a.csv and .*b.csv both have id(?s:.*)commit", cli.graph(document | {"commit": "file"}).error)
+        assert db.rows() == []
+        if not bad:
+            assert cli.graph(document).code == 0
+            assert db.rows() == [(1, "new", None)]
+
+    def test_files_that_come_oldest_first_are_no_question(self, db, cli):
+        files(a="id,v,at / 1,old,1", a0="other / 1", b="id,v,at / 1,new,2")
+        assert "1 of 3 files failed" in cli.load_from("in/", *MERGE, "--order-by", "at", "--commit", "file").error
+        assert db.rows() == [(1, "new", None)]
+
+    def test_first_wins_decides_a_tie_in_a_stored_order_column(self, cli):
+        document = job(order_by="w", first_wins=True) | {"commit": "file"}
+        files(a="id,v,w / 1,a,1", b="id,v,w / 1,b,1")
+        assert "both have id" in cli.graph(document).error
+        files(b="id,v,w / 1,b,0")
+        assert cli.graph(document).counts == {"inserted": 1, "superseded": 1}

@@ -122,6 +122,7 @@ class TableLoad:
             self._sink.has_several_files = len(self._wanted) > 1
             if self._target.is_keyed and self._sink.has_several_files:
                 self._sink.listed = listed_places(self._contents)
+                self._sink.commits_each_file = self._job.commit == "file"
             self._is_all_empty = bool(self._wanted) and self._has_only_empty_files()
 
     def expect_sql_before(self, script: str) -> None:

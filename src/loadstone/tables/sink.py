@@ -78,6 +78,8 @@ class TableSink:
         self.has_several_files = False
         # For each of those files, the place in the job's list of paths that found it.
         self.listed: dict[str, int] = {}
+        # Whether they will commit one by one, so that this write is only a trial.
+        self.commits_each_file = False
         # Whether its receipts can be undone only together with the rest of their run.
         self.is_indivisible = False
         # The receipt that was undone so that this write could take its place.
@@ -236,6 +238,7 @@ class TableSink:
             replaced = RowSplit(is_replaced, q("({}) IS NOT TRUE", is_replaced)) if self.replaced else None
             self._writer = TableWriter(*arguments, self._recorder.before_images if self._recorder else None, replaced)
             self._writer.has_several_files, self._writer.listed = self.has_several_files, self.listed
+            self._writer.commits_each_file = self.commits_each_file
             if self.target.is_keyed and self._keeps_receipts and not self._dry_run and not self.loaded_keys:
                 from loadstone.tables.writer.loaded_keys import LoadedKeys
 

@@ -1,6 +1,6 @@
 """Finding a key whose winner depends on which of two files is the later, such as d9.csv and d10.csv."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from psycopg.sql import Composable, Identifier
 
@@ -11,6 +11,7 @@ from loadstone.database.types import TEXT
 from loadstone.runtime.errors import Fix, LoadstoneError
 from loadstone.tables.file_names import ORDER_FIXES, OVER_NEW_YEAR, other_orders
 from loadstone.tables.writer.bisection import ROW
+from loadstone.tables.writer.changes import best_first
 from loadstone.tables.writer.ranking import OrderValues
 from loadstone.tables.writer.stage import Stage
 from loadstone.tables.writer.stages import Stages, has_values
@@ -26,6 +27,15 @@ _MISORDERED = """
         FROM (SELECT *, {by_name} AS _loadstone_name, {by_other} AS _loadstone_other FROM {rows} ext) ext
         WINDOW tied AS (PARTITION BY {tied}), in_turn AS (tied ORDER BY {row})) compared
     WHERE is_misordered AND differ LIMIT 1"""
+# Among the rows that no stored column sets apart, one that a worse row of a later file would overwrite.
+_OVERWRITTEN = """
+    SELECT previous, number FROM (
+        SELECT {row} AS number, lag({row}) OVER better AS previous,
+               lag(_loadstone_file) OVER better < _loadstone_file AS is_later,
+               min({hash}) OVER tied <> max({hash}) OVER tied AS differ
+        FROM (SELECT *, {file} AS _loadstone_file FROM {rows} ext) ext
+        WINDOW tied AS (PARTITION BY {tied}), better AS (tied ORDER BY {order})) compared
+    WHERE is_later AND differ LIMIT 1"""
 
 
 class FileOrderError(LoadstoneError):
@@ -42,12 +52,23 @@ class FileOrderError(LoadstoneError):
         )
 
 
-def refuse_misordered_files(session: Session, stages: Stages, listed: Mapping[str, int]) -> None:
+class SeparateCommitsError(LoadstoneError):
+    def __init__(self, finding: str) -> None:
+        super().__init__(
+            f"{finding} With a commit for each file, the last file wins unless order columns that the table stores "
+            "say otherwise. Store such a column, or commit the files together (in a watch, that is its own setting).",
+            Fix("commit", "commit the files together", "run"),
+        )
+
+
+def refuse_misordered_files(session: Session, stages: Stages, listed: Mapping[str, int], commits_each: bool) -> None:
+    """`commits_each` says that this is a trial of files that will commit one by one."""
+    plan, match = stages.plan, stages.plan.match
     if len(stages.all) == 1 and stages.all[0].has_distinct_keys:
         return
-    if not (orders := other_orders(stages.paths, listed)):
+    orders = other_orders(stages.paths, listed) if plan.target.file_order == "ask" else {}
+    if not (orders or commits_each):
         return
-    match = stages.plan.match
     # Much cheaper than the comparison, and the parts of one export end here.
     query = q(
         "SELECT 1 FROM {} ext GROUP BY {} HAVING count(*) > 1 LIMIT 1",
@@ -57,25 +78,26 @@ def refuse_misordered_files(session: Session, stages: Stages, listed: Mapping[st
     if not session.value(query):
         return
     order = OrderValues(session, stages)
+    by = [column.name for column in order.columns]
     rows = stages.rows(match, has_values(match), [*order.columns, _HASH], lambda each: [*order.of(each), _hash(each)])
 
     def rank(paths: list[str]) -> Composable:
         return stages.by_file({path: index for index, path in enumerate(paths)}.__getitem__)
 
-    for paths in orders.values():
-        query = q(
-            _MISORDERED,
-            row=ROW,
-            hash=Identifier(_HASH.name),
-            by_name=rank(sorted(paths)),
-            by_other=rank(paths),
-            rows=rows,
-            tied=names([*match, *(column.name for column in order.columns)]),
-        )
-        for previous, number in session.rows(query):
+    def find(template: str, **parts: Composable) -> Iterator[tuple[str, str, str]]:
+        for previous, number in session.rows(q(template, row=ROW, hash=Identifier(_HASH.name), rows=rows, **parts)):
             first, second = stages.file_of(previous), stages.file_of(number)
-            finding = f"{first} and {second} both have {stages.shown(number, match)}, and only one can win."
-            raise FileOrderError(finding, first, second, orders)
+            yield f"{first} and {second} both have {stages.shown(number, match)}", first, second
+
+    for paths in orders.values():
+        ranks = {"by_name": rank(sorted(paths)), "by_other": rank(paths)}
+        for finding, first, second in find(_MISORDERED, tied=names([*match, *by]), **ranks):
+            raise FileOrderError(f"{finding}, and only one can win.", first, second, orders)
+    if commits_each:
+        tied = names([*match, *by * all(each.plan.compares_order_with_stored for each in stages.all)])
+        better = best_first(by, plan.target.first_wins)
+        for finding, first, _ in find(_OVERWRITTEN, tied=tied, file=rank(stages.paths), order=better):
+            raise SeparateCommitsError(f"{finding}, and the row in {first} should win.")
 
 
 def _hash(stage: Stage) -> Composable:

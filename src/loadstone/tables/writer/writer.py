@@ -94,6 +94,8 @@ class TableWriter:
         self.has_several_files = False
         # With it, for each file, the place in the job's list of paths that found it.
         self.listed: dict[str, int] = {}
+        # And whether the files will commit one by one, so that this write is only a trial.
+        self.commits_each_file = False
         # And this, to collect the keys of a write that has rejects.
         self.loaded_keys: LoadedKeys | None = None
 
@@ -265,8 +267,8 @@ class TableWriter:
         self._add_notes(*(repeated_hour.settle_repeated_hour(session, staged, name) for name in unclear))
         if plan.unshared_columns:
             shared_keys.refuse_shared_keys(session, staged)
-        if plan.match and self._target.file_order == "ask":
-            file_order.refuse_misordered_files(session, staged, self.listed)
+        if plan.match and self.has_several_files:
+            file_order.refuse_misordered_files(session, staged, self.listed, self.commits_each_file)
 
     def _apply_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
