@@ -53,14 +53,14 @@ class TestFilesWithDifferentColumns:
     @pytest.mark.parametrize(("newer", "older"), [("10", "9.5"), ("2024-01-02", "2024-01-01 23:00"), ("10", "")])
     def test_or_the_newest_by_a_column_that_the_table_lacks(self, db, cli, newer, older):
         files(a=f"id,v,at / 1,new,{newer}", b=f"id,v,w,at / 1,old,W,{older}")
-        assert predicted(db, cli, *MERGE, "--order-by", "at") == {"inserted": 1, "superseded": 1}
-        assert db.rows() == [(1, "new", None)]
+        assert cli.load_from("in/", *MERGE, "--order-by", "at").counts == {"inserted": 1, "updated": 1}
+        assert db.rows() == [(1, "new", "W")]
 
     def test_order_values_that_cannot_be_compared_need_a_type(self, db, cli):
         files(a="id,v,at / 1,new,x", b="id,v,w,at / 1,old,W,5")
         assert "--columns" in cli.load_from("in/", *MERGE, "--order-by", "at").error
-        assert predicted(db, cli, *MERGE, "--order-by", "at", "--columns", "at text")["superseded"] == 1
-        assert db.rows() == [(1, "new", None)]
+        assert cli.load_from("in/", *MERGE, "--order-by", "at", "--columns", "at text").code == 0
+        assert db.rows() == [(1, "new", "W")]
 
     def test_keys_that_round_to_one_are_rejects(self, db, cli):
         files(a="id,v / 1.231,a / 2.001,a", b="id,v,w / 1.232,b,W / 2.0010,b,W")
@@ -273,3 +273,18 @@ class TestACommitForEachFile:
         assert "both have id" in cli.graph(document).error
         files(b="id,v,w / 1,b,0")
         assert cli.graph(document).counts == {"inserted": 1, "superseded": 1}
+
+
+@pytest.mark.parametrize("names", ["abc", "acb", "bac", "bca", "cab", "cba"])
+def test_older_rows_fill_other_columns_whatever_the_files_are_called(db, cli, names):
+    db("CREATE TABLE t (id int PRIMARY KEY, price int, stock int, size int, ts int)")
+    db("INSERT INTO t VALUES (1, 1, 1, 1, 0)")
+    contents = [
+        "id,price,ts / 1,10,9 / 2,20,1 / 3,30,1 / ,0,0",
+        "id,stock,ts / 1,100,3 / 1,99,1 / 2,200,5",
+        "id,stock,size,ts / 1,50,5,2 / 2,60,6,7 / 4,70,7,1",
+    ]
+    files(**dict(zip(names, contents, strict=True)))
+    result = cli.load_from("in/", *MERGE, "--order-by", "ts", "--allow-missing", "price,stock,size", *LENIENT)
+    assert result.counts == {"inserted": 3, "updated": 4, "superseded": 2, "rejected": 1}
+    assert db.rows() == [(1, 10, 100, 5, 9), (2, 20, 60, 6, 7), (3, 30, None, None, 1), (4, None, 70, 7, 1)]

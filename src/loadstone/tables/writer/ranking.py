@@ -30,6 +30,16 @@ _DUE = """
                first_value({stage}) OVER better AS winner, bool_or({is_sent}) OVER better AS is_settled
         FROM {shared} WINDOW better AS (PARTITION BY {match} ORDER BY {order})) ranked
     WHERE NOT is_settled AND own = first AND (own = last OR {goes_first})"""
+# Of a key's stages that fill a column which the winner's lacks, the best for each set of columns, worst first.
+_FILLING = """
+    INSERT INTO {filling} SELECT number, own, dense_rank() OVER (PARTITION BY key ORDER BY best DESC) FROM (
+        SELECT *, min(place) OVER (PARTITION BY key, own) AS best,
+               min(place) OVER (PARTITION BY key, ({column_sets}::int[])[own + 1]) AS best_of_set FROM (
+            SELECT {row} AS number, {stage} AS own, row_number() OVER better AS place,
+                   first_value({row}) OVER better AS key, first_value({stage}) OVER better AS winner
+            FROM {shared} WINDOW better AS (PARTITION BY {match} ORDER BY {order})) ranked
+        WHERE {fills_more}) losers
+    WHERE best = best_of_set"""
 
 
 class OrderValues:
@@ -75,7 +85,7 @@ class Ranking:
     """Holds back the rows that lose to a row of another stage, and sends the next best if the winner is rejected.
 
     A loser that was read before the winner is still applied first, if it fills a column that the winner does not, or
-    if other rows may depend on it.
+    if other rows may depend on it. With order columns, a loser that fills such a column may also have been read later.
     """
 
     def __init__(self, session: Session, stages: Stages) -> None:
@@ -105,6 +115,8 @@ class Ranking:
         session, stages = self._session, self._stages.all
         for (index,) in session.rows(q("SELECT DISTINCT {} FROM {}", _STAGE, self._shared)):
             self._hold(index)
+        if self._plan.order and self._fills_more():
+            yield from self._filling_turns()
         due = self._find_due(self._goes_first())
         for index in range(len(stages)):
             if index in due:
@@ -116,10 +128,54 @@ class Ranking:
                 self._send(index)
                 yield index
 
+    def _filling_turns(self) -> Iterator[int]:
+        """Applies the losers that fill other columns, while the rest of their stages' rows are set aside."""
+        session, stages, plan = self._session, self._stages.all, self._plan
+        filling = session.temporary_table("filling", [SQL("number bigint, stage int, turn int")])
+        sets = [frozenset(column.name for column in stage.plan.loaded) for stage in stages]
+        insert = q(
+            _FILLING,
+            filling=filling,
+            shared=self._shared,
+            row=ROW,
+            stage=_STAGE,
+            match=names(plan.match),
+            order=best_first([column.name for column in self._order.columns], plan.target.first_wins),
+            column_sets="{" + ",".join(str(sets.index(each)) for each in sets) + "}",
+            fills_more=joined(self._fills_more(), " OR "),
+        )
+        session.run(insert)
+        session.run(q("CREATE INDEX ON {0} (stage); ANALYZE {0}", filling))
+        aside: dict[int, Identifier] = {}
+        for turn, index in session.rows(q("SELECT DISTINCT turn, stage FROM {} ORDER BY 1, 2", filling)):
+            table = stages[index].table
+            if index not in aside:
+                aside[index] = self._copy_of(index, "aside")
+                # Rows with no key stay, since a stage looks for those only in its first turn.
+                query = "INSERT INTO {0} SELECT * FROM {1} WHERE {2}; DELETE FROM {1} WHERE {2}"
+                session.run(q(query, aside[index], table, has_values(plan.match)))
+            query = "TRUNCATE {0}; INSERT INTO {0} SELECT number, stage, true FROM {1} WHERE stage = {2} AND turn = {3}"
+            session.run(q(query, self._due, filling, index, turn))
+            self._send(index)
+            self.has_repeats = True
+            yield index
+            session.run(q("TRUNCATE {}", table))
+        query = "UPDATE {} SET {} = true WHERE {} IN (SELECT number FROM {})"
+        session.run(q(query, self._shared, _IS_SENT, ROW, filling))
+        self._drop_rejected()
+        for index, rows in aside.items():
+            query = "INSERT INTO {0} SELECT * FROM {1} ORDER BY {2}; ANALYZE {0} ({3})"
+            session.run(q(query, stages[index].table, rows, ROW, names(plan.match)))
+
+    def _copy_of(self, index: int, name: str) -> Identifier:
+        """An empty table like the stage's."""
+        stage = self._stages.all[index]
+        definitions = [q("{} bigint", ROW), *(column.definition for column in stage.columns)]
+        return self._session.temporary_table(name, definitions, stage.key)
+
     def _hold(self, index: int) -> None:
         session, stage = self._session, self._stages.all[index]
-        definitions = [q("{} bigint", ROW), *(column.definition for column in stage.columns)]
-        self._held[index] = held = session.temporary_table("held", definitions, stage.key)
+        self._held[index] = held = self._copy_of(index, "held")
         is_shared = q("{0} IN (SELECT {0} FROM {1} WHERE {2} = {3})", ROW, self._shared, _STAGE, index)
         session.run(q("INSERT INTO {} SELECT * FROM {} WHERE {}", held, stage.table, is_shared))
         self.superseded[index] = session.run(q("DELETE FROM {} WHERE {}", stage.table, is_shared)).rowcount
@@ -129,13 +185,17 @@ class Ranking:
         plans = [stage.plan for stage in self._stages.all]
         if self._plan.constraints.to_itself or any(plan.updated_unique_keys for plan in plans):
             return SQL("true")
+        return joined(self._fills_more() or [SQL("false")], " OR ")
+
+    def _fills_more(self) -> list[Composable]:
+        """Tests, of which one holds if the stage `own` fills a column that the stage `winner` does not."""
+        plans = [stage.plan for stage in self._stages.all]
         filling: dict[str, list[int]] = {}
         for index, plan in enumerate(plans):
             for column in plan.loaded:
                 filling.setdefault(column.name, []).append(index)
         template = "(own = ANY({0}::int[]) AND winner <> ALL({0}::int[]))"
-        tests = [q(template, str(set(each))) for each in filling.values() if len(each) < len(plans)]
-        return joined(tests or [SQL("false")], " OR ")
+        return [q(template, str(set(each))) for each in filling.values() if len(each) < len(plans)]
 
     def _find_due(self, goes_first: Composable) -> set[int]:
         """Notes the rows to send next, and gives their stages."""
