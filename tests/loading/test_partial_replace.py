@@ -160,3 +160,18 @@ def test_a_transformation_stops_at_two_versions_of_a_day_too(db, cli):
     assert cli.graph(transformation(read, out | {"combine_files": True})).counts == {"inserted": 4}
     write("in/b.csv", "id,day\n12,4\n")
     assert cli.graph(transformation(read, out)).counts == {"inserted": 3}
+
+
+@pytest.mark.parametrize("bad", ["x,2", "-1,2"])
+@pytest.mark.parametrize("options", [BY_DAY, WHERE])
+def test_a_rejected_row_counts_as_its_files_version_of_a_day(db, cli, options, bad):
+    options += ("--error-limit", 9, "--check", "id > 0")
+    write("in/a.csv", f"id,day\n10,3\n{bad}\n"), write("in/b.csv", "id,day\n11,2\n")
+    assert re.search("a.csv and .*b.csv both have rows for day 2,", cli.load_from("in/", *options).error)
+    write("in/b.csv", "id,day\n11,4\n")
+    assert cli.load_from("in/", *options).counts == {"inserted": 2, "rejected": 1}
+
+
+def test_rows_outside_the_condition_are_no_version_of_anything(cli):
+    write("in/a.csv", "id,day\n10,3\nx,1\n12,1\n"), write("in/b.csv", "id,day\n11,2\n13,1\n")
+    assert cli.load_from("in/", *WHERE, "--error-limit", 3).counts == {"inserted": 2, "rejected": 3}

@@ -26,11 +26,16 @@ def value_hash(columns: list[str]) -> Composable:
 
 
 class InputKeys:
-    """A temporary table of the values of `plan.removal_key`, from every set of source columns of a write."""
+    """A temporary table of the values of `plan.removal_key`, from every set of source columns of a write.
+
+    A replace by a condition has no such key, and keeps only its rejects' values of `plan.unshared_columns`.
+    """
 
     def __init__(self, session: Session, plan: WritePlan) -> None:
-        self._session, self._columns, self._target = session, plan.removal_key, plan.target
-        definitions = [plan.table.by_name[name].definition for name in self._columns]
+        self._session, self._target = session, plan.target
+        self._columns = plan.removal_key or plan.unshared_columns
+        # Only a rejected row has its number here.
+        definitions = [*(plan.table.by_name[name].definition for name in self._columns), q("{} bigint", ROW)]
         key = plan.table.distribution_key
         self._table = session.temporary_table("keys", definitions, key if set(key) <= set(self._columns) else [])
         self._evaluations: dict[WritePlan, tuple[Evaluation, list[Composable]]] = {}
@@ -43,6 +48,11 @@ class InputKeys:
         is_in_input = q("EXISTS (SELECT 1 FROM {} input_key WHERE {})", self._table, matches)
         is_missing = q("NOT {}", is_in_input)
         return RowSplit(is_missing, is_in_input) if self._target.delete_missing else RowSplit(is_in_input, is_missing)
+
+    @property
+    def rejected(self) -> Composable:
+        """A query for the number and the key of each row that was rejected before it reached a stage."""
+        return q("SELECT {0}, {1} FROM {2} WHERE {0} IS NOT NULL", ROW, names(self._columns), self._table)
 
     def add_staged(self, stage: Stage) -> None:
         """Call this before any row is taken out of the stage."""
@@ -66,9 +76,12 @@ class InputKeys:
         is_rejected[pending.rejected] = True
         rows = PendingBatch(batch.only(is_rejected), range(len(pending.rejected)), self._note_unreadable)
 
+        numbers = ",".join(map(str, (np.flatnonzero(is_rejected) + pending.numbers.start).tolist()))
+        number = q("({}::bigint[])[{} + 1]", f"{{{numbers}}}", ROW)
+
         def insert(among_rows: Composable) -> None:
             source = q("FROM {} ext WHERE {}", evaluation.table, among_rows)
-            self._session.run(q("INSERT INTO {} SELECT {} {}", self._table, joined(values), source))
+            self._session.run(q("INSERT INTO {} SELECT {} {}", self._table, joined([*values, number]), source))
             is_null = joined((q("({}) IS NULL", value) for value in values), " OR ")
             query = q("SELECT min({}) {} AND ({})", ROW, source, is_null)
             if (row := self._session.value(query)) is not None:

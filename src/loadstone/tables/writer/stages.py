@@ -61,10 +61,12 @@ class Stages:
         starts = [(start, value(path)) for stage in self.all for start, path in stage.files]
         return SQL(by_row(ROW_NAME, [next(run) for _, run in groupby(starts, lambda each: each[1])]))
 
-    def shown(self, number: int, columns: list[str]) -> str:
-        """A row's values, for a message."""
+    def shown(self, number: int, columns: list[str], rows: Composable | None = None) -> str:
+        """A row's values, for a message. It is looked for in its stage, or among the `rows`."""
         texts = joined(q("{}::text", Identifier(name)) for name in columns)
-        (values,) = self._session.rows(q("SELECT {} FROM {} WHERE {} = {}", texts, self.of(number).table, ROW, number))
+        (values,) = self._session.rows(
+            q("SELECT {} FROM {} ext WHERE {} = {}", texts, rows or self.of(number).table, ROW, number)
+        )
         pairs = zip(columns, values, strict=True)
         return listed(f"{name} {'NULL' if text is None else shortened(text, 60)}" for name, text in pairs)
 

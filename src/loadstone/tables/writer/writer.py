@@ -80,6 +80,8 @@ class TableWriter:
 
             self._history = History(session, table, target)
         self._input_keys: InputKeys | None = None
+        # The same, or those that only serve to compare the files.
+        self._rejected_keys: InputKeys | None = None
         self._removed_samples: list[SampleChange] = []
         self._predicted_table = None
         if dry_run and any(check.reads_table for check in target.checks):
@@ -156,7 +158,7 @@ class TableWriter:
         plan.segments = self._segments
         with auto_statistics_paused(self._session), self._segments.serving():
             strategy = choose_strategy(self._session, plan, self._on_reject)
-            strategy.input_keys, strategy.predicted_table = self._input_keys, self._predicted_table
+            strategy.input_keys, strategy.predicted_table = self._rejected_keys, self._predicted_table
             self._strategies.append(strategy)
             depth = _SEGMENT_READ_AHEAD if self._segments.is_serving else 1
             with closing(ahead(map(strategy.prepare, batches), depth, self._context.stop)) as ready:
@@ -265,8 +267,8 @@ class TableWriter:
 
         session, staged = self._session, Stages(self._session, stages)
         self._add_notes(*(repeated_hour.settle_repeated_hour(session, staged, name) for name in unclear))
-        if plan.unshared_columns:
-            shared_keys.refuse_shared_keys(session, staged)
+        if plan.unshared_columns and self._rejected_keys:
+            shared_keys.refuse_shared_keys(session, staged, self._rejected_keys.rejected)
         if plan.match and self.has_several_files:
             file_order.refuse_misordered_files(session, staged, self.listed, self.commits_each_file)
 
@@ -334,10 +336,11 @@ class TableWriter:
         session, constraints = self._session, self._constraints
         if split := self._split:
             self.removed = self._prepared_removal(split).remove()
-        elif plan and plan.removal_key:
+        if plan and (plan.removal_key or plan.unshared_columns):
             from loadstone.tables.writer.input_keys import InputKeys
 
-            self._input_keys = InputKeys(session, plan)
+            self._rejected_keys = InputKeys(session, plan)
+            self._input_keys = None if split else self._rejected_keys
         # A row that breaks a deferred constraint must be found now, not at the commit.
         deferrable = constraints.deferrable + constraints.deferrable_incoming * self._target.is_keyed
         if deferrable and not self._dry_run:

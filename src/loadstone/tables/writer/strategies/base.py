@@ -47,7 +47,7 @@ class WriteStrategy(ABC):
         # A dry run's sample changes, and the constraints that it could not test.
         self.samples: list[SampleChange] = []
         self.unchecked: list[str] = []
-        # The writer sets this if the plan has a removal key.
+        # The writer sets this if the plan has a removal key, or columns that two files may not share.
         self.input_keys: InputKeys | None = None
         # And this, in a dry run whose checks query the table.
         self.predicted_table: PredictedTable | None = None
