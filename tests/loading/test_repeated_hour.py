@@ -86,3 +86,14 @@ def test_and_so_it_does_after_a_cast_in_a_sql_step(cli):
     cast = step("Cast", "sql", query='SELECT "at"::timestamptz AS "at", n FROM input')
     job = transformation(read, cast, step("Out", "table_output", table="t", mode="merge"))
     assert "clocks of Europe/Berlin show twice" in cli.graph(job | {"time_zone": "Europe/Berlin"}).error
+
+
+@pytest.mark.parametrize("mapping", MAPPINGS)
+@pytest.mark.parametrize("answer", ["ask", "in_order"])
+def test_a_timestamp_key_has_no_room_for_both_readings(db, cli, mapping, answer):
+    db("ALTER TABLE t DROP at, ADD at timestamp")
+    options = *MERGE, "--match", "at", *mapping, "--repeated-hour"
+    error = cli.load(csv(NIGHT), *options, answer).error
+    assert ("timestamptz" in error, re.findall(r"--repeated-hour (\w+)", error)) == (True, ["later"])
+    assert cli.load(csv(["01:30", "01:30", "02:30"]), *options, answer).counts == {"inserted": 2, "superseded": 1}
+    assert cli.load(csv(NIGHT), *options, "later", name="night.csv").counts["superseded"] == 2

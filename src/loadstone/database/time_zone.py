@@ -128,6 +128,20 @@ class SessionZone:
                 skipped[row], repeated[row] = reading.differs, reading.is_repeated
         return skipped, repeated
 
+    def may_repeat(self, text: pa.Array) -> bool:
+        """False if the clocks do not go back near any of these days. Much faster than `skipped_and_repeated`."""
+        if not _are_plain_iso(text):
+            return True
+        days = pc.unique(pc.utf8_slice_codeunits(text, 0, 10)).drop_null()
+        if not self._covered(days, matches(days, f"^{ISO_DATE}$")).all():
+            return True
+        seconds = days.cast(pa.timestamp("s")).cast(pa.int64()).to_numpy()
+        before, after = (
+            self._on_clocks(pa.array(seconds + shift, pa.timestamp("s", "UTC"))).cast(pa.int64()).to_numpy() - shift
+            for shift in (-86400, 2 * 86400)
+        )
+        return bool((after < before).any())
+
     @cached_property
     def _arrow_agrees(self) -> bool:
         """Arrow reads this machine's zone data, which may be missing or of another age than the server's."""

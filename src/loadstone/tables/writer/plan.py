@@ -168,7 +168,8 @@ class WritePlan:
     def zoned_keys(self) -> list[str]:
         """The match columns in which the hour that the clocks repeat must not make two keys one."""
         is_checked = self.target.repeated_hour != "later"
-        return [name for name in self.match if is_checked and self.table.by_name[name].type.builtin == "timestamptz"]
+        times = ("timestamp", "timestamptz") if is_checked else ()
+        return [name for name in self.match if self.table.by_name[name].type.builtin in times]
 
     def keys_made_from(self, input: Input) -> list[str]:
         """The match columns that the input fills, as it is or through a mapping."""

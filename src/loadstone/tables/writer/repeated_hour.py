@@ -25,6 +25,8 @@ _IN_DOUBT = """
 def settle_repeated_hour(session: Session, stages: Stages, column: str) -> str | None:
     """Raises, unless the job says to take such rows in turn. Then it moves their times, and gives a note."""
     plan, time = stages.plan, Identifier(column)
+    has_zone = plan.table.by_name[column].type.builtin == "timestamptz"
+    is_in_hour = is_second_showing(q("{}::timestamptz", time))
     aliases = [f"c{index}" for index in range(len(plan.match))]
     found = session.temporary_table(
         "in_doubt", [SQL("number bigint, first bigint, last bigint, is_earlier bool, is_paired bool")]
@@ -37,13 +39,14 @@ def settle_repeated_hour(session: Session, stages: Stages, column: str) -> str |
         unclear=f"{{{unclear}}}",
         all_unclear=plan.has_lost_repeated_times,
         key=joined(q("{} AS {}", *map(Identifier, pair)) for pair in zip(plan.match, aliases, strict=True)),
-        rows=stages.rows(plan.match, q("{} AND {}", has_values(plan.match), is_second_showing(time))),
+        rows=stages.rows(plan.match, q("{} AND {}", has_values(plan.match), is_in_hour)),
         aliases=names(aliases),
     )
     if not session.run(query).rowcount:
         return None
     query = q("SELECT first, last, is_paired FROM {} ORDER BY is_paired, first LIMIT 1", found)
     ((first, last, is_paired),) = session.rows(query)
+    is_paired &= has_zone
     if plan.target.repeated_hour == "ask" or not is_paired:
         raise _question(session, stages, column, (first, last), is_paired)
     is_earlier = q("{} IN (SELECT number FROM {} WHERE is_earlier)", ROW, found)
@@ -59,6 +62,12 @@ def settle_repeated_hour(session: Session, stages: Stages, column: str) -> str |
     )
 
 
+def _advice(stages: Stages, column: str) -> str:
+    if stages.plan.table.by_name[column].type.builtin == "timestamp":
+        return f"Change the type of {column} to timestamptz, which can hold both."
+    return "Give the times their offsets."
+
+
 def _question(session: Session, stages: Stages, column: str, rows: tuple[int, int], is_paired: bool) -> LoadstoneError:
     first, last = ("{}, line {}".format(*stages.of(number).place(number)) for number in rows)
     query = q(
@@ -70,7 +79,7 @@ def _question(session: Session, stages: Stages, column: str, rows: tuple[int, in
     time, zone = session.value(query), session.value("SHOW TimeZone")
     return LoadstoneError(
         f"{first} and {last} both have {column} {time}, which the clocks of {zone} show twice. "
-        "They may be two moments, and one row would be lost. Give the times their offsets.",
+        "They may be two moments, and one row would be lost. " + _advice(stages, column),
         *[in_order] * is_paired,
         Fix("repeated_hour", "take them all as the later moment, so that one row wins", "later"),
     )

@@ -309,15 +309,23 @@ class Stage:
             self._find_unclear_times(name, among_rows)
 
     def _find_unclear_times(self, name: str, among_rows: Composable) -> None:
-        """A mapped time had no offset if the mapping gives another moment in another zone."""
+        """A mapped time had no offset if the mapping gives another moment in another zone.
+
+        In a `timestamp`, an offset makes no difference: both moments become one key.
+        """
         assert self._evaluation
-        session, mapping = self._session, expression(self.plan.expression_texts[name])
+        session, plan = self._session, self.plan
+        is_local = plan.table.by_name[name].type.builtin == "timestamp"
+        mapping = plan.expressions[name] if is_local else expression(plan.expression_texts[name])
         source = q("FROM {} ext WHERE {}", self._evaluation.table, among_rows)
         times = q("SELECT {} AS number, CAST({} AS timestamptz) AS moment {}", ROW, mapping, source)
         query = "SELECT number, extract(epoch FROM moment) FROM ({} OFFSET 0) times WHERE {}"
-        if found := dict(session.rows(q(query, times, is_second_showing(SQL("moment"))))):
+        found = dict(session.rows(q(query, times, is_second_showing(SQL("moment")))))
+        unclear = list(found)
+        if found and not is_local:
             with session.rolled_back():
                 session.run(_OTHER_ZONE)
                 elsewhere = session.rows(q(query, times, q("number IN (SELECT unnest({}::bigint[]))", str(set(found)))))
-            if unclear := [number for number, moment in elsewhere if moment != found[number]]:
-                self.add_unclear_times(name, unclear)
+            unclear = [number for number, moment in elsewhere if moment != found[number]]
+        if unclear:
+            self.add_unclear_times(name, unclear)

@@ -31,6 +31,8 @@ class TimeFindings:
     repeated: list[tuple[Input, Mask]] = field(default_factory=list)
     # In a `timestamp` key, times that have lost the offset which told them from the other pass of a repeated hour.
     merged: list[tuple[Input, Mask]] = field(default_factory=list)
+    # And those in that hour which never had one.
+    unclear: list[tuple[Input, Mask]] = field(default_factory=list)
 
 
 def repeated_hour_note(column: str, count: int, zone: str, file: str, line: int) -> str:
@@ -49,6 +51,7 @@ class TimeCheck:
         self._local = [each for each in inputs if each.column.type.builtin == "timestamp"]
         self._zoned = [each for each in inputs if each.column.type.builtin == "timestamptz" and not self._zone.is_utc]
         self._keys = [each for each in plan.direct if each.column.name in plan.match and not self._zone.is_utc]
+        self._zoned_keys = plan.zoned_keys
         self._times_of_day = [each for each in inputs if each.column.type.builtin == "time"]
         self._repeated: Counter[str] = Counter()
         self._first_repeated: dict[str, tuple[str, int]] = {}
@@ -74,9 +77,13 @@ class TimeCheck:
                 converted[each.source, "timestamp"] = result[0]
                 if not self._is_zone_stated:
                     findings.other_offsets.append((each, result[1]))
-                if each in self._keys:
-                    _, repeated = self._zone.skipped_and_repeated(result[0], may_query)
-                    findings.merged.append((each, repeated & matches(each.text_in(batch), OFFSET)))
+            text = result[0] if result else each.text_in(batch)
+            if each in self._keys and (result or (self._zoned_keys and self._zone.may_repeat(text))):
+                _, repeated = self._zone.skipped_and_repeated(text, may_query)
+                has_offset = matches(each.text_in(batch), OFFSET) if result else np.zeros(len(text), np.bool_)
+                findings.merged.append((each, repeated & has_offset))
+                if (unclear := repeated & ~has_offset).any():
+                    findings.unclear.append((each, unclear))
         for each in self._zoned:
             skipped, repeated = self._zone.skipped_and_repeated(each.text_in(batch), may_query)
             findings.skipped += [(each, skipped)] * bool(skipped.any())

@@ -93,7 +93,7 @@ class StagedWhole(_Staged, StreamingStrategy):
     def _check_values(self, prepared: PreparedBatch) -> None:
         times, pending, plan = prepared.times, prepared.pending, self.plan
         super()._check_values(prepared)
-        for each, rows in times.repeated if times else ():
+        for each, rows in times.repeated + times.unclear if times else ():
             for name in set(plan.keys_made_from(each)).intersection(plan.zoned_keys):
                 self.stage.add_unclear_times(name, (np.flatnonzero(rows) + pending.numbers.start).tolist())
         for each, rows in times.merged if times else ():
