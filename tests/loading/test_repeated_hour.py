@@ -97,3 +97,35 @@ def test_a_timestamp_key_has_no_room_for_both_readings(db, cli, mapping, answer)
     assert ("timestamptz" in error, re.findall(r"--repeated-hour (\w+)", error)) == (True, ["later"])
     assert cli.load(csv(["01:30", "01:30", "02:30"]), *options, answer).counts == {"inserted": 2, "superseded": 1}
     assert cli.load(csv(NIGHT), *options, "later", name="night.csv").counts["superseded"] == 2
+
+
+@pytest.mark.parametrize("answer", ["ask", "in_order"])
+@pytest.mark.parametrize("type", ["timestamptz", "timestamp"])
+def test_a_later_commit_does_not_overwrite_the_other_reading(db, cli, type, answer):
+    db(f"ALTER TABLE t DROP at, ADD at {type}")
+    write("in/a.csv", csv(["02:30"])), write("in/b.csv", csv(["03:00", "02:30"]))
+    options = "in/", *MERGE, "--match", "at", "--commit", "file", "--repeated-hour"
+    assert re.search("b.csv, line 3 has at 2025-10-26 02:30:00,", cli.load_from(*options, answer).error)
+    assert db("SELECT n FROM t") == [(0,)]
+    assert cli.load_from(*options, "later").counts == {"inserted": 1, "updated": 1}
+
+
+def test_a_stored_row_changes_where_its_time_is_not_in_doubt(db, cli):
+    cli.load(csv(["02:30"]), *MERGE)
+    assert cli.load(csv(["02:30", "04:00"]), *MERGE, name="b.csv").counts == {"unchanged": 1, "inserted": 1}
+    result = cli.load(csv(["02:30", "02:30"]), *MERGE, "--repeated-hour", "in_order", name="c.csv")
+    assert result.counts == {"inserted": 1, "updated": 1}
+    assert cli.load(csv(["02:30+01"]), *MERGE, name="d.csv").counts == {"updated": 1}
+
+
+@pytest.mark.parametrize(("answer", "bad"), [("ask", "x"), ("in_order", "x"), ("in_order", "1,2")])
+def test_a_reject_may_be_the_other_of_the_two(db, cli, answer, bad):
+    options = *MERGE, "--error-limit", 1, "--repeated-hour", answer
+    error = cli.load(csv(["02:30"]) + f"2025-10-26 02:30,{bad}\n", *options).error
+    assert re.search("line 2 has at 2025-10-26 02:30:00,.*line 3 ", error)
+    assert db.rows() == []
+
+
+def test_a_reject_of_another_hour_is_no_question(cli):
+    content = csv(["02:30"]) + "2025-10-26 04:00,x\n"
+    assert cli.load(content, *MERGE, "--error-limit", 1).counts == {"inserted": 1, "rejected": 1}

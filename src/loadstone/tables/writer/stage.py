@@ -115,6 +115,9 @@ class Stage:
         self.numbers = range(first_number, first_number)
         # By key column, the rows whose time has no offset and is one that the clocks show twice.
         self.unclear_times: dict[str, array[int]] = {}
+        # With such a key, the rows that were rejected on the way in, and the first record that could not be read.
+        self.unstaged = array("q")
+        self.first_unread: Reject | None = None
         # Set if it is known that no key is empty or repeated.
         self.has_distinct_keys = False
         self._origins = _Origins()

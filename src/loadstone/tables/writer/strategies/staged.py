@@ -118,6 +118,9 @@ class StagedWhole(_Staged, StreamingStrategy):
             self._keep_rejected_keys(pending)
 
     def _keep_rejected_keys(self, pending: PendingBatch) -> None:
+        if (pending.rejected or pending.batch.rejects) and self.plan.zoned_keys:
+            self.stage.unstaged.extend(pending.numbers[index] for index in pending.rejected)
+            self.stage.first_unread = self.stage.first_unread or next(iter(pending.batch.rejects), None)
         if self.input_keys:
             self.input_keys.add_rejected(self.plan, pending)
 
