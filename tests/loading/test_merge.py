@@ -16,7 +16,7 @@ def test_the_last_row_of_a_key_wins(db, cli):
 
 def test_files_are_read_in_name_order(db, cli):
     db("CREATE TABLE t (id int PRIMARY KEY, v text)")
-    cli.load_from(write("b.csv", "id,v\n5,b\n"), write("a.csv", "v,id\na,5\n"), *MERGE)
+    cli.load_from(write("b.csv", "id,v\n5,b\n"), write("a.csv", "v,id\na,5\n"), *MERGE, "--file-order", "name")
     assert db.rows() == [(5, "b")]
 
 
