@@ -129,3 +129,8 @@ def test_a_reject_may_be_the_other_of_the_two(db, cli, answer, bad):
 def test_a_reject_of_another_hour_is_no_question(cli):
     content = csv(["02:30"]) + "2025-10-26 04:00,x\n"
     assert cli.load(content, *MERGE, "--error-limit", 1).counts == {"inserted": 1, "rejected": 1}
+
+
+def test_two_files_of_a_run_may_have_two_readings_with_one_value(cli):
+    write("in/a.csv", csv(["02:30"])), write("in/b.csv", csv(["02:30", "03:00"]))
+    assert "b.csv, line 2 has at" in cli.load_from("in/", *MERGE, "--commit", "file").error

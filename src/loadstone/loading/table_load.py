@@ -122,7 +122,8 @@ class TableLoad:
             self._sink.has_several_files = len(self._wanted) > 1
             if self._target.is_keyed and self._sink.has_several_files:
                 self._sink.listed = listed_places(self._contents)
-                self._sink.commits_each_file = self._job.commit == "file"
+            is_one_of_several = self._sink.has_several_files or self._run.report.has_committed
+            self._sink.commits_each_file = self._job.commit == "file" and is_one_of_several
             self._is_all_empty = bool(self._wanted) and self._has_only_empty_files()
 
     def expect_sql_before(self, script: str) -> None:

@@ -78,7 +78,7 @@ class TableSink:
         self.has_several_files = False
         # For each of those files, the place in the job's list of paths that found it.
         self.listed: dict[str, int] = {}
-        # Whether they will commit one by one, so that this write is only a trial.
+        # Whether the run's files commit one by one, and this is a trial of them all, or follows the first commit.
         self.commits_each_file = False
         # Whether its receipts can be undone only together with the rest of their run.
         self.is_indivisible = False

@@ -29,8 +29,11 @@ _CHANGING = """
     JOIN {table} into_table ON {matches} WHERE {changes}"""
 
 
-def settle_repeated_hour(session: Session, stages: Stages, column: str) -> str | None:
-    """Raises, unless the job says to take such rows in turn. Then it moves their times, and gives a note."""
+def settle_repeated_hour(session: Session, stages: Stages, column: str, follows_commit: bool) -> str | None:
+    """Raises, unless the job says to take such rows in turn. Then it moves their times, and gives a note.
+
+    `follows_commit` says that an earlier file of the run has committed.
+    """
     plan, time = stages.plan, Identifier(column)
     has_zone = plan.table.by_name[column].type.builtin == "timestamptz"
     is_in_hour = is_second_showing(q("{}::timestamptz", time))
@@ -54,7 +57,9 @@ def settle_repeated_hour(session: Session, stages: Stages, column: str) -> str |
     if (single := session.value(q("SELECT min(number) FROM {} WHERE first = last", found))) is not None:
         if has_zone:
             _refuse_rejected_partner(session, stages, column, single)
-        _refuse_stored_partner(session, stages, column, found)
+        # The second reading may have the values of the first. Only in another run is it more likely sent again.
+        even_unchanged = follows_commit or plan.target.repeated_hour == "in_order"
+        _refuse_stored_partner(session, stages, column, found, even_unchanged)
     query = q("SELECT first, last, is_paired FROM {} WHERE first < last ORDER BY is_paired, first LIMIT 1", found)
     if not (pairs := session.rows(query)):
         return None
@@ -94,12 +99,13 @@ def _refuse_rejected_partner(session: Session, stages: Stages, column: str, sing
         )
 
 
-def _refuse_stored_partner(session: Session, stages: Stages, column: str, found: Identifier) -> None:
+def _refuse_stored_partner(
+    session: Session, stages: Stages, column: str, found: Identifier, even_unchanged: bool
+) -> None:
     for stage in stages.all:
         plan = stage.plan
         deletes = plan.delete_when.value if plan.delete_when else SQL("false")
-        # Where pairs are expected, the second reading may have the values of the first.
-        changes = q("{} OR NOT {} OR {}", plan.target.repeated_hour == "in_order", is_same(plan), deletes)
+        changes = q("{} OR NOT {} OR {}", even_unchanged, is_same(plan), deletes)
         tables = {"stage": stage.table, "found": found, "table": plan.table.content}
         # Rolled back, to release the lock: strengthening it later could deadlock.
         with session.rolled_back():

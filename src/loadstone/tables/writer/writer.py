@@ -96,7 +96,7 @@ class TableWriter:
         self.has_several_files = False
         # With it, for each file, the place in the job's list of paths that found it.
         self.listed: dict[str, int] = {}
-        # And whether the files will commit one by one, so that this write is only a trial.
+        # And whether the files commit one by one, and this is a trial of them all, or follows the first commit.
         self.commits_each_file = False
         # And this, to collect the keys of a write that has rejects.
         self.loaded_keys: LoadedKeys | None = None
@@ -266,7 +266,8 @@ class TableWriter:
         from loadstone.tables.writer.stages import Stages
 
         session, staged = self._session, Stages(self._session, stages)
-        self._add_notes(*(repeated_hour.settle_repeated_hour(session, staged, name) for name in unclear))
+        for name in unclear:
+            self._add_notes(repeated_hour.settle_repeated_hour(session, staged, name, self.commits_each_file))
         if plan.unshared_columns and self._rejected_keys:
             shared_keys.refuse_shared_keys(session, staged, self._rejected_keys.rejected)
         if plan.match and self.has_several_files:
