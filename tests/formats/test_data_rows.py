@@ -113,7 +113,6 @@ def test_a_damaged_last_row_is_a_reject_and_no_note(gap, last):
         (WIDE + ",Total for May,7,\n", "line 4: the total for qty is 7,"),
         (AREAS + "Total,725,1440,\n", "line 8: the total for won is 725,"),
         (TABLE + "(3 rows)\n", 'line 4: "(3 rows)" disagrees with the 2 rows above it.'),
-        (TABLE + "Subtotal,15\nc,1\nTotal,16\n", "lines 4 and 6 are both labelled as totals"),
     ],
 )
 def test_a_footer_that_disagrees_stops_the_read_until_the_job_settles_it(size, text, problem):

@@ -79,3 +79,30 @@ def test_a_first_row_that_the_job_calls_data_is_no_subtotal():
 
 def test_a_last_row_with_too_many_fields_is_a_reject_and_no_subtotal():
     assert list(read_table("id,n\n1,10\n2,20\n3,30\n4,40\n5,10,x\n6,90,\n7,1\n", header=True).rejects) == [6, 7]
+
+
+def answers(text, size=1 << 20, match=None):
+    with pytest.raises(LoadstoneError, match=match) as caught:
+        read_table(text, size)
+    return [fix.value for fix in caught.value.fixes]
+
+
+@pytest.mark.parametrize("size", [300, 1 << 20])
+@pytest.mark.parametrize("label", ["Total", "Total persons"])
+def test_no_footer_is_offered_that_holds_only_some_of_the_closing_totals(size, label):
+    groups = (
+        [f"{sex},{1900 + n},{base + n}" for n in range(123)] for sex, base in (("F", 70), ("M", 80), (label, 400))
+    )
+    assert answers(table(*groups, header="sex,year,n"), size) == ["0"]
+
+
+@pytest.mark.parametrize(
+    "rows", ["a,,10\nb,,5\nSubtotal,,15\nc,,1\n", "a,x,10\nb,y,5\n,Total,15\nc,z,1\n"], ids=range(2)
+)
+def test_no_footer_is_offered_that_would_let_a_subtotal_load(rows):
+    assert answers(f"item,kind,amount\n{rows}Total,,16\n", match="line 4: .* subtotal|lines 4 and 6 are both") == ["0"]
+
+
+def test_no_footer_is_offered_that_holds_only_some_of_the_notes():
+    text = "item,amount\n" + "a,10\n" * 30 + "Note: these figures are not final\n" * 1100
+    assert answers(text) == [None, "0"]

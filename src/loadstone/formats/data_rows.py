@@ -11,10 +11,10 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loadstone.formats import footers, pages, totals
+from loadstone.formats import footers, pages
 from loadstone.formats.batch import Batch, Layout, PassedOver
 from loadstone.formats.footer_search import MAX_FOOTER_ROWS, FooterSearch
-from loadstone.formats.footers import EVERY_ROW_FIX, FooterError
+from loadstone.formats.footers import EVERY_ROW_FIX, SUBTOTALS_FIX, FooterError
 from loadstone.formats.header import Header
 from loadstone.formats.leading_rows import LeadingRows
 from loadstone.formats.options import ReadOptions
@@ -25,9 +25,7 @@ from loadstone.formats.second_tables import check_one_table
 from loadstone.formats.subtotals import StarredTotals, SubtotalSearch
 from loadstone.formats.suspect_lines import lines_with_names, starts_with_digit
 from loadstone.formats.table_scan import END, SAMPLE_ROWS, TableScan
-from loadstone.formats.totals import Label
 from loadstone.runtime.arrays import mask_of
-from loadstone.runtime.errors import Fix
 from loadstone.runtime.names import loose
 
 
@@ -97,12 +95,8 @@ class _Table:
             self._footer.check_length()
             try:
                 self._footer.pass_before(END)
-            except FooterError:
-                # A second table, or subtotals that the total leaves out, are then the cause to name.
-                for batch in window.batches:
-                    check_one_table(scan, self._footer, batch, source)
-                    if (row := self._subtotals.find(batch)) and totals.label_of(row) is not Label.PLAIN:
-                        raise self._subtotal_error(row) from None
+            except FooterError as error:
+                self._check_above_footer(error, source)
                 raise
             self._footer.pass_named_total(END)
             if window.batches and window.batches[-1].rejects:
@@ -122,6 +116,15 @@ class _Table:
                 if row and row.line not in scan.passed_lines:
                     raise self._subtotal_error(row)
             yield batch
+
+    def _check_above_footer(self, error: FooterError, rest: Iterator[Batch]) -> None:
+        """A second table is the cause to name, and so are subtotals, which the footer on offer would let load."""
+        offered = max((int(fix.value or 0) for fix in error.fixes if fix.key == "footer"), default=0)
+        for batch in self._window.batches:
+            check_one_table(self._scan, self._footer, batch, rest)
+        for batch in self._window.batches:
+            if (row := self._subtotals.find(batch)) and self._window.count_from(row.line) > offered:
+                raise self._subtotal_error(row) from None
 
     def _is_plain(self, batch: Batch) -> bool:
         """A quick proof that it holds no header: it has no gaps, and one column starts with a digit in every row."""
@@ -173,7 +176,7 @@ class _Table:
         return FooterError(
             f'{self._scan.path}, line {row.line:,}: "{row.shown}" is a subtotal of other rows, so amounts '
             "would be counted twice. Remove the subtotals, or read every row and leave the totals out with a filter.",
-            Fix("footer", "read every row, subtotals and totals included", "0"),
+            SUBTOTALS_FIX,
         )
 
     def _pass_rule(self, header_line: int) -> None:

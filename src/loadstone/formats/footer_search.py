@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 import numpy as np
 
 from loadstone.formats import footers, outer_totals, totals
-from loadstone.formats.footers import EVERY_ROW_FIX, REMOVE_OR_SPLIT, FooterError, TableShape, count_fixes
+from loadstone.formats.footers import EVERY_ROW_FIX, REMOVE_OR_SPLIT, SUBTOTALS_FIX, FooterError, TableShape
 from loadstone.formats.outer_totals import QuickSums, SumsAbove
 from loadstone.formats.rows import Row
 from loadstone.formats.table_scan import END, TableScan
@@ -129,6 +129,12 @@ class FooterSearch:
         shape = self._scan.shape_above(tail[-1].line)
         if first := next((row for row in reversed(tail[MAX_FOOTER_ROWS:]) if shape.starts_notes(row)), None):
             length = self._window.count_from(first.line)
+            if length >= min(_MAX_NOTES, self._window.count_from(0)):
+                raise FooterError(
+                    f"{self._scan.path}: it may end with {counted(length, 'line')} of notes, or more.",
+                    Fix("footer", "skip the last N rows without a check", placeholder="N"),
+                    EVERY_ROW_FIX,
+                )
             raise FooterError(
                 f'{self._scan.path}, line {first.line:,}: "{first.shown}" may start '
                 f"{counted(length, 'line')} of notes.",
@@ -207,7 +213,7 @@ class FooterSearch:
             if stated - self._scan.options.count_offset not in (count, own):
                 problem = f'"{row.shown}" disagrees with the {counted(own, "row")} above it'
                 other_lines = len(self._scan.titles) + max(1, len(self._scan.header_rows)) + length
-                raise self.disagreement(row, problem, length, *count_fixes([stated], own, other_lines))
+                raise self.disagreement(row, problem, length, *footers.count_fixes([stated], own, other_lines))
             return footers.AGREEING_COUNT
         if footers.is_end_marker(row) or (footers.is_rule(row) and shape.width > 1):
             return "an end marker"
@@ -250,7 +256,7 @@ class FooterSearch:
             raise FooterError(
                 f"{self._scan.path}: lines {sums.subtotal_line:,} and {row.line:,} are both labelled as totals, so "
                 "amounts would be counted twice. Remove the subtotals, or leave them out with a filter.",
-                *self._footer_fixes(length),
+                SUBTOTALS_FIX,
             )
         if not comparison.differing:
             return totals.AGREEING
@@ -287,6 +293,10 @@ class FooterSearch:
         """Even if the footer's first rows are data, those from `sure_line` on are not."""
         if not (self._scan.has_read_all and length):
             return [EVERY_ROW_FIX]
+        first, *above = islice(self._window.before(END), length - 1, length + 1)
+        if above and totals.label_of(first) and _words(first) and _words(first) == _words(above[0]):
+            # The footer would hold only some of a category's rows.
+            return [SUBTOTALS_FIX]
         unchecked = Fix("footer", f"skip the last {counted(length, 'row')} without a check", str(length))
         if below := self._window.count_from(sure_line):
             return [unchecked, Fix("footer", f"it is data, so skip only the last {counted(below, 'row')}", str(below))]
@@ -295,6 +305,10 @@ class FooterSearch:
 
 def _without_digits(text: str) -> list[str]:
     return re.sub(r"\d+", "0", text).split()
+
+
+def _words(row: Row) -> list[str]:
+    return [row.texts[at] for at in sorted(row.word_positions)]
 
 
 def _is_summary(row: Row) -> bool:

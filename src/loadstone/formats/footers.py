@@ -40,6 +40,7 @@ _LONGEST_MARKER = 200
 AGREEING_COUNT = "a count that agrees with the rows"
 REMOVE_OR_SPLIT = "If it is no data, remove it, or split the file at each header."
 EVERY_ROW_FIX = Fix("footer", "the file has no footer, and every row is data", "0")
+SUBTOTALS_FIX = Fix("footer", "read every row, subtotals and totals included", "0")
 
 
 class FooterError(LoadstoneError):
