@@ -367,3 +367,42 @@ def test_a_subtotal_with_no_label_is_found_in_any_column_of_a_wide_table():
     zeros, header = "0," * 20, ",".join(["name", *(f"v{n}" for n in range(21))])
     group = [*(f"R{n},{zeros}{value}" for n, value in enumerate(GAINS[:6])), f",{zeros}{sum(GAINS[:6])}"]
     assert "is a subtotal" in question("\n".join([header, *group, *group, f"Z,{zeros}5"]))
+
+
+@either_end
+@pytest.mark.parametrize("label", ["Net total", "Gross Total", "Overall total", "FINAL TOTAL", "Quarterly total"])
+def test_a_total_with_a_word_before_it_must_agree_with_the_rows(is_first, label):
+    assert "add up to 5160" in question(table(SALES, f"{label},9000", is_first))
+
+
+def test_a_name_that_ends_with_total_may_have_the_largest_value():
+    assert len(read_table(table(SALES, "Colgate Total,9000", False)).rows) == 4
+
+
+BALANCED = "account,memo,amount\nCash,a,120.50\nSales,b,-100.25\nTax,c,-20.25\n"
+
+
+@any_block_size
+@pytest.mark.parametrize("label", ["Total", "Net total", "Total for May"])
+def test_a_total_of_zero_ends_a_balanced_ledger(size, label):
+    assert read_table(f"{BALANCED}{label},,0.00\n", size).rows == BALANCED.splitlines()[1:]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BALANCED + ",,0.00\n",
+        BALANCED + "Total for May,d,0.00\n",
+        BALANCED.replace("amount\n", "amount\nTotal for May,,0.00\n"),
+        BALANCED + "Total,,0.00\nCash,d,5\nSales,e,-5\n",
+    ],
+    ids=range(4),
+)
+def test_any_other_total_of_zero_stops_the_read(text):
+    question(text)
+    assert read_table(text, footer=0).rows == text.splitlines()[1:]
+
+
+@pytest.mark.parametrize("text", [BALANCED + "Fees,,0.00\n", "item,memo,n\na,x,0\nb,,0\nTotal loss,,0\n"], ids=range(2))
+def test_a_zero_is_data_with_no_label_of_a_total_or_nothing_to_cancel_out(text):
+    assert read_table(text).rows == text.splitlines()[1:]

@@ -241,6 +241,7 @@ class FooterSearch:
             if (own := totals.compare(stated, page, is_aligned)).agrees:
                 sums, comparison = page, own
         is_total = comparison.agrees if label is Label.PLAIN else totals.is_beyond_chance(row, comparison, sums)
+        is_total |= comparison.is_balanced and (label is Label.NONE or totals.has_total_label(row))
         if is_total and totals.may_be_chance(stated, comparison, sums, self._scan.layout.columns):
             raise self._chance_error(row, length)
         if label is not Label.PLAIN:

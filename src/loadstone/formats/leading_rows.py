@@ -136,13 +136,14 @@ class LeadingRows:
         sums = self._sums_below(row)
         comparison = totals.compare(row, sums, is_aligned=True)
         is_plain = label is Label.PLAIN
+        is_zero_total = comparison.is_balanced and totals.has_total_label(row)
         is_total = is_plain and totals.is_beyond_chance(row, comparison, sums)
         is_total = is_total or outer_totals.is_sure(row, comparison, sums)
         if is_total and not totals.may_be_chance(row, comparison, sums, scan.layout.columns):
             self._pass_over(row, totals.AGREEING)
         elif is_plain and not comparison.agrees and self._footer.is_rounded(row, comparison, sums):
             self._pass_over(row, totals.ROUNDED)
-        elif not is_plain and outer_totals.is_likely(row, sums):
+        elif not is_plain and (is_zero_total or outer_totals.is_likely(row, sums)):
             self._ask(first, self._footer.may_be_total(row, "below"))
         elif is_plain or (label is Label.PARTIAL and totals.is_like_total(row, sums, row.filled < second.filled)):
             if comparison.agrees:

@@ -136,7 +136,8 @@ class SubtotalSearch:
     def _has_sums(self, figures: Row, group: Sums) -> bool:
         """With a label, any exact sum is evidence, until other rows have shown that the label may be a name."""
         comparison = totals.compare(figures, group, is_aligned=True)
-        return self._misses < _MAX_MISSES and comparison.agrees and comparison.agreeing > 0
+        has_sums = comparison.is_balanced or (comparison.agrees and comparison.agreeing > 0)
+        return self._misses < _MAX_MISSES and has_sums
 
 
 def _may_hold_label(values: pa.Array) -> bool:

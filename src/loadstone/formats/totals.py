@@ -21,10 +21,11 @@ from loadstone.runtime.arrays import Bytes, Mask, buffers_of, bytes_of, matches
 from loadstone.runtime.frozen import frozen
 
 _WORDS = "totals?|totaal|totale|totalt|sum|summe|gesamt|gesamtsumme|gesamtergebnis|insgesamt|suma|somme|итого|合计|合計"
-_LABEL = rf"^[\s*]*(?i:(grand |overall |sub[- ]?|zwischen)?({_WORDS})( general| général| geral)?)[\s*:]*$"
+_KINDS = "grand|overall|net|gross|final|combined|report|page"
+_LABEL = rf"^[\s*]*(?i:(({_KINDS}) |sub[- ]?|zwischen)?({_WORDS})( general| général| geral)?)[\s*:]*$"
 _IN_LABEL = re.compile(rf"(?i)\b(sub)?({_WORDS})\b")
-# `Total amount` and `Total (EUR)` are phrases. `Total Oil` may be a name.
-_PHRASE = re.compile(rf"(?i:(grand )?({_WORDS})) [a-z(]")
+# `Total amount`, `Total (EUR)` and `Monthly total` are phrases. `Total Oil` and `Colgate Total` may be names.
+_PHRASE = re.compile(rf"(?i:(({_KINDS}) )?({_WORDS})) [a-z(]|[A-Z]\w* totals?:?$")
 # A value that stands for all the others of its column.
 _ALL = "^(All|ALL|Result|Ergebnis|Résultat)$"
 CATEGORY = f"{_LABEL}|{_ALL}"
@@ -199,6 +200,8 @@ class Comparison:
     easily_met: int = 0
     # The columns whose sums it has.
     met: Sequence[ColumnSum] = ()
+    # Whether it agrees, and has a 0 for a column whose gains and losses cancel out.
+    is_balanced: bool = False
 
     @property
     def agrees(self) -> bool:
@@ -343,7 +346,8 @@ def may_be_chance(row: Row, comparison: Comparison, sums: Sums, names: Sequence[
 
 def is_like_total(row: Row, sums: Sums, has_gaps: bool) -> bool:
     """Whether a row labelled `Total ...` is too large to be an ordinary one. `has_gaps` where the others have none."""
-    if len(row.word_positions) > 1 or not _IN_LABEL.match(label := row.texts[min(row.word_positions)]):
+    label = row.texts[min(row.word_positions)]
+    if len(row.word_positions) > 1 or not (_IN_LABEL.match(label) or _PHRASE.match(label)):
         return False
     enough = 1 if has_gaps or _PHRASE.match(label) else 3
     return sums.rows >= 2 and compare(row, sums, is_aligned=True).exceeding >= enough
@@ -353,6 +357,7 @@ def _compare(row: Row, sums: Sums, is_aligned: bool, mark: str, rounded_to: floa
     positions = [at for at in sorted(row.value_positions - row.date_positions) if amounts.PERCENT not in row.texts[at]]
     texts = numbers.normalize(amounts.plain(pa.array([row.texts[at] for at in positions], pa.string())), mark, False)[0]
     agreeing, exceeding, unexplained, explained = list[ColumnSum](), 0, list[int](), list[int]()
+    is_balanced = False
     for at, text, stated in zip(positions, texts.to_pylist(), _floats(texts), strict=True):
         columns = [each for key, each in sums.columns.items() if key[1] == mark and (key[0] == at or not is_aligned)]
         exceeding += any(stated > each.most > 0 for each in columns)
@@ -361,6 +366,7 @@ def _compare(row: Row, sums: Sums, is_aligned: bool, mark: str, rounded_to: floa
         rounding += max((each.rounding_error(sums.rows, rounded_to) for each in columns), default=0)
         if met := [each for each in columns if abs(each.sum - stated) <= rounding + PRECISION * each.magnitude]:
             agreeing += met[:1] if stated else []
+            is_balanced |= not stated and met[0].least < 0 < met[0].most
         elif stated == sums.rows + sums.rejects or any(each.least <= stated <= each.most for each in columns):
             explained.append(at)
         else:
@@ -369,7 +375,7 @@ def _compare(row: Row, sums: Sums, is_aligned: bool, mark: str, rounded_to: floa
     differing = unexplained or ([] if agreeing else explained)
     if not differing:
         easily_met = sum(each.is_easily_met(sums.rows) for each in agreeing)
-        return Comparison(len(agreeing), None, easily_met=easily_met, met=agreeing)
+        return Comparison(len(agreeing), None, easily_met=easily_met, met=agreeing, is_balanced=is_balanced)
     column = sums.columns.get((differing[0], mark), ColumnSum())
     is_reliable = not (column.has_others or sums.rejects)
     return Comparison(len(agreeing), (differing[0], column.sum), is_reliable, exceeding, met=agreeing)
