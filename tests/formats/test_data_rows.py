@@ -419,10 +419,10 @@ def test_a_last_row_that_may_be_a_sum_by_chance_is_not_dropped(text):
     assert read_table(text, footer=1).rows == text.splitlines()[1:-1]
 
 
-@pytest.mark.parametrize("label", ["", "Result"])
-def test_subtotals_of_long_groups_stop_the_read(label):
+@pytest.mark.parametrize(("label", "line"), [("", "1,203"), ("Result", "602")])
+def test_subtotals_of_long_groups_stop_the_read(label, line):
     group = "N,a,3\n" * 600 + f"N,{label},1800\n"
-    assert "line 1,203: " in (error := refusal("plant,item,n\n" + group * 2, 4000))
+    assert f"line {line}: " in (error := refusal("plant,item,n\n" + group * 2, 4000))
     assert "is a subtotal" in error
 
 

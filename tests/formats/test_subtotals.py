@@ -67,10 +67,28 @@ def test_a_row_that_is_no_such_sum_is_data(size, text):
     assert read_table(text, size).rows == text.splitlines()[1:]
 
 
-def test_the_last_row_shows_a_category_that_follows_long_groups():
-    groups = ([f"UK,A,{year},Berlin,3"] * 600 + [f"UK,A,{year},Gesamt,1800"] for year in (2020, 2021))
-    with pytest.raises(LoadstoneError, match=r"line 1,203: .* is a subtotal"):
-        read_table(table(*groups, header="country,code,year,region,sales"), 4000)
+def long_groups(label, is_heading=False, header="company,year,ledger,region,amount"):
+    groups = []
+    for region, base in (("North", 1000), ("South", 2000), ("East", 3000)):
+        rows = [f"Acme,2026,GL,{region},{base + n}" for n in range(600)]
+        total = f"Acme,2026,GL,{label.format(region)},{600 * base + 179_700}"
+        groups.append([total, *rows] if is_heading else [*rows, total])
+    return table(*groups, header=header)
+
+
+@pytest.mark.parametrize("size", [4000, 1 << 20])
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        *((long_groups(label), 602) for label in ("{} Total", "Gesamt", "Result", "{} Result")),
+        (long_groups("{} Total", is_heading=True), 2),
+        (long_groups("{} Total") + "Source: ERP\nNote: a draft\nNote: in euros\n", 602),
+        (long_groups("{} Total") + "Acme,2026,GL,Grand Total,4139100\n", 602),
+    ],
+    ids=range(7),
+)
+def test_a_label_at_either_end_shows_which_column_to_search_throughout(size, text, line):
+    assert answers(text, size, f"line {line}: .* is a subtotal") == ["0"]
 
 
 def test_a_first_row_that_the_job_calls_data_is_no_subtotal():

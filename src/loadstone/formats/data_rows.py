@@ -122,9 +122,9 @@ class _Table:
         offered = max((int(fix.value or 0) for fix in error.fixes if fix.key == "footer"), default=0)
         for batch in self._window.batches:
             check_one_table(self._scan, self._footer, batch, rest)
-        for batch in self._window.batches:
-            if (row := self._subtotals.find(batch)) and self._window.count_from(row.line) > offered:
-                raise self._subtotal_error(row) from None
+        row = next(filter(None, map(self._subtotals.find, self._window.batches)), None) or self._subtotals.find_at_end()
+        if row and self._window.count_from(row.line) > offered:
+            raise self._subtotal_error(row) from None
 
     def _is_plain(self, batch: Batch) -> bool:
         """A quick proof that it holds no header: it has no gaps, and one column starts with a digit in every row."""

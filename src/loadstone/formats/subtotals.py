@@ -33,8 +33,79 @@ class SubtotalSearch:
 
     def __init__(self, scan: TableScan) -> None:
         self._scan, self._window = scan, scan.window
+        self._rows_seen = 0
+        # The columns in which one of the first rows has a label.
+        self._label_positions = set[int]()
+        self._labelled = _LabelledRows(scan, scan.window)
+        self._unlabelled = _UnlabelledSearch(scan.window, scan.read, scan.passed_lines)
+
+    def find(self, batch: Batch) -> Row | None:
+        lines = [] if self._labelled.has_seen_enough else self._labelled_lines(batch)
+        return self._labelled.find(lines, batch) or self._unlabelled.find(batch)
+
+    def find_at_end(self) -> Row | None:
+        """Once the window holds the table's last rows."""
+        return self._find_by_last_labels() or self._unlabelled.find_at_end(len(self._scan.layout.columns))
+
+    def find_above_last_group(self) -> Row | None:
+        """Once `find` has had every batch."""
+        return self._labelled.find_above_last_group()
+
+    def _labelled_lines(self, batch: Batch) -> list[int]:
+        """A category comes early or ends the table, so only those rows are searched in every column for every label."""
+        columns, records = list(batch.columns.values()), batch.origin.records
+        left, self._rows_seen = _FIRST_ROWS - self._rows_seen, self._rows_seen + len(batch)
+        if left > 0 and (pa.types.is_struct(records.type) or _may_hold_label(records[:left])):
+            first = ((at, each[:left]) for at, each in enumerate(columns) if _may_hold_label(each[:left]))
+            self._label_positions.update(at for at, values in first if matches(values, totals.SUBTOTAL).any())
+        lines = batch.origin.lines
+        found = {int(line) for each in columns[:_LABEL_COLUMNS] for line in lines[totals.subtotal_labels(each)]}
+        return sorted(found.union(_lines_with_label(batch, self._label_positions)))
+
+    def _find_by_last_labels(self) -> Row | None:
+        """Reads the table again, to search the columns in which one of its last rows has a label."""
+        scan, window = self._scan, RowWindow(self._scan.layout)
+        if self._window.count_before(END) <= _FIRST_ROWS:
+            return None
+        last = islice((row for row in self._window.before(END) if row.line not in self._window.passed), _LAST_ROWS)
+        rows = (row for row in last if totals.may_hold_label(row.text.encode()) and row.value_positions)
+        positions = {at for row in rows if (at := totals.subtotal_label_position(row)) is not None}
+        if not (positions := positions.intersection(range(len(scan.layout.columns)))):
+            return None
+        labelled = _LabelledRows(scan, window)
+        for batch in _held_in(window, scan.read_again()):
+            if (row := labelled.find(_lines_with_label(batch, positions), batch)) or labelled.has_seen_enough:
+                return row
+        return labelled.find_above_last_group()
+
+
+def _lines_with_label(batch: Batch, positions: set[int]) -> list[int]:
+    if not positions:
+        return []
+    columns = list(batch.columns.values())
+    masks = [matches(columns[at], totals.SUBTOTAL) for at in positions]
+    return list(map(int, batch.origin.lines[np.logical_or.reduce(masks)]))
+
+
+def _held_in(window: RowWindow, batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Each batch, while the window holds it and the two rows below it."""
+    for batch in batches:
+        window.append(batch)
+        while window.records_after_first_batch > 1:
+            yield window.batches[0]
+            window.release()
+    while window.batches:
+        yield window.batches[0]
+        window.release()
+
+
+class _LabelledRows:
+    """Compares each labelled row, in order, with the rows as far as the labelled rows above and below it."""
+
+    def __init__(self, scan: TableScan, window: RowWindow) -> None:
+        self._scan, self._window = scan, window
         self._sums: RunningSums | None = None
-        self._suspects = self._rows_seen = 0
+        self._suspects = 0
         # How many labelled rows are not the sum of the rows above them.
         self._misses = 0
         # A row that equals the only row above it. One is chance, and two are not.
@@ -42,24 +113,19 @@ class SubtotalSearch:
         # The last labelled row and its figures, until the rows below it have been added up.
         self._heading: tuple[Row, Row] | None = None
         self._may_head_rest = self._has_tried_category = False
-        self._unlabelled = _UnlabelledSearch(scan.window, scan.read, scan.passed_lines)
 
-    def find(self, batch: Batch) -> Row | None:
-        return self._labelled(batch) or self._unlabelled.find(batch)
-
-    def find_at_end(self) -> Row | None:
-        """Once the window holds the table's last rows."""
-        return self._unlabelled.find_at_end(len(self._scan.layout.columns))
+    @property
+    def has_seen_enough(self) -> bool:
+        return self._suspects >= _MAX_SUSPECTS
 
     def find_above_last_group(self) -> Row | None:
-        """Once `find` has had every batch."""
-        if not (self._heading and self._may_head_rest) or self._suspects >= _MAX_SUSPECTS:
+        if not (self._heading and self._may_head_rest) or self.has_seen_enough:
             return None
         row, figures = self._heading
         return row if self._is_sum(figures, self._group_before(END, figures)) else None
 
-    def _labelled(self, batch: Batch) -> Row | None:
-        for line in self._labelled_lines(batch)[: _MAX_SUSPECTS - self._suspects]:
+    def find(self, lines: list[int], batch: Batch) -> Row | None:
+        for line in lines[: _MAX_SUSPECTS - self._suspects]:
             self._suspects += 1
             row, *below = islice(self._window.starting_at(line), 3)
             at = totals.subtotal_label_position(row) if len(row.cells) == len(batch.columns) else None
@@ -69,7 +135,7 @@ class SubtotalSearch:
             if self._heading and self._is_sum(self._heading[1], group):
                 return self._heading[0]
             is_stated = self._scan.options.skip_after_header == 0 and not self._window.count_before(line)
-            if line in self._window.passed or is_stated:
+            if line in self._window.passed or line in self._scan.passed_lines or is_stated:
                 self._heading = None
                 continue
             self._heading, self._may_head_rest = (row, figures), totals.exceeds(figures, below)
@@ -84,22 +150,6 @@ class SubtotalSearch:
             else:
                 self._doubtful = row
         return None
-
-    def _labelled_lines(self, batch: Batch) -> list[int]:
-        """A category comes early or ends the table, so only those rows are searched in every column for every label."""
-        if self._suspects >= _MAX_SUSPECTS:
-            return []
-        columns, lines = list(batch.columns.values()), batch.origin.lines
-        found = {int(line) for each in columns[:_LABEL_COLUMNS] for line in lines[totals.subtotal_labels(each)]}
-        left, self._rows_seen = _FIRST_ROWS - self._rows_seen, self._rows_seen + len(batch)
-        records = batch.origin.records
-        if left > 0 and (pa.types.is_struct(records.type) or _may_hold_label(records[:left])):
-            for values in filter(_may_hold_label, (each[:left] for each in columns)):
-                found.update(lines[:left][matches(values, totals.SUBTOTAL)].tolist())
-        if self._scan.has_read_all and self._rows_seen > _FIRST_ROWS and len(lines):
-            last = (row for row in islice(self._window.before(END), _LAST_ROWS) if lines[0] <= row.line <= lines[-1])
-            found.update(row.line for row in last if totals.may_hold_label(row.text.encode()))
-        return sorted(found)
 
     def _group_before(self, line: int, figures: Row) -> Sums:
         """The rows since the last labelled one."""

@@ -27,10 +27,13 @@ _IN_LABEL = re.compile(rf"(?i)\b(sub)?({_WORDS})\b")
 # `Total amount`, `Total (EUR)` and `Monthly total` are phrases. `Total Oil` and `Colgate Total` may be names.
 _PHRASE = re.compile(rf"(?i:(({_KINDS}) )?({_WORDS})) [a-z(]|[A-Z]\w* totals?:?$")
 # A value that stands for all the others of its column.
-_ALL = "^(All|ALL|Result|Ergebnis|Résultat)$"
+_RESULT = "(Result|Ergebnis|Résultat)"
+_ALL = f"^(All|ALL|{_RESULT})$"
 CATEGORY = f"{_LABEL}|{_ALL}"
 # `Subtotal`, `Total North`, and `North Total` as a spreadsheet's Subtotal command writes it.
-SUBTOTAL = rf"(?i:^[\s*]*(sub[- ]?|zwischen)?({_WORDS})(\s|[*:]|$)|\s(sub[- ]?)?(total|summe)[\s*:]*$)|{_ALL}"
+SUBTOTAL = (
+    rf"(?i:^[\s*]*(sub[- ]?|zwischen)?({_WORDS})(\s|[*:]|$)|\s(sub[- ]?)?(total|summe)[\s*:]*$)|{_ALL}|\s{_RESULT}$"
+)
 # One of these is in nearly every such label, and they are far quicker to look for.
 _SUBTOTAL_PARTS = (b"otal", b"umme")
 _LABEL_PARTS = [part.encode() for part in ("tota", "sum", "gesamt", "somme", "sult", "ergebnis", "того", "ТОГО", "合")]
