@@ -124,3 +124,49 @@ def test_no_footer_is_offered_that_would_let_a_subtotal_load(rows):
 def test_no_footer_is_offered_that_holds_only_some_of_the_notes():
     text = "item,amount\n" + "a,10\n" * 30 + "Note: these figures are not final\n" * 1100
     assert answers(text) == [None, "0"]
+
+
+def regions(label, north=5645, south=4517):
+    rows = ["North,a,1234", "North,b,3411", f"{label.format('North')},{north}", "South,a,2210", "South,b,1307"]
+    return table(rows, [f"{label.format('South')},{south}"], header="region,item,amount")
+
+
+@any_block_size
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        *((regions(label), 4) for label in ("{} Total,", "Total {},", ",{} Total", "{},Subtotal", "Subtotal {},")),
+        *((regions(f"{label},") + "East,a,12\n", 4) for label in ("Subtotal", "Zwischensumme", "Sous-total", "小计")),
+        (regions("{} Total,", south=3517), 4),
+        (regions("{} Total,", north=12) + "East,a,12\n", 4),
+        ("region,item,amount\nNorth,a,5\nNorth Total,,7\nSouth,a,1\n", 3),
+        ("region,item,amount\nx,a,5\nNorth Total,,8\nNorth,a,3\nNorth,b,4\n", 3),
+        ("item,amount\na,10\nb,5\nGrand total,25\nc,1\n", 4),
+    ],
+    ids=lambda value: "" if isinstance(value, str) else value,
+)
+def test_a_subtotal_that_disagrees_stops_the_read(size, text, line):
+    assert answers(text, size, f"line {line}: .* Rows may be missing") == ["0"]
+    assert read_table(text, size, footer=0).rows == text.splitlines()[1:]
+
+
+def test_a_subtotal_stops_the_read_after_many_customers_called_total():
+    rows = [f"North,Total Wine,{n}" for n in range(100, 130)]
+    assert answers(table(rows, ["North,Subtotal,5"], header="region,shop,n"), match="line 32: ") == ["0"]
+
+
+@any_block_size
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Shell,a,12\nShell,b,34\nTotal,,99\nBP,a,5",
+        "Wine,a,12\nWine,b,34\nTotal Wine & More,,99\nAldi,a,5",
+        "Appendectomy,a,12\nBiopsy,b,34\nSubtotal gastrectomy,c,99\nSuture,a,5",
+        "Albumin,g,12\nBilirubin,g,34\nBilirubin Total,g,99\nCalcium,g,5",
+        "Cases,a,12\nCases,b,34\nCases Total,a,17\nCases Total,b,99",
+        "BP,France,12\nEni,France,34\nTotal France,France,99\nEsso,France,5",
+    ],
+    ids=range(6),
+)
+def test_a_name_with_the_word_total_is_data(size, rows):
+    assert read_table(f"name,kind,amount\n{rows}\n", size).rows == rows.splitlines()

@@ -123,7 +123,7 @@ class _Table:
         for batch in self._window.batches:
             check_one_table(self._scan, self._footer, batch, rest)
         row = next(filter(None, map(self._subtotals.find, self._window.batches)), None) or self._subtotals.find_at_end()
-        if row and self._window.count_from(row.line) > offered:
+        if (row := row or self._subtotals.disagreeing) and self._window.count_from(row.line) > offered:
             raise self._subtotal_error(row) from None
 
     def _is_plain(self, batch: Batch) -> bool:
@@ -173,6 +173,12 @@ class _Table:
                 raise self._footer.disagreement(row, self._footer.wrong_total(row, comparison), int(is_last))
 
     def _subtotal_error(self, row: Row) -> FooterError:
+        if (wrong := self._subtotals.disagreeing) and wrong.line <= row.line:
+            return FooterError(
+                f'{self._scan.path}, line {wrong.line:,}: "{wrong.shown}" is labelled as a subtotal, but is not the '
+                "sum of its group. Rows may be missing, so check what wrote the file.",
+                SUBTOTALS_FIX,
+            )
         return FooterError(
             f'{self._scan.path}, line {row.line:,}: "{row.shown}" is a subtotal of other rows, so amounts '
             "would be counted twice. Remove the subtotals, or read every row and leave the totals out with a filter.",

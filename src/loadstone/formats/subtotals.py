@@ -37,6 +37,7 @@ class SubtotalSearch:
         # The columns in which one of the first rows has a label.
         self._label_positions = set[int]()
         self._labelled = _LabelledRows(scan, scan.window)
+        self._disagreeing_at_end: Row | None = None
         self._unlabelled = _UnlabelledSearch(scan.window, scan.read, scan.passed_lines)
 
     def find(self, batch: Batch) -> Row | None:
@@ -49,7 +50,12 @@ class SubtotalSearch:
 
     def find_above_last_group(self) -> Row | None:
         """Once `find` has had every batch."""
-        return self._labelled.find_above_last_group()
+        return self._labelled.find_above_last_group() or self.disagreeing
+
+    @property
+    def disagreeing(self) -> Row | None:
+        """The first row so far that only its label shows to be a subtotal. It may yet have the sum of rows below it."""
+        return self._labelled.disagreeing or self._disagreeing_at_end
 
     def _labelled_lines(self, batch: Batch) -> list[int]:
         """A category comes early or ends the table, so only those rows are searched in every column for every label."""
@@ -64,19 +70,29 @@ class SubtotalSearch:
 
     def _find_by_last_labels(self) -> Row | None:
         """Reads the table again, to search the columns in which one of its last rows has a label."""
-        scan, window = self._scan, RowWindow(self._scan.layout)
-        if self._window.count_before(END) <= _FIRST_ROWS:
-            return None
+        width = len(self._scan.layout.columns)
         last = islice((row for row in self._window.before(END) if row.line not in self._window.passed), _LAST_ROWS)
-        rows = (row for row in last if totals.may_hold_label(row.text.encode()) and row.value_positions)
-        positions = {at for row in rows if (at := totals.subtotal_label_position(row)) is not None}
-        if not (positions := positions.intersection(range(len(scan.layout.columns)))):
+        rows = (row for row in last if totals.may_hold_label(row.text.encode()) and len(row.cells) == width)
+        labels = [(row, at) for row in rows if (at := totals.subtotal_label_position(row)) is not None]
+        if not (labels := [(row, at) for row, at in labels if row.value_positions - row.date_positions]):
             return None
-        labelled = _LabelledRows(scan, window)
-        for batch in _held_in(window, scan.read_again()):
-            if (row := labelled.find(_lines_with_label(batch, positions), batch)) or labelled.has_seen_enough:
-                return row
-        return labelled.find_above_last_group()
+        found = self._search_again({at for _, at in labels}) if self._window.count_before(END) > _FIRST_ROWS else None
+        # Many names such as `Total Wine` end a search before it has come this far.
+        return found or next((row for row, at in labels if _is_named_subtotal(row, at, self._window)), None)
+
+    def _search_again(self, positions: set[int]) -> Row | None:
+        window = RowWindow(self._scan.layout)
+        labelled, found = _LabelledRows(self._scan, window), None
+        for batch in _held_in(window, self._scan.read_again()):
+            if (found := labelled.find(_lines_with_label(batch, positions), batch)) or labelled.has_seen_enough:
+                break
+        self._disagreeing_at_end = labelled.disagreeing
+        return found or labelled.find_above_last_group()
+
+
+def _is_named_subtotal(row: Row, label_position: int, window: RowWindow) -> bool:
+    above, below = (list(islice(rows, 2)) for rows in (window.before(row.line), window.starting_at(row.line + 1)))
+    return totals.is_named_subtotal(row, label_position, above, below)
 
 
 def _lines_with_label(batch: Batch, positions: set[int]) -> list[int]:
@@ -113,6 +129,7 @@ class _LabelledRows:
         # The last labelled row and its figures, until the rows below it have been added up.
         self._heading: tuple[Row, Row] | None = None
         self._may_head_rest = self._has_tried_category = False
+        self.disagreeing: Row | None = None
 
     @property
     def has_seen_enough(self) -> bool:
@@ -122,7 +139,11 @@ class _LabelledRows:
         if not (self._heading and self._may_head_rest) or self.has_seen_enough:
             return None
         row, figures = self._heading
-        return row if self._is_sum(figures, self._group_before(END, figures)) else None
+        return self._found(row) if self._is_sum(figures, self._group_before(END, figures)) else None
+
+    def _found(self, heading: Row) -> Row:
+        self.disagreeing = None if self.disagreeing is heading else self.disagreeing
+        return heading
 
     def find(self, lines: list[int], batch: Batch) -> Row | None:
         for line in lines[: _MAX_SUSPECTS - self._suspects]:
@@ -133,7 +154,7 @@ class _LabelledRows:
                 continue
             group = self._group_before(line, figures)
             if self._heading and self._is_sum(self._heading[1], group):
-                return self._heading[0]
+                return self._found(self._heading[0])
             is_stated = self._scan.options.skip_after_header == 0 and not self._window.count_before(line)
             if line in self._window.passed or line in self._scan.passed_lines or is_stated:
                 self._heading = None
@@ -143,7 +164,11 @@ class _LabelledRows:
                 return self._doubtful or row
             if self._is_sum_of_category(row, figures, at, batch):
                 return self._doubtful or row
-            if not self._has_sums(figures, group):
+            if _is_named_subtotal(row, at, self._window):
+                if totals.compare(figures, group, is_aligned=True).agrees:
+                    return self._doubtful or row
+                self.disagreeing, self._may_head_rest = self.disagreeing or row, True
+            elif not self._has_sums(figures, group):
                 self._misses += 1
             elif self._doubtful:
                 return self._doubtful

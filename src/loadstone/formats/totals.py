@@ -21,9 +21,13 @@ from loadstone.runtime.arrays import Bytes, Mask, buffers_of, bytes_of, matches
 from loadstone.runtime.frozen import frozen
 
 _WORDS = "totals?|totaal|totale|totalt|sum|summe|gesamt|gesamtsumme|gesamtergebnis|insgesamt|suma|somme|итого|合计|合計"
+_WORDS += "|小计|小計"
+_SUB = "sub[- ]?|sous[- ]|zwischen|tussen"
 _KINDS = "grand|overall|net|gross|final|combined|report|page"
-_LABEL = rf"^[\s*]*(?i:(({_KINDS}) |sub[- ]?|zwischen)?({_WORDS})( general| général| geral)?)[\s*:]*$"
-_IN_LABEL = re.compile(rf"(?i)\b(sub)?({_WORDS})\b")
+_LABEL = rf"^[\s*]*(?i:(({_KINDS}) |{_SUB})?({_WORDS})( general| général| geral)?)[\s*:]*$"
+_IN_LABEL = re.compile(rf"(?i)\b({_SUB})?({_WORDS})\b")
+# No company or product has such a name.
+_SURE_LABEL = re.compile(rf"(?i)(({_SUB}|grand )({_WORDS})|小计|小計)")
 # `Total amount`, `Total (EUR)` and `Monthly total` are phrases. `Total Oil` and `Colgate Total` may be names.
 _PHRASE = re.compile(rf"(?i:(({_KINDS}) )?({_WORDS})) [a-z(]|[A-Z]\w* totals?:?$")
 # A value that stands for all the others of its column.
@@ -31,12 +35,10 @@ _RESULT = "(Result|Ergebnis|Résultat)"
 _ALL = f"^(All|ALL|{_RESULT})$"
 CATEGORY = f"{_LABEL}|{_ALL}"
 # `Subtotal`, `Total North`, and `North Total` as a spreadsheet's Subtotal command writes it.
-SUBTOTAL = (
-    rf"(?i:^[\s*]*(sub[- ]?|zwischen)?({_WORDS})(\s|[*:]|$)|\s(sub[- ]?)?(total|summe)[\s*:]*$)|{_ALL}|\s{_RESULT}$"
-)
+SUBTOTAL = rf"(?i:^[\s*]*({_SUB})?({_WORDS})(\s|[*:]|$)|\s({_SUB})?(total|summe)[\s*:]*$)|{_ALL}|\s{_RESULT}$"
 # One of these is in nearly every such label, and they are far quicker to look for.
 _SUBTOTAL_PARTS = (b"otal", b"umme")
-_LABEL_PARTS = [part.encode() for part in ("tota", "sum", "gesamt", "somme", "sult", "ergebnis", "того", "ТОГО", "合")]
+_LABEL_PARTS = "tota sum gesamt somme sult ergebnis того ТОГО 合 小".encode().split()
 # Nobody adds up a column with such a name.
 _ID = re.compile(r"(?i:(^|[\W_])(id|code|key|rank|year|zip))$|[a-z]I[Dd]$")
 _FEW_BYTES = 8192
@@ -122,6 +124,28 @@ def may_hold_label(data: bytes) -> bool:
 
 def subtotal_label_position(row: Row) -> int | None:
     return next((at for at in sorted(row.word_positions) if re.search(SUBTOTAL, row.texts[at])), None)
+
+
+def is_named_subtotal(row: Row, label_position: int, above: Sequence[Row], below: Sequence[Row]) -> bool:
+    """Whether its label alone shows it, as `Subtotal` does, and `North Total` beside the rows of North.
+
+    `above` and `below` are the two nearest rows on each side.
+    """
+    label = row.texts[label_position].strip("*: ")
+    if _SURE_LABEL.fullmatch(label):
+        return True
+    if any(each.texts.get(label_position) == row.texts[label_position] for each in (*above[:1], *below[:1])):
+        return False
+    name = _IN_LABEL.sub("", label, count=1).strip("-: ").removeprefix("for ")
+    for group in filter(None, (above, below)):
+        has_gaps = group[0].filled > row.filled
+        # `Total France` may be a company, beside others whose country is France.
+        is_anywhere = has_gaps or (label.startswith(name) and label != name)
+        own = [each.texts.values() if is_anywhere else [each.texts.get(label_position)] for each in group]
+        members = sum(name in texts for texts in own) if name in own[0] else 0
+        if members + has_gaps > 1 or (has_gaps and _SURE_LABEL.search(label)):
+            return True
+    return False
 
 
 def figures_beside(row: Row, label_position: int, names: Sequence[str]) -> Row:
