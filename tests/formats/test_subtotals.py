@@ -170,3 +170,24 @@ def test_a_subtotal_stops_the_read_after_many_customers_called_total():
 )
 def test_a_name_with_the_word_total_is_data(size, rows):
     assert read_table(f"name,kind,amount\n{rows}\n", size).rows == rows.splitlines()
+
+
+@any_block_size
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (BELOW.replace("Total", "All persons"), 4),
+        (ABOVE.replace("Total", "All areas"), 2),
+        (table(NORTH, SOUTH, TOTALS).replace("Total", "All other local areas"), 6),
+        ("item,amount\na,50\nb,50\nAll items,100\nc,7\nd,9\n", 4),
+        (long_groups("All areas"), 602),
+        (table([f"All Saints,{n}" for n in range(30)], ["Total,435", "a,1"], header="school,n"), 32),
+    ],
+    ids=range(6),
+)
+def test_all_and_some_words_is_a_label_whose_sums_are_checked(size, text, line):
+    assert answers(text, max(size, len(text) // 20), f"line {line}: .* is a subtotal") == ["0"]
+
+
+def test_all_saints_is_data():
+    assert len(read_table(BELOW.replace("Total", "All Saints").replace("4645", "4000").replace("2333", "9")).rows) == 6

@@ -2,7 +2,8 @@
 
 import re
 from bisect import insort
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -34,15 +35,17 @@ class SubtotalSearch:
     def __init__(self, scan: TableScan) -> None:
         self._scan, self._window = scan, scan.window
         self._rows_seen = 0
-        # The columns in which one of the first rows has a label.
-        self._label_positions = set[int]()
-        self._labelled = _LabelledRows(scan, scan.window)
+        self._totals = _LabelledRows(scan, scan.window, totals.SUBTOTAL)
+        # It is a search of its own, so that `All Saints` does not cut a subtotal's group in two.
+        self._categories = _LabelledRows(scan, scan.window, totals.ALL_OF)
         self._disagreeing_at_end: Row | None = None
         self._unlabelled = _UnlabelledSearch(scan.window, scan.read, scan.passed_lines)
 
     def find(self, batch: Batch) -> Row | None:
-        lines = [] if self._labelled.has_seen_enough else self._labelled_lines(batch)
-        return self._labelled.find(lines, batch) or self._unlabelled.find(batch)
+        self._note_first_labels(batch)
+        columns = () if self._totals.has_seen_enough else islice(batch.columns.values(), _LABEL_COLUMNS)
+        masks = [totals.subtotal_labels(values) for values in columns]
+        return self._totals.find(batch, masks) or self._categories.find(batch) or self._unlabelled.find(batch)
 
     def find_at_end(self) -> Row | None:
         """Once the window holds the table's last rows."""
@@ -50,57 +53,54 @@ class SubtotalSearch:
 
     def find_above_last_group(self) -> Row | None:
         """Once `find` has had every batch."""
-        return self._labelled.find_above_last_group() or self.disagreeing
+        return self._totals.find_above_last_group() or self._categories.find_above_last_group() or self.disagreeing
 
     @property
     def disagreeing(self) -> Row | None:
         """The first row so far that only its label shows to be a subtotal. It may yet have the sum of rows below it."""
-        return self._labelled.disagreeing or self._disagreeing_at_end
+        return self._totals.disagreeing or self._disagreeing_at_end
 
-    def _labelled_lines(self, batch: Batch) -> list[int]:
+    def _note_first_labels(self, batch: Batch) -> None:
         """A category comes early or ends the table, so only those rows are searched in every column for every label."""
-        columns, records = list(batch.columns.values()), batch.origin.records
+        records = batch.origin.records
         left, self._rows_seen = _FIRST_ROWS - self._rows_seen, self._rows_seen + len(batch)
-        if left > 0 and (pa.types.is_struct(records.type) or _may_hold_label(records[:left])):
-            first = ((at, each[:left]) for at, each in enumerate(columns) if _may_hold_label(each[:left]))
-            self._label_positions.update(at for at, values in first if matches(values, totals.SUBTOTAL).any())
-        lines = batch.origin.lines
-        found = {int(line) for each in columns[:_LABEL_COLUMNS] for line in lines[totals.subtotal_labels(each)]}
-        return sorted(found.union(_lines_with_label(batch, self._label_positions)))
+        if left <= 0 or not (pa.types.is_struct(records.type) or _may_hold_label(records[:left])):
+            return
+        for at, values in enumerate(batch.columns.values()):
+            for search in (self._totals, self._categories) if _may_hold_label(values[:left]) else ():
+                if matches(values[:left], search.pattern).any():
+                    search.positions.add(at)
 
     def _find_by_last_labels(self) -> Row | None:
         """Reads the table again, to search the columns in which one of its last rows has a label."""
         width = len(self._scan.layout.columns)
         last = islice((row for row in self._window.before(END) if row.line not in self._window.passed), _LAST_ROWS)
-        rows = (row for row in last if totals.may_hold_label(row.text.encode()) and len(row.cells) == width)
-        labels = [(row, at) for row in rows if (at := totals.subtotal_label_position(row)) is not None]
-        if not (labels := [(row, at) for row, at in labels if row.value_positions - row.date_positions]):
-            return None
-        found = self._search_again({at for _, at in labels}) if self._window.count_before(END) > _FIRST_ROWS else None
-        # Many names such as `Total Wine` end a search before it has come this far.
-        return found or next((row for row, at in labels if _is_named_subtotal(row, at, self._window)), None)
+        rows = [row for row in last if totals.may_hold_label(row.text.encode()) and len(row.cells) == width]
+        rows = [row for row in rows if row.value_positions - row.date_positions]
+        for pattern in (totals.SUBTOTAL, totals.ALL_OF):
+            labels = [(row, at) for row in rows if (at := totals.find_label(row, pattern)) is not None]
+            is_long = labels and self._window.count_before(END) > _FIRST_ROWS
+            found = self._search_again(pattern, {at for _, at in labels}) if is_long else None
+            # Many names such as `Total Wine` end a search before it has come this far.
+            if found := found or next((row for row, at in labels if _is_named_subtotal(row, at, self._window)), None):
+                return found
+        return None
 
-    def _search_again(self, positions: set[int]) -> Row | None:
+    def _search_again(self, pattern: str, positions: set[int]) -> Row | None:
         window = RowWindow(self._scan.layout)
-        labelled, found = _LabelledRows(self._scan, window), None
+        search, found = _LabelledRows(self._scan, window, pattern), None
+        search.positions = positions
         for batch in _held_in(window, self._scan.read_again()):
-            if (found := labelled.find(_lines_with_label(batch, positions), batch)) or labelled.has_seen_enough:
+            if (found := search.find(batch)) or search.has_seen_enough:
                 break
-        self._disagreeing_at_end = labelled.disagreeing
-        return found or labelled.find_above_last_group()
+        found = found or search.find_above_last_group()
+        self._disagreeing_at_end = self._disagreeing_at_end or search.disagreeing
+        return found
 
 
 def _is_named_subtotal(row: Row, label_position: int, window: RowWindow) -> bool:
     above, below = (list(islice(rows, 2)) for rows in (window.before(row.line), window.starting_at(row.line + 1)))
     return totals.is_named_subtotal(row, label_position, above, below)
-
-
-def _lines_with_label(batch: Batch, positions: set[int]) -> list[int]:
-    if not positions:
-        return []
-    columns = list(batch.columns.values())
-    masks = [matches(columns[at], totals.SUBTOTAL) for at in positions]
-    return list(map(int, batch.origin.lines[np.logical_or.reduce(masks)]))
 
 
 def _held_in(window: RowWindow, batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -118,8 +118,10 @@ def _held_in(window: RowWindow, batches: Iterator[Batch]) -> Iterator[Batch]:
 class _LabelledRows:
     """Compares each labelled row, in order, with the rows as far as the labelled rows above and below it."""
 
-    def __init__(self, scan: TableScan, window: RowWindow) -> None:
-        self._scan, self._window = scan, window
+    def __init__(self, scan: TableScan, window: RowWindow, pattern: str) -> None:
+        self._scan, self._window, self.pattern = scan, window, pattern
+        # The columns that are searched for the pattern.
+        self.positions = set[int]()
         self._sums: RunningSums | None = None
         self._suspects = 0
         # How many labelled rows are not the sum of the rows above them.
@@ -145,11 +147,15 @@ class _LabelledRows:
         self.disagreeing = None if self.disagreeing is heading else self.disagreeing
         return heading
 
-    def find(self, lines: list[int], batch: Batch) -> Row | None:
-        for line in lines[: _MAX_SUSPECTS - self._suspects]:
+    def find(self, batch: Batch, known: Sequence[Mask] = ()) -> Row | None:
+        """`known` are the labelled rows of other columns."""
+        if self.has_seen_enough or not (known or self.positions):
+            return None
+        masks = [*known, *(matches(list(batch.columns.values())[at], self.pattern) for at in self.positions)]
+        for line in batch.origin.lines[reduce(np.logical_or, masks)][: _MAX_SUSPECTS - self._suspects].tolist():
             self._suspects += 1
             row, *below = islice(self._window.starting_at(line), 3)
-            at = totals.subtotal_label_position(row) if len(row.cells) == len(batch.columns) else None
+            at = totals.find_label(row, self.pattern) if len(row.cells) == len(batch.columns) else None
             if at is None or not (figures := totals.figures_beside(row, at, self._scan.layout.columns)).value_positions:
                 continue
             group = self._group_before(line, figures)
@@ -203,7 +209,7 @@ class _LabelledRows:
         for batch in self._scan.read():
             columns = list(batch.columns.values())
             batch = batch.only(np.logical_and.reduce([mask_of(pc.equal(columns[at], row.cells[at])) for at in keys]))
-            yield batch.only(~matches(list(batch.columns.values())[label_position], totals.SUBTOTAL))
+            yield batch.only(~matches(list(batch.columns.values())[label_position], self.pattern))
 
     def _is_sum(self, figures: Row, group: Sums) -> bool:
         return group.rows > 1 and (self._has_sums(figures, group) or outer_totals.is_likely(figures, group))

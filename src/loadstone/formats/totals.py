@@ -33,7 +33,9 @@ _PHRASE = re.compile(rf"(?i:(({_KINDS}) )?({_WORDS})) [a-z(]|[A-Z]\w* totals?:?$
 # A value that stands for all the others of its column.
 _RESULT = "(Result|Ergebnis|Résultat)"
 _ALL = f"^(All|ALL|{_RESULT})$"
-CATEGORY = f"{_LABEL}|{_ALL}"
+# `All persons`, or a name such as `All Saints`.
+ALL_OF = r"^(All|ALL|Alle)( [^ ]+){1,4}$"
+CATEGORY = f"{_LABEL}|{_ALL}|{ALL_OF}"
 # `Subtotal`, `Total North`, and `North Total` as a spreadsheet's Subtotal command writes it.
 SUBTOTAL = rf"(?i:^[\s*]*({_SUB})?({_WORDS})(\s|[*:]|$)|\s({_SUB})?(total|summe)[\s*:]*$)|{_ALL}|\s{_RESULT}$"
 # One of these is in nearly every such label, and they are far quicker to look for.
@@ -118,12 +120,12 @@ def _has_subtotal_part(data: Bytes) -> bool:
 
 
 def may_hold_label(data: bytes) -> bool:
-    """A quick test for the text of a few rows, which any `SUBTOTAL` passes."""
+    """A quick test for the text of a few rows, which any `SUBTOTAL` or `ALL_OF` passes."""
     return b"All" in data or b"ALL" in data or any(map(data.lower().__contains__, _LABEL_PARTS))
 
 
-def subtotal_label_position(row: Row) -> int | None:
-    return next((at for at in sorted(row.word_positions) if re.search(SUBTOTAL, row.texts[at])), None)
+def find_label(row: Row, pattern: str) -> int | None:
+    return next((at for at in sorted(row.word_positions) if re.search(pattern, row.texts[at])), None)
 
 
 def is_named_subtotal(row: Row, label_position: int, above: Sequence[Row], below: Sequence[Row]) -> bool:
