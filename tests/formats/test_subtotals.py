@@ -1,5 +1,8 @@
 """A subtotal stops the read wherever its label and its group stand, and a row that only has such a label is data."""
 
+from itertools import permutations, product
+from operator import itemgetter
+
 import pytest
 
 from loadstone.runtime.errors import LoadstoneError
@@ -191,3 +194,50 @@ def test_all_and_some_words_is_a_label_whose_sums_are_checked(size, text, line):
 
 def test_all_saints_is_data():
     assert len(read_table(BELOW.replace("Total", "All Saints").replace("4645", "4000").replace("2333", "9")).rows) == 6
+
+
+ENGLAND = [row.replace("Total", "England") for row in TOTALS]
+
+
+@any_block_size
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (BELOW.replace("Total", "England"), 4),
+        (ABOVE.replace("Total", "Both sexes"), 2),
+        (table(*zip(NORTH, ENGLAND, SOUTH, strict=True)), 3),
+        (table(NORTH, ENGLAND, SOUTH), 4),
+        (BELOW.replace("Total", "England").replace("1234", "-1234").replace("4645", "2177"), 4),
+        (BELOW.replace("Total", "England").replace("4645", "4646"), 4),
+        (BELOW.replace("Total", "").replace("\n2", "\nUK,A,EUR,2").replace("year", "country,code,unit,year"), 4),
+        ("year,code,area,n\n2020,E1,N,5\n2020,E2,S,6\n2020,E0,UK,11\n2021,E1,N,7\n2021,E2,S,8\n2021,E0,UK,15\n", 4),
+        ("area,when,n\nN,2020,51\nS,2020,62\nUK,2020,113\nN,2021,71\nS,2021,82\nUK,2021,153\n", 4),
+    ],
+    ids=range(9),
+)
+def test_a_name_that_has_the_sum_of_each_group_stops_the_read(size, text, line):
+    assert answers(text, size, f"line {line}: .* is a subtotal") == ["0"]
+    assert read_table(text, size, footer=0).rows == text.splitlines()[1:]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))), ids=str)
+def test_such_a_name_is_found_however_the_table_is_sorted(order):
+    rows = []
+    for year, (sex, more) in product(range(2000, 2003), (("F", 0), ("M", 17))):
+        counts = {f"Area {n}": n * n + year + more for n in range(400)}
+        rows += [(str(year), area, sex, str(n)) for area, n in {**counts, "England": sum(counts.values())}.items()]
+    rows.sort(key=itemgetter(*order))
+    assert answers(table(map(",".join, rows), header="year,area,sex,n"), match="England.* is a subtotal") == ["0"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BELOW.replace("Total", "East").replace("2333", "900"),
+        "year,name,n\n2020,A,1\n2020,B,2\n2020,C,3\n2021,A,2\n2021,B,2\n2021,C,4\n",
+        table(*([f"{year},A,25", f"{year},B,25", f"{year},C,50"] for year in range(2010, 2020))),
+    ],
+    ids=["once", "small", "constant"],
+)
+def test_a_name_that_has_such_a_sum_by_chance_is_data(text):
+    assert read_table(text).rows == text.splitlines()[1:]

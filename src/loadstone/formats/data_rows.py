@@ -112,9 +112,9 @@ class _Table:
             batch = self._release(source)
             # An earlier subtotal is the better one to name.
             if not window.batches:
-                row = self._subtotals.find_above_last_group() or last_subtotal
-                if row and row.line not in scan.passed_lines:
-                    raise self._subtotal_error(row)
+                subtotal = self._subtotals.find_above_last_group() or last_subtotal
+                if subtotal and subtotal.line not in scan.passed_lines:
+                    raise self._subtotal_error(subtotal)
             yield batch
 
     def _check_above_footer(self, error: FooterError, rest: Iterator[Batch]) -> None:

@@ -23,7 +23,7 @@ _ALL = re.compile(
     r"(?i)^(all|alle|overall|combined|tous|toutes|tod[oa]s|tutt[ei])\b|\stotals?$|^(result|ergebnis|résultat)$"
 )
 # The odds against chance at which the load asks. Random tables, even of a few rows, seldom reach them.
-_ODDS = 200
+ODDS = 200
 _SMALLEST_SUM, _SMALLEST_SURE_SUM = 10, 100
 
 # By decimal mark.
@@ -213,20 +213,24 @@ def is_sure(row: Row, comparison: Comparison, sums: Sums) -> bool:
 
 def is_likely(row: Row, sums: Sums) -> bool:
     """Whether its label or the odds speak against chance. Its other numbers may be averages, keys or mistakes."""
+    return odds_against_chance(row, sums) >= ODDS
+
+
+def odds_against_chance(row: Row, sums: Sums) -> float:
     exact, rounded = (
         [each for each in _met(row, sums, rounded_to) if each.parts > 1 and each.sum not in (each.least, each.most)]
         for rounded_to in (0, math.inf)
     )
     if exact and any(_ALL.search(row.texts[at]) for at in row.word_positions):
-        return True
+        return math.inf
     # Each number in a series that doubles is about the sum of those before it.
     rounded = [each for each in rounded if each not in exact and abs(each.sum - 2 * each.most) > each.unit]
     if all(each.magnitude < _SMALLEST_SUM and each.unit >= 1 for each in [*exact, *rounded]):
-        return False
+        return 0
     # A column that is a multiple of another, as a price is of a quantity, adds no evidence.
     choices = {round(abs(each.sum) / each.unit) for each in exact}
     if len(choices) > 1 and totals.label_of(row) is totals.Label.NONE:
-        return True
+        return math.inf
     choices |= {round(abs(each.sum) / (each.unit + 2 * each.rounding_error(sums.rows, math.inf))) for each in rounded}
     # The more rows there are, the less often one is as large as all the others together, unless they cancel out.
     parts = max((each.parts for each in exact if abs(each.sum) > each.magnitude / 2), default=1)
@@ -234,7 +238,7 @@ def is_likely(row: Row, sums: Sums) -> bool:
     # Each number that is no sum was another chance to match, unless all rows share it, as they may a year.
     varied = {at for (at, _), each in sums.columns.items() if each.least < each.most}
     others = len(varied.intersection(_figure_positions(row))) - len(exact) - len(rounded)
-    return odds >= _ODDS * (1 + max(others, 0)) ** 2
+    return odds / (1 + max(others, 0)) ** 2
 
 
 def _met(row: Row, sums: Sums, rounded_to: float) -> Sequence[totals.ColumnSum]:

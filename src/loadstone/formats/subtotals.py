@@ -1,5 +1,6 @@
 """Finding the subtotals among a table's rows, which would count their amounts twice if they loaded."""
 
+import math
 import re
 from bisect import insort
 from collections.abc import Callable, Iterator, Sequence
@@ -12,20 +13,21 @@ import pyarrow.compute as pc
 
 from loadstone.formats import outer_totals, totals
 from loadstone.formats.batch import Batch
-from loadstone.formats.row_window import RowWindow
+from loadstone.formats.row_window import RowWindow, without
 from loadstone.formats.rows import Row
 from loadstone.formats.table_scan import END, TableScan
 from loadstone.formats.totals import Comparison, RunningSums, Sums
-from loadstone.runtime.arrays import Mask, bytes_of, holds_any, mask_of, matches, present
+from loadstone.runtime.arrays import Mask, Positions, as_indices, bytes_of, holds_any, mask_of, matches, present
 
 # A table in which this many labelled rows are no sums has a category or a customer called Total.
 _MAX_SUSPECTS = 20
 _MAX_MISSES = 2
 _LABEL_COLUMNS = 3
 _MAX_LEVELS = 9
+_GROUPED_ROWS, _MAX_GROUPS, _MAX_KEYS, _MAX_FIGURES = 10_000, 10, 12, 3
 _FIRST_ROWS, _SEARCHED_ROWS, _LAST_ROWS = 100, 500, 3
 # As SAP BW and spreadsheets in German and French label a subtotal.
-_RESULT = r"(\*|Result|Ergebnis|Résultat) *$"
+_RESULT = re.compile(r"(\*|Result|Ergebnis|Résultat) *$")
 _RESULT_PARTS = (b"*", b"sult", b"Ergebnis")
 
 
@@ -42,10 +44,12 @@ class SubtotalSearch:
         self._unlabelled = _UnlabelledSearch(scan.window, scan.read, scan.passed_lines)
 
     def find(self, batch: Batch) -> Row | None:
+        is_first = not self._rows_seen and len(batch)
         self._note_first_labels(batch)
-        columns = () if self._totals.has_seen_enough else islice(batch.columns.values(), _LABEL_COLUMNS)
-        masks = [totals.subtotal_labels(values) for values in columns]
-        return self._totals.find(batch, masks) or self._categories.find(batch) or self._unlabelled.find(batch)
+        has_more = self._rows_seen > _FIRST_ROWS and not self._totals.has_seen_enough
+        masks = [totals.subtotal_labels(each) for each in islice(batch.columns.values(), _LABEL_COLUMNS) if has_more]
+        row = self._totals.find(batch, masks) or self._categories.find(batch) or self._unlabelled.find(batch)
+        return row or (_find_sum_of_each_group(self._scan) if is_first else None)
 
     def find_at_end(self) -> Row | None:
         """Once the window holds the table's last rows."""
@@ -73,13 +77,15 @@ class SubtotalSearch:
 
     def _find_by_last_labels(self) -> Row | None:
         """Reads the table again, to search the columns in which one of its last rows has a label."""
+        if (count := self._window.count_before(END)) <= _MAX_SUSPECTS:
+            return None
         width = len(self._scan.layout.columns)
         last = islice((row for row in self._window.before(END) if row.line not in self._window.passed), _LAST_ROWS)
         rows = [row for row in last if totals.may_hold_label(row.text.encode()) and len(row.cells) == width]
         rows = [row for row in rows if row.value_positions - row.date_positions]
-        for pattern in (totals.SUBTOTAL, totals.ALL_OF):
+        for pattern in (totals.SUBTOTAL, totals.ALL_OF) if rows else ():
             labels = [(row, at) for row in rows if (at := totals.find_label(row, pattern)) is not None]
-            is_long = labels and self._window.count_before(END) > _FIRST_ROWS
+            is_long = labels and count > _FIRST_ROWS
             found = self._search_again(pattern, {at for _, at in labels}) if is_long else None
             # Many names such as `Total Wine` end a search before it has come this far.
             if found := found or next((row for row, at in labels if _is_named_subtotal(row, at, self._window)), None):
@@ -225,6 +231,100 @@ def _may_hold_label(values: pa.Array) -> bool:
     return totals.may_hold_label(bytes_of(values).tobytes())
 
 
+def _find_sum_of_each_group(scan: TableScan) -> Row | None:
+    """A row with any name, such as `England`, that is the sum of the other areas in one year after another."""
+    rows = list(islice((row for row in scan.window.starting_at(0) if row.line not in scan.window.passed), 2))
+    if len(rows) < 2 or not len(rows[0].cells) == len(rows[1].cells) == len(scan.layout.columns):
+        return None
+    are_shared = [one == other for one, other in zip(rows[0].cells[:_MAX_KEYS], rows[1].cells, strict=False)]
+    figures = totals.figure_positions(rows[0], scan.layout.columns) if any(are_shared) else []
+    # A sorted table's outer keys stay the same, while its inner ones change.
+    if not figures or figures[0] > _MAX_KEYS or not any(are_shared[: figures[0]]):
+        return None
+    inner = (at for at in range(figures[0]) if not are_shared[at] and scan.layout.columns[at].lower() != "id")
+    if not any(_may_recur(scan, at, rows) for at in inner):
+        return None
+    row = _Groups(scan, rows[0], figures[:_MAX_FIGURES]).find()
+    return None if row and row.line == rows[0].line and scan.options.skip_after_header == 0 else row
+
+
+def _may_recur(scan: TableScan, at: int, rows: list[Row]) -> bool:
+    """A quick test of a column's bytes. Numbers and dates must come again in the same order."""
+    name, texts = scan.layout.columns[at], [row.cells[at].encode() for row in rows]
+    data = b"".join(bytes_of(batch.columns[name][:_GROUPED_ROWS]).tobytes() for batch in scan.window.batches)
+    return all(data.count(text) > 1 for text in ([b"".join(texts)] if at in rows[0].value_positions else texts))
+
+
+class _Groups:
+    """A table's first rows, grouped by all but one of the keys that stand before their figures."""
+
+    def __init__(self, scan: TableScan, first: Row, figures: list[int]) -> None:
+        self._window, self._first, self._figures = scan.window, first, figures
+        batches = [without(batch, list(scan.window.passed.values())) for batch in scan.window.batches]
+        if len(batches) == 1 or len(batches[0]) >= _GROUPED_ROWS:
+            self._lines, columns = batches[0].origin.lines, list(batches[0].columns.values())
+        else:
+            self._lines = np.concatenate([batch.origin.lines for batch in batches])
+            columns = [pa.concat_arrays([batch.columns[name] for batch in batches]) for name in batches[0].columns]
+        self._columns = [values[:_GROUPED_ROWS] for values in columns[: figures[-1] + 1]]
+
+    def find(self) -> Row | None:
+        if not len(self._lines):
+            return None
+        like_first = [self._like(self._first, at) for at in range(self._figures[0])]
+        # How many rows share each key with the first. Columns with the same run go together, as a code and a name do.
+        runs = {at: int(mask.argmin()) for at, mask in enumerate(like_first) if np.count_nonzero(mask) > 1}
+        outer = min((run for run in runs.values() if run > 1), default=0)
+        if not (outer and any(run == 1 and not like_first[at][1:outer].any() for at, run in runs.items())):
+            return None
+        labels = {run: at for at, run in runs.items() if run and at not in self._first.value_positions}
+        for run, label_position in labels.items():
+            keys = [at for at in runs if runs[at] not in (0, run)]
+            row = self._with_half_of_sum(np.flatnonzero(reduce(np.logical_and, [like_first[at] for at in keys])))
+            if row and self._is_sum_of_groups(row, label_position, keys):
+                return row
+        return None
+
+    def _like(self, row: Row, at: int) -> Mask:
+        values = self._columns[at]
+        return mask_of(pc.equal(values, pa.scalar(row.cells[at], pa.string()))) if row.cells[at] else ~present(values)
+
+    def _row(self, index: int) -> Row:
+        return next(self._window.starting_at(int(self._lines[index])))
+
+    def _with_half_of_sum(self, group: Positions) -> Row | None:
+        """A quick test. A net total is found only at either end of its group, or if it is the largest number."""
+        for at in self._figures if len(group) > 2 else ():
+            values = self._columns[at].take(as_indices(group))
+            for mark, own in totals.add_up(values).items():
+                ends = (own.most, own.least, own.last, totals.add_up(values[:1])[mark].sum if own.least < 0 else 0)
+                half = next((each for each in ends if each and abs(2 * each - own.sum) <= abs(each) / 100), None)
+                for index in range(len(group)) if half and own.parts > 2 else ():
+                    if totals.add_up(values[index : index + 1])[mark].sum == half:
+                        return self._row(group[index])
+        return None
+
+    def _is_sum_of_groups(self, first: Row, label_position: int, keys: list[int]) -> bool:
+        # Groups with the same numbers are one piece of evidence.
+        odds: dict[str, float] = {}
+        for index in np.flatnonzero(self._like(first, label_position))[:_MAX_GROUPS].tolist():
+            row = self._row(index)
+            others = reduce(np.logical_and, [self._like(row, at) for at in keys]) & ~self._like(row, label_position)
+            sums, indices = Sums(int(others.sum())), as_indices(np.flatnonzero(others))
+            for at in self._figures:
+                by_mark = totals.add_up(self._columns[at].take(indices))
+                sums.columns.update({(at, mark): each for mark, each in by_mark.items()})
+            figures = Row(row.line, [cell if at in self._figures else "" for at, cell in enumerate(row.cells)])
+            comparison = totals.compare(figures, sums, is_aligned=True, rounded_to=math.inf)
+            if not (comparison.met or comparison.agrees):
+                return False
+            if (own := outer_totals.odds_against_chance(figures, sums)) > 1:
+                odds[figures.text] = own
+            if len(odds) > 1 and math.prod(odds.values()) >= outer_totals.ODDS:
+                return True
+        return False
+
+
 class _UnlabelledSearch:
     """For subtotals with a gap, a star or `Result` as their label.
 
@@ -298,12 +398,12 @@ class _UnlabelledSearch:
 
 
 def _is_no_label(text: str) -> bool:
-    return not text or bool(re.search(_RESULT, text))
+    return not text or bool(_RESULT.search(text))
 
 
 def _lacks_label(values: pa.Array) -> Mask | None:
     if any(map(bytes_of(values).tobytes().__contains__, _RESULT_PARTS)):
-        return ~present(values) | matches(values, _RESULT)
+        return ~present(values) | matches(values, _RESULT.pattern)
     return ~present(values) if values.null_count else None
 
 

@@ -150,6 +150,14 @@ def is_named_subtotal(row: Row, label_position: int, above: Sequence[Row], below
     return False
 
 
+def figure_positions(row: Row, names: Sequence[str]) -> list[int]:
+    """Its numbers that may be amounts. Keys come before its first word, are named as keys, or are a leading year."""
+    first_word = min(row.word_positions, default=len(names))
+    own = [at for at in sorted(row.value_positions - row.date_positions) if at > first_word]
+    own = [at for at in own if not _ID.search(names[at])]
+    return own[1:] if len(own) > 1 and re.fullmatch(r"(19|20)\d\d", row.texts[own[0]]) else own
+
+
 def figures_beside(row: Row, label_position: int, names: Sequence[str]) -> Row:
     """The row with only the numbers that may be sums. Those before its label are keys, if others follow it."""
     own = {at for at in row.value_positions - row.date_positions if not _ID.search(names[at])}
