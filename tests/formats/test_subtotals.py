@@ -241,3 +241,18 @@ def test_such_a_name_is_found_however_the_table_is_sorted(order):
 )
 def test_a_name_that_has_such_a_sum_by_chance_is_data(text):
     assert read_table(text).rows == text.splitlines()[1:]
+
+
+@pytest.mark.parametrize("size", [4000, 1 << 20])
+@pytest.mark.parametrize(
+    "text",
+    [
+        long_groups(""),
+        table(
+            ["A,x,y,North,1234", "A,x,y,North,3411", "A,x,y,,4645", "A,x,y,South,7"], header="firm,unit,book,region,n"
+        ),
+    ],
+    ids=["long", "short"],
+)
+def test_an_empty_label_is_found_in_any_column_before_the_amounts(size, text):
+    assert answers(text, size, "is a subtotal") == ["0"]

@@ -41,7 +41,9 @@ class SubtotalSearch:
         # It is a search of its own, so that `All Saints` does not cut a subtotal's group in two.
         self._categories = _LabelledRows(scan, scan.window, totals.ALL_OF)
         self._disagreeing_at_end: Row | None = None
-        self._unlabelled = _UnlabelledSearch(scan.window, scan.read, scan.passed_lines)
+        self._unlabelled = _UnlabelledSearch(scan)
+        # Apart from that one, since an ordinary empty cell ends a search.
+        self._later_gaps: _UnlabelledSearch | None = None
 
     def find(self, batch: Batch) -> Row | None:
         is_first = not self._rows_seen and len(batch)
@@ -49,11 +51,16 @@ class SubtotalSearch:
         has_more = self._rows_seen > _FIRST_ROWS and not self._totals.has_seen_enough
         masks = [totals.subtotal_labels(each) for each in islice(batch.columns.values(), _LABEL_COLUMNS) if has_more]
         row = self._totals.find(batch, masks) or self._categories.find(batch) or self._unlabelled.find(batch)
+        if is_first and any(values.null_count for values in islice(batch.columns.values(), _LABEL_COLUMNS, _MAX_KEYS)):
+            names, first = self._scan.layout.columns, next(self._window.starting_at(int(batch.origin.lines[0])))
+            later = _later_labels(first, names)
+            self._later_gaps = _UnlabelledSearch(self._scan, [names[at] for at in later]) if later else None
+        row = row or (self._later_gaps.find(batch) if self._later_gaps else None)
         return row or (_find_sum_of_each_group(self._scan) if is_first else None)
 
     def find_at_end(self) -> Row | None:
         """Once the window holds the table's last rows."""
-        return self._find_by_last_labels() or self._unlabelled.find_at_end(len(self._scan.layout.columns))
+        return self._find_by_last_labels() or self._unlabelled.find_at_end(self._scan.layout.columns)
 
     def find_above_last_group(self) -> Row | None:
         """Once `find` has had every batch."""
@@ -326,16 +333,16 @@ class _Groups:
 
 
 class _UnlabelledSearch:
-    """For subtotals with a gap, a star or `Result` as their label.
+    """For subtotals with an empty cell, a star or `Result` as their label.
 
     A table has one after each group, so only the first two such rows near its start are tested, and those that end it.
     """
 
-    def __init__(self, window: RowWindow, read: Callable[[], Iterator[Batch]], header_lines: list[int]) -> None:
-        self._window, self._read, self._header_lines = window, read, header_lines
+    def __init__(self, scan: TableScan, columns: list[str] | None = None) -> None:
+        self._window, self._read, self._header_lines = scan.window, scan.read, scan.passed_lines
         self._rows_left = _SEARCHED_ROWS
         # The columns in which the table's first row has a value.
-        self._filled: list[str] | None = None
+        self._filled = columns
         self._sums: RunningSums | None = None
         # A row whose one sum may be chance.
         self._doubtful: Row | None = None
@@ -352,12 +359,15 @@ class _UnlabelledSearch:
             self._doubtful = row
         return None
 
-    def find_at_end(self, width: int) -> Row | None:
+    def find_at_end(self, names: Sequence[str]) -> Row | None:
         """The last group's subtotal. The first group may have been too long for `find`."""
         last = list(islice(self._window.before(END), _LAST_ROWS + 2))
         for index, row in enumerate(last[:_LAST_ROWS]):
-            gaps = [at for at in range(min(width, _LABEL_COLUMNS)) if _is_no_label(row.texts.get(at, ""))]
+            gaps = [at for at in range(min(len(names), _LABEL_COLUMNS)) if _is_no_label(row.texts.get(at, ""))]
             gaps = [at for at in gaps if all(at in each.texts for each in last[index + 1 : index + 2])]
+            for above in last[index + 1 : index + 2]:
+                if row.filled < above.filled:
+                    gaps += [at for at in _later_labels(above, names) if at not in row.texts]
             if gaps and totals.exceeds(row, last[index + 1 : index + 3]) and self._ends_later_group(row, gaps[0]):
                 return row
         return None
@@ -395,6 +405,12 @@ class _UnlabelledSearch:
             return 2
         comparison = totals.compare(row, group, is_aligned=True)
         return int(comparison.agrees and comparison.agreeing > 0 and group.rows > 1)
+
+
+def _later_labels(row: Row, names: Sequence[str]) -> list[int]:
+    """Where it has words between the first columns and its amounts."""
+    figures = totals.figure_positions(row, names) if len(row.cells) == len(names) else []
+    return [at for at in range(_LABEL_COLUMNS, min(figures, default=0)) if at in row.word_positions]
 
 
 def _is_no_label(text: str) -> bool:
