@@ -212,8 +212,10 @@ ENGLAND = [row.replace("Total", "England") for row in TOTALS]
         (BELOW.replace("Total", "").replace("\n2", "\nUK,A,EUR,2").replace("year", "country,code,unit,year"), 4),
         ("year,code,area,n\n2020,E1,N,5\n2020,E2,S,6\n2020,E0,UK,11\n2021,E1,N,7\n2021,E2,S,8\n2021,E0,UK,15\n", 4),
         ("area,when,n\nN,2020,51\nS,2020,62\nUK,2020,113\nN,2021,71\nS,2021,82\nUK,2021,153\n", 4),
+        ("year,area,a,b\n2020,N,2000,1\n2020,S,62,1\n2020,UK,2062,1\n2021,N,71,1\n2021,S,82,1\n2021,UK,153,1\n", 4),
+        (table(["2019,North,0", "2019,South,7", "2019,England,7"], *zip(NORTH, SOUTH, ENGLAND, strict=True)), 4),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_name_that_has_the_sum_of_each_group_stops_the_read(size, text, line):
     assert answers(text, size, f"line {line}: .* is a subtotal") == ["0"]

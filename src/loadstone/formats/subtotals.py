@@ -244,7 +244,7 @@ def _find_sum_of_each_group(scan: TableScan) -> Row | None:
     if len(rows) < 2 or not len(rows[0].cells) == len(rows[1].cells) == len(scan.layout.columns):
         return None
     are_shared = [one == other for one, other in zip(rows[0].cells[:_MAX_KEYS], rows[1].cells, strict=False)]
-    figures = totals.figure_positions(rows[0], scan.layout.columns) if any(are_shared) else []
+    figures = totals.figure_positions(rows[0], scan.layout.columns, rows[1]) if any(are_shared) else []
     # A sorted table's outer keys stay the same, while its inner ones change.
     if not figures or figures[0] > _MAX_KEYS or not any(are_shared[: figures[0]]):
         return None
@@ -287,9 +287,10 @@ class _Groups:
         labels = {run: at for at, run in runs.items() if run and at not in self._first.value_positions}
         for run, label_position in labels.items():
             keys = [at for at in runs if runs[at] not in (0, run)]
-            row = self._with_half_of_sum(np.flatnonzero(reduce(np.logical_and, [like_first[at] for at in keys])))
-            if row and self._is_sum_of_groups(row, label_position, keys):
-                return row
+            group = np.flatnonzero(reduce(np.logical_and, [like_first[at] for at in keys]))
+            for row in self._with_half_of_sum(group):
+                if self._is_sum_of_groups(row, label_position, keys):
+                    return row
         return None
 
     def _like(self, row: Row, at: int) -> Mask:
@@ -299,17 +300,18 @@ class _Groups:
     def _row(self, index: int) -> Row:
         return next(self._window.starting_at(int(self._lines[index])))
 
-    def _with_half_of_sum(self, group: Positions) -> Row | None:
+    def _with_half_of_sum(self, group: Positions) -> Iterator[Row]:
         """A quick test. A net total is found only at either end of its group, or if it is the largest number."""
         for at in self._figures if len(group) > 2 else ():
             values = self._columns[at].take(as_indices(group))
             for mark, own in totals.add_up(values).items():
                 ends = (own.most, own.least, own.last, totals.add_up(values[:1])[mark].sum if own.least < 0 else 0)
                 half = next((each for each in ends if each and abs(2 * each - own.sum) <= abs(each) / 100), None)
-                for index in range(len(group)) if half and own.parts > 2 else ():
-                    if totals.add_up(values[index : index + 1])[mark].sum == half:
-                        return self._row(group[index])
-        return None
+                if half:
+                    each_row = (totals.add_up(values[index : index + 1])[mark].sum for index in range(len(group)))
+                    indexes = (index for index, number in zip(group, each_row, strict=True) if number == half)
+                    yield from map(self._row, islice(indexes, 2))
+                    break
 
     def _is_sum_of_groups(self, first: Row, label_position: int, keys: list[int]) -> bool:
         # Groups with the same numbers are one piece of evidence.

@@ -43,6 +43,7 @@ _SUBTOTAL_PARTS = (b"otal", b"umme")
 _LABEL_PARTS = "tota sum gesamt somme sult ergebnis того ТОГО 合 小".encode().split()
 # Nobody adds up a column with such a name.
 _ID = re.compile(r"(?i:(^|[\W_])(id|code|key|rank|year|zip))$|[a-z]I[Dd]$")
+_YEAR = re.compile(r"(19|20)\d\d")
 _FEW_BYTES = 8192
 STARS = r"^ *(\*{1,9})( |$)"
 # With fewer rows above it, a row can equal their sum by chance.
@@ -150,12 +151,13 @@ def is_named_subtotal(row: Row, label_position: int, above: Sequence[Row], below
     return False
 
 
-def figure_positions(row: Row, names: Sequence[str]) -> list[int]:
+def figure_positions(row: Row, names: Sequence[str], *others: Row) -> list[int]:
     """Its numbers that may be amounts. Keys come before its first word, are named as keys, or are a leading year."""
     first_word = min(row.word_positions, default=len(names))
     own = [at for at in sorted(row.value_positions - row.date_positions) if at > first_word]
     own = [at for at in own if not _ID.search(names[at])]
-    return own[1:] if len(own) > 1 and re.fullmatch(r"(19|20)\d\d", row.texts[own[0]]) else own
+    is_year = len(own) > 1 and all(_YEAR.fullmatch(each.texts.get(own[0], "")) for each in (row, *others))
+    return own[1:] if is_year else own
 
 
 def figures_beside(row: Row, label_position: int, names: Sequence[str]) -> Row:
