@@ -258,3 +258,8 @@ def test_a_name_that_has_such_a_sum_by_chance_is_data(text):
 )
 def test_an_empty_label_is_found_in_any_column_before_the_amounts(size, text):
     assert answers(text, size, "is a subtotal") == ["0"]
+
+
+def test_any_label_is_found_above_a_few_closing_rows():
+    text = table(["a,3"] * 600, ["Sum,1800"], ["b,2"] * 10, header="account,amount")
+    assert answers(text, 1000, "line 602: .* is a subtotal") == ["0"]

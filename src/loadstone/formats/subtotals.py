@@ -73,30 +73,30 @@ class SubtotalSearch:
 
     def _note_first_labels(self, batch: Batch) -> None:
         """A category comes early or ends the table, so only those rows are searched in every column for every label."""
-        records = batch.origin.records
         left, self._rows_seen = _FIRST_ROWS - self._rows_seen, self._rows_seen + len(batch)
-        if left <= 0 or not (pa.types.is_struct(records.type) or _may_hold_label(records[:left])):
-            return
-        for at, values in enumerate(batch.columns.values()):
-            for search in (self._totals, self._categories) if _may_hold_label(values[:left]) else ():
-                if matches(values[:left], search.pattern).any():
+        for at, values in _columns_that_may_hold_label(batch, slice(left)) if left > 0 else ():
+            for search in (self._totals, self._categories):
+                if matches(values, search.pattern).any():
                     search.positions.add(at)
 
     def _find_by_last_labels(self) -> Row | None:
         """Reads the table again, to search the columns in which one of its last rows has a label."""
         if (count := self._window.count_before(END)) <= _MAX_SUSPECTS:
             return None
-        width = len(self._scan.layout.columns)
-        last = islice((row for row in self._window.before(END) if row.line not in self._window.passed), _LAST_ROWS)
-        rows = [row for row in last if totals.may_hold_label(row.text.encode()) and len(row.cells) == width]
-        rows = [row for row in rows if row.value_positions - row.date_positions]
-        for pattern in (totals.SUBTOTAL, totals.ALL_OF) if rows else ():
-            labels = [(row, at) for row in rows if (at := totals.find_label(row, pattern)) is not None]
-            is_long = labels and count > _FIRST_ROWS
-            found = self._search_again(pattern, {at for _, at in labels}) if is_long else None
-            # Many names such as `Total Wine` end a search before it has come this far.
-            if found := found or next((row for row, at in labels if _is_named_subtotal(row, at, self._window)), None):
+        columns, left = list[tuple[int, pa.Array]](), _FIRST_ROWS
+        for batch in reversed(self._window.batches):
+            if left > 0 and len(batch := without(batch, list(self._window.passed.values()))):
+                columns += _columns_that_may_hold_label(batch, slice(max(0, len(batch) - left), None))
+                left -= len(batch)
+        for pattern in (totals.SUBTOTAL, totals.ALL_OF) if count > _FIRST_ROWS else ():
+            positions = {at for at, values in columns if matches(values, pattern).any()}
+            if positions and (found := self._search_again(pattern, positions)):
                 return found
+        # Many names such as `Total Wine` end a search before it has come this far.
+        for row in islice(self._window.before(END), _LAST_ROWS if columns else 0):
+            at = totals.find_label(row, totals.SUBTOTAL) if row.value_positions - row.date_positions else None
+            if at is not None and row.line not in self._window.passed and _is_named_subtotal(row, at, self._window):
+                return row
         return None
 
     def _search_again(self, pattern: str, positions: set[int]) -> Row | None:
@@ -109,6 +109,14 @@ class SubtotalSearch:
         found = found or search.find_above_last_group()
         self._disagreeing_at_end = self._disagreeing_at_end or search.disagreeing
         return found
+
+
+def _columns_that_may_hold_label(batch: Batch, rows: slice) -> list[tuple[int, pa.Array]]:
+    """Those rows of each, with its position."""
+    records = batch.origin.records
+    if not (pa.types.is_struct(records.type) or _may_hold_label(records[rows])):
+        return []
+    return [(at, values[rows]) for at, values in enumerate(batch.columns.values()) if _may_hold_label(values[rows])]
 
 
 def _is_named_subtotal(row: Row, label_position: int, window: RowWindow) -> bool:
