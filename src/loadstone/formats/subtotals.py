@@ -191,7 +191,9 @@ class _LabelledRows:
                 return self._doubtful or row
             if self._is_sum_of_category(row, figures, at, batch):
                 return self._doubtful or row
-            if _is_named_subtotal(row, at, self._window):
+            # A label with no group is left to become a reject, if it stands in a column of numbers.
+            is_reject = not group.rows and bool(below) and at in below[0].value_positions
+            if not is_reject and _is_named_subtotal(row, at, self._window):
                 if totals.compare(figures, group, is_aligned=True).agrees:
                     return self._doubtful or row
                 self.disagreeing, self._may_head_rest = self.disagreeing or row, True
