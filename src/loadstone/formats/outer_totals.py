@@ -142,6 +142,8 @@ class QuickSums:
 
 
 def _starts_with_text(values: pa.Array) -> bool:
+    if len(values) and _BARE.fullmatch(values[0].as_py() or ""):
+        return False
     texts = [text for text in values[:_TYPICAL_VALUES].to_pylist() if text and not _NO_VALUE.fullmatch(text)]
     return bool(texts) and all(map(_WORD_OR_DATE.search, texts))
 

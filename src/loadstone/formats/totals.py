@@ -42,6 +42,8 @@ SUBTOTAL = rf"(?i:^[\s*]*({_SUB})?({_WORDS})(\s|[*:]|$)|\s({_SUB})?(total|summe)
 _SUBTOTAL_PARTS = (b"otal", b"umme")
 _LABEL_PARTS = "tota sum gesamt somme sult ergebnis того ТОГО 合 小".encode().split()
 # Nobody adds up a column with such a name.
+# Most of a table's bytes, which need not be searched. Commas stay, to keep words apart.
+_NO_LETTERS = b"0123456789.:-"
 _ID = re.compile(r"(?i:(^|[\W_])(id|code|key|rank|year|zip))$|[a-z]I[Dd]$")
 _YEAR = re.compile(r"(19|20)\d\d")
 _FEW_BYTES = 8192
@@ -122,7 +124,8 @@ def _has_subtotal_part(data: Bytes) -> bool:
 
 def may_hold_label(data: bytes) -> bool:
     """A quick test for the text of a few rows, which any `SUBTOTAL` or `ALL_OF` passes."""
-    return b"All" in data or b"ALL" in data or any(map(data.lower().__contains__, _LABEL_PARTS))
+    letters = data.translate(None, _NO_LETTERS)
+    return b"All" in letters or b"ALL" in letters or any(map(letters.lower().__contains__, _LABEL_PARTS))
 
 
 def find_label(row: Row, pattern: str) -> int | None:

@@ -1,5 +1,6 @@
 """Moving between Arrow's string arrays and numpy without copying."""
 
+import struct
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,20 @@ Positions = NDArray[np.signedinteger[Any]]
 
 # Below this, a call into numpy costs more than it saves, since it also hands the interpreter to another thread.
 _FEW_BYTES = 64 << 10
+_OFFSET = struct.Struct("i")
 
 NOWHERE: Positions = np.empty(0, np.int64)
 
 
 def offsets_of(strings: pa.Array) -> Positions:
     """Where each value starts in `bytes_of(strings)`, and where the last one ends."""
-    offsets = np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
+    offsets = np.frombuffer(memoryview(strings.buffers()[1]), np.int32, len(strings) + 1, 4 * strings.offset)
     return offsets - offsets[0] if offsets[0] else offsets
 
 
 def lengths_of(strings: pa.Array) -> Positions:
-    return np.diff(offsets_of(strings))
+    offsets = offsets_of(strings)
+    return offsets[1:] - offsets[:-1]
 
 
 def bytes_of(strings: pa.Array) -> Bytes:
@@ -32,8 +35,10 @@ def bytes_of(strings: pa.Array) -> Bytes:
     _, offsets, data = strings.buffers()
     if not len(strings) or data is None:
         return np.empty(0, np.uint8)
-    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
-    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
+    first = 4 * strings.offset
+    (start,), (end,) = _OFFSET.unpack_from(offsets, first), _OFFSET.unpack_from(offsets, first + 4 * len(strings))
+    # NumPy first asks for a buffer that it can write to, which a view refuses much faster than Arrow does.
+    return np.frombuffer(memoryview(data)[start:end], np.uint8)
 
 
 def with_bytes(strings: pa.Array, data: Bytes) -> pa.Array:
