@@ -23,6 +23,7 @@ from loadstone.runtime.arrays import Mask, Positions, as_indices, bytes_of, hold
 _MAX_SUSPECTS = 20
 _MAX_MISSES = 2
 _LABEL_COLUMNS = 3
+_MAX_COPIED_BYTES = 1 << 20
 _MAX_LEVELS = 9
 _GROUPED_ROWS, _MAX_GROUPS, _MAX_KEYS, _MAX_FIGURES = 10_000, 10, 12, 3
 _FIRST_ROWS, _SEARCHED_ROWS, _LAST_ROWS = 100, 500, 3
@@ -245,7 +246,8 @@ class _LabelledRows:
 
 
 def _may_hold_label(values: pa.Array) -> bool:
-    return totals.may_hold_label(bytes_of(values).tobytes())
+    """The quick test copies the text, so a very long one is left to the patterns."""
+    return len(data := bytes_of(values)) > _MAX_COPIED_BYTES or totals.may_hold_label(data.tobytes())
 
 
 def _find_sum_of_each_group(scan: TableScan) -> Row | None:
