@@ -161,7 +161,9 @@ def sniff(head: FileHead, options: ReadOptions, hints: Hints, path: str) -> Dial
     others = [] if options.delimiter else [other for other in _DELIMITERS[1:] if other.encode() in head.data]
     trials = [trial, *(trial.but(delimiter=other) for other in others if other not in (quote, escape))]
     trial = _best_delimiter([_with_quoting(each, head, options) for each in trials], options, path)
-    if options.quote is None and b'="' in head.data and any(map(_has_text_formula, trial.all_rows)):
+    # The search for one byte is many times quicker than that for two.
+    may_have_formulas = b"=" in head.data and b'="' in head.data
+    if options.quote is None and may_have_formulas and any(map(_has_text_formula, trial.all_rows)):
         trial = trial.but(text_formulas=True)
     if not options.quoted_empty and options.null is None and trial.dialect.quote == '"' and _quotes_all(trial):
         trial.dialect = replace(trial.dialect, quotes_all=True)
