@@ -199,7 +199,7 @@ def s3_objects(track: Track) -> Race:
         Contender("Only downloading them, eight at once", download, None),
         Contender("Loadstone", track.loadstone(f"s3://{BUCKET}/parts/"), each * _OBJECTS, 1.5),
     ]
-    return Race(f"Insert {_OBJECTS:,} S3 objects of {each:,} rows each", contenders, rounds=2)
+    return Race(f"Insert {_OBJECTS:,} S3 objects of {each:,} rows each", contenders, rounds=4)
 
 
 def start_up(track: Track) -> Race:
