@@ -22,7 +22,8 @@ from loadstone.formats.outer_totals import QuickSums
 from loadstone.formats.row_window import without
 from loadstone.formats.rows import Row
 from loadstone.formats.second_tables import check_one_table
-from loadstone.formats.subtotals import StarredTotals, SubtotalSearch
+from loadstone.formats.starred_totals import StarredTotals
+from loadstone.formats.subtotals import SubtotalSearch
 from loadstone.formats.suspect_lines import lines_with_names, starts_with_digit
 from loadstone.formats.table_scan import END, SAMPLE_ROWS, TableScan
 from loadstone.runtime.arrays import mask_of

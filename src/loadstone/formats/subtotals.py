@@ -1,9 +1,7 @@
 """Finding the subtotals among a table's rows, which would count their amounts twice if they loaded."""
 
-import math
 import re
-from bisect import insort
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import islice
 
@@ -13,23 +11,19 @@ import pyarrow.compute as pc
 
 from loadstone.formats import outer_totals, totals
 from loadstone.formats.batch import Batch
+from loadstone.formats.group_totals import MAX_KEYS, find_sum_of_each_group
 from loadstone.formats.row_window import RowWindow, without
 from loadstone.formats.rows import Row
 from loadstone.formats.table_scan import END, TableScan
-from loadstone.formats.totals import Comparison, RunningSums, Sums
-from loadstone.runtime.arrays import Mask, Positions, as_indices, bytes_of, holds_any, mask_of, matches, present
+from loadstone.formats.totals import RunningSums, Sums
+from loadstone.formats.unlabelled_totals import LABEL_COLUMNS, LAST_ROWS, SEARCHED_ROWS, UnlabelledSearch, later_labels
+from loadstone.runtime.arrays import Mask, bytes_of, mask_of, matches
 
 # A table in which this many labelled rows are no sums has a category or a customer called Total.
 _MAX_SUSPECTS = 20
 _MAX_MISSES = 2
-_LABEL_COLUMNS = 3
 _MAX_COPIED_BYTES = 1 << 20
-_MAX_LEVELS = 9
-_GROUPED_ROWS, _MAX_GROUPS, _MAX_KEYS, _MAX_FIGURES = 10_000, 10, 12, 3
-_FIRST_ROWS, _SEARCHED_ROWS, _LAST_ROWS = 100, 500, 3
-# As SAP BW and spreadsheets in German and French label a subtotal.
-_RESULT = re.compile(r"(\*|Result|Ergebnis|Résultat) *$")
-_RESULT_PARTS = (b"*", b"sult", b"Ergebnis")
+_FIRST_ROWS = 100
 
 
 class SubtotalSearch:
@@ -42,22 +36,22 @@ class SubtotalSearch:
         # It is a search of its own, so that `All Saints` does not cut a subtotal's group in two.
         self._categories = _LabelledRows(scan, scan.window, totals.ALL_OF)
         self._disagreeing_at_end: Row | None = None
-        self._unlabelled = _UnlabelledSearch(scan)
+        self._unlabelled = UnlabelledSearch(scan)
         # Apart from that one, since an ordinary empty cell ends a search.
-        self._later_gaps: _UnlabelledSearch | None = None
+        self._later_gaps: UnlabelledSearch | None = None
 
     def find(self, batch: Batch) -> Row | None:
         is_first = not self._rows_seen and len(batch)
         self._note_first_labels(batch)
         has_more = self._rows_seen > _FIRST_ROWS and not self._totals.has_seen_enough
-        masks = [totals.subtotal_labels(each) for each in islice(batch.columns.values(), _LABEL_COLUMNS) if has_more]
+        masks = [totals.subtotal_labels(each) for each in islice(batch.columns.values(), LABEL_COLUMNS) if has_more]
         row = self._totals.find(batch, masks) or self._categories.find(batch) or self._unlabelled.find(batch)
-        if is_first and any(values.null_count for values in islice(batch.columns.values(), _LABEL_COLUMNS, _MAX_KEYS)):
+        if is_first and any(values.null_count for values in islice(batch.columns.values(), LABEL_COLUMNS, MAX_KEYS)):
             names, first = self._scan.layout.columns, next(self._window.starting_at(int(batch.origin.lines[0])))
-            later = _later_labels(first, names)
-            self._later_gaps = _UnlabelledSearch(self._scan, [names[at] for at in later]) if later else None
+            later = later_labels(first, names)
+            self._later_gaps = UnlabelledSearch(self._scan, [names[at] for at in later]) if later else None
         row = row or (self._later_gaps.find(batch) if self._later_gaps else None)
-        return row or (_find_sum_of_each_group(self._scan) if is_first else None)
+        return row or (find_sum_of_each_group(self._scan) if is_first else None)
 
     def find_at_end(self) -> Row | None:
         """Once the window holds the table's last rows."""
@@ -94,7 +88,7 @@ class SubtotalSearch:
             if positions and (found := self._search_again(pattern, positions)):
                 return found
         # Many names such as `Total Wine` end a search before it has come this far.
-        for row in islice(self._window.before(END), _LAST_ROWS if columns else 0):
+        for row in islice(self._window.before(END), LAST_ROWS if columns else 0):
             at = totals.find_label(row, totals.SUBTOTAL) if row.value_positions - row.date_positions else None
             if at is not None and row.line not in self._window.passed and _is_named_subtotal(row, at, self._window):
                 return row
@@ -223,7 +217,7 @@ class _LabelledRows:
         self._has_tried_category = True
         columns = list(batch.columns.values())
         # A key of the table makes no groups, which spares a large file its second read.
-        if len(batch) > _SEARCHED_ROWS and any(len(columns[at].unique()) == len(batch) for at in keys):
+        if len(batch) > SEARCHED_ROWS and any(len(columns[at].unique()) == len(batch) for at in keys):
             return False
         sums = RunningSums(self._rows_like(row, keys, label_position), self._scan.passed_lines)
         sums.add_up_to(END, set(figures.value_positions), None)
@@ -248,255 +242,3 @@ class _LabelledRows:
 def _may_hold_label(values: pa.Array) -> bool:
     """The quick test copies the text, so a very long one is left to the patterns."""
     return len(data := bytes_of(values)) > _MAX_COPIED_BYTES or totals.may_hold_label(data.tobytes())
-
-
-def _find_sum_of_each_group(scan: TableScan) -> Row | None:
-    """A row with any name, such as `England`, that is the sum of the other areas in one year after another."""
-    rows = list(islice((row for row in scan.window.starting_at(0) if row.line not in scan.window.passed), 2))
-    if len(rows) < 2 or not len(rows[0].cells) == len(rows[1].cells) == len(scan.layout.columns):
-        return None
-    are_shared = [one == other for one, other in zip(rows[0].cells[:_MAX_KEYS], rows[1].cells, strict=False)]
-    figures = totals.figure_positions(rows[0], scan.layout.columns, rows[1]) if any(are_shared) else []
-    # A sorted table's outer keys stay the same, while its inner ones change.
-    if not figures or figures[0] > _MAX_KEYS or not any(are_shared[: figures[0]]):
-        return None
-    inner = (at for at in range(figures[0]) if not are_shared[at] and scan.layout.columns[at].lower() != "id")
-    if not any(_may_recur(scan, at, rows) for at in inner):
-        return None
-    row = _Groups(scan, rows[0], figures[:_MAX_FIGURES]).find()
-    return None if row and row.line == rows[0].line and scan.options.skip_after_header == 0 else row
-
-
-def _may_recur(scan: TableScan, at: int, rows: list[Row]) -> bool:
-    """A quick test of a column's bytes. Numbers and dates must come again in the same order."""
-    name, texts = scan.layout.columns[at], [row.cells[at].encode() for row in rows]
-    data = b"".join(bytes_of(batch.columns[name][:_GROUPED_ROWS]).tobytes() for batch in scan.window.batches)
-    return all(data.count(text) > 1 for text in ([b"".join(texts)] if at in rows[0].value_positions else texts))
-
-
-class _Groups:
-    """A table's first rows, grouped by all but one of the keys that stand before their figures."""
-
-    def __init__(self, scan: TableScan, first: Row, figures: list[int]) -> None:
-        self._window, self._first, self._figures = scan.window, first, figures
-        batches = [without(batch, list(scan.window.passed.values())) for batch in scan.window.batches]
-        if len(batches) == 1 or len(batches[0]) >= _GROUPED_ROWS:
-            self._lines, columns = batches[0].origin.lines, list(batches[0].columns.values())
-        else:
-            self._lines = np.concatenate([batch.origin.lines for batch in batches])
-            columns = [pa.concat_arrays([batch.columns[name] for batch in batches]) for name in batches[0].columns]
-        self._columns = [values[:_GROUPED_ROWS] for values in columns[: figures[-1] + 1]]
-
-    def find(self) -> Row | None:
-        if not len(self._lines):
-            return None
-        like_first = [self._like(self._first, at) for at in range(self._figures[0])]
-        # How many rows share each key with the first. Columns with the same run go together, as a code and a name do.
-        runs = {at: int(mask.argmin()) for at, mask in enumerate(like_first) if np.count_nonzero(mask) > 1}
-        outer = min((run for run in runs.values() if run > 1), default=0)
-        if not (outer and any(run == 1 and not like_first[at][1:outer].any() for at, run in runs.items())):
-            return None
-        labels = {run: at for at, run in runs.items() if run and at not in self._first.value_positions}
-        for run, label_position in labels.items():
-            keys = [at for at in runs if runs[at] not in (0, run)]
-            group = np.flatnonzero(reduce(np.logical_and, [like_first[at] for at in keys]))
-            for row in self._with_half_of_sum(group):
-                if self._is_sum_of_groups(row, label_position, keys):
-                    return row
-        return None
-
-    def _like(self, row: Row, at: int) -> Mask:
-        values = self._columns[at]
-        return mask_of(pc.equal(values, pa.scalar(row.cells[at], pa.string()))) if row.cells[at] else ~present(values)
-
-    def _row(self, index: int) -> Row:
-        return next(self._window.starting_at(int(self._lines[index])))
-
-    def _with_half_of_sum(self, group: Positions) -> Iterator[Row]:
-        """A quick test. A net total is found only at either end of its group, or if it is the largest number."""
-        for at in self._figures if len(group) > 2 else ():
-            values = self._columns[at].take(as_indices(group))
-            for mark, own in totals.add_up(values).items():
-                ends = (own.most, own.least, own.last, totals.add_up(values[:1])[mark].sum if own.least < 0 else 0)
-                half = next((each for each in ends if each and abs(2 * each - own.sum) <= abs(each) / 100), None)
-                if half:
-                    each_row = (totals.add_up(values[index : index + 1])[mark].sum for index in range(len(group)))
-                    indexes = (index for index, number in zip(group, each_row, strict=True) if number == half)
-                    yield from map(self._row, islice(indexes, 2))
-                    break
-
-    def _is_sum_of_groups(self, first: Row, label_position: int, keys: list[int]) -> bool:
-        # Groups with the same numbers are one piece of evidence.
-        odds: dict[str, float] = {}
-        for index in np.flatnonzero(self._like(first, label_position))[:_MAX_GROUPS].tolist():
-            row = self._row(index)
-            others = reduce(np.logical_and, [self._like(row, at) for at in keys]) & ~self._like(row, label_position)
-            sums, indices = Sums(int(others.sum())), as_indices(np.flatnonzero(others))
-            for at in self._figures:
-                by_mark = totals.add_up(self._columns[at].take(indices))
-                sums.columns.update({(at, mark): each for mark, each in by_mark.items()})
-            figures = Row(row.line, [cell if at in self._figures else "" for at, cell in enumerate(row.cells)])
-            comparison = totals.compare(figures, sums, is_aligned=True, rounded_to=math.inf)
-            if not (comparison.met or comparison.agrees):
-                return False
-            if (own := outer_totals.odds_against_chance(figures, sums)) > 1:
-                odds[figures.text] = own
-            if len(odds) > 1 and math.prod(odds.values()) >= outer_totals.ODDS:
-                return True
-        return False
-
-
-class _UnlabelledSearch:
-    """For subtotals with an empty cell, a star or `Result` as their label.
-
-    A table has one after each group, so only the first two such rows near its start are tested, and those that end it.
-    """
-
-    def __init__(self, scan: TableScan, columns: list[str] | None = None) -> None:
-        self._window, self._read, self._header_lines = scan.window, scan.read, scan.passed_lines
-        self._rows_left = _SEARCHED_ROWS
-        # The columns in which the table's first row has a value.
-        self._filled = columns
-        self._sums: RunningSums | None = None
-        # A row whose one sum may be chance.
-        self._doubtful: Row | None = None
-
-    def find(self, batch: Batch) -> Row | None:
-        for line in self._suspects(batch) if self._rows_left > 0 and len(batch) else ():
-            row, *below = islice(self._window.starting_at(line), 2)
-            evidence = self._evidence(row) if self._doubtful or (below and line not in self._window.passed) else 0
-            if evidence > 1 or (evidence and self._doubtful):
-                return self._doubtful or row
-            if not evidence:
-                self._rows_left = 0
-                break
-            self._doubtful = row
-        return None
-
-    def find_at_end(self, names: Sequence[str]) -> Row | None:
-        """The last group's subtotal. The first group may have been too long for `find`."""
-        last = list(islice(self._window.before(END), _LAST_ROWS + 2))
-        for index, row in enumerate(last[:_LAST_ROWS]):
-            gaps = [at for at in range(min(len(names), _LABEL_COLUMNS)) if _is_no_label(row.texts.get(at, ""))]
-            gaps = [at for at in gaps if all(at in each.texts for each in last[index + 1 : index + 2])]
-            for above in last[index + 1 : index + 2]:
-                if row.filled < above.filled:
-                    gaps += [at for at in _later_labels(above, names) if at not in row.texts]
-            if gaps and totals.exceeds(row, last[index + 1 : index + 3]) and self._ends_later_group(row, gaps[0]):
-                return row
-        return None
-
-    def _ends_later_group(self, row: Row, label_position: int) -> bool:
-        start = 0
-        for batch in self._read():
-            if (mask := _lacks_label(list(batch.columns.values())[label_position])) is not None:
-                start = int(batch.origin.lines[mask & (batch.origin.lines < row.line)].max(initial=start))
-        if not start:
-            return False
-        sums = RunningSums(self._read(), self._header_lines)
-        sums.start_section(start + 1)
-        sums.add_up_to(row.line, set(row.value_positions), None)
-        return outer_totals.is_likely(row, sums.section)
-
-    def _suspects(self, batch: Batch) -> list[int]:
-        if self._filled is None:
-            first = islice(batch.columns.items(), _LABEL_COLUMNS)
-            self._filled = [name for name, values in first if not values.null_count or values[0].is_valid]
-        left, self._rows_left = self._rows_left, self._rows_left - len(batch)
-        columns = (batch.columns[name][:left] if len(batch) > left else batch.columns[name] for name in self._filled)
-        masks = [mask for values in columns if (mask := _lacks_label(values)) is not None]
-        return batch.origin.lines[:left][np.logical_or.reduce(masks)].tolist() if masks else []
-
-    def _evidence(self, row: Row) -> int:
-        """2 if it is likely to be its group's total, and 1 if it has the sums but they may be chance."""
-        if not self._doubtful and not totals.exceeds(row, list(islice(self._window.before(row.line), 2))):
-            return 0
-        self._sums = self._sums or RunningSums(self._read(), self._header_lines)
-        self._sums.add_up_to(row.line, set(row.value_positions), None)
-        group = self._sums.section
-        self._sums.start_section(row.line + 1)
-        if outer_totals.is_likely(row, group):
-            return 2
-        comparison = totals.compare(row, group, is_aligned=True)
-        return int(comparison.agrees and comparison.agreeing > 0 and group.rows > 1)
-
-
-def _later_labels(row: Row, names: Sequence[str]) -> list[int]:
-    """Where it has words between the first columns and its amounts."""
-    figures = totals.figure_positions(row, names) if len(row.cells) == len(names) else []
-    return [at for at in range(_LABEL_COLUMNS, min(figures, default=0)) if at in row.word_positions]
-
-
-def _is_no_label(text: str) -> bool:
-    return not text or bool(_RESULT.search(text))
-
-
-def _lacks_label(values: pa.Array) -> Mask | None:
-    if any(map(bytes_of(values).tobytes().__contains__, _RESULT_PARTS)):
-        return ~present(values) | matches(values, _RESULT.pattern)
-    return ~present(values) if values.null_count else None
-
-
-class StarredTotals:
-    """Passes over the subtotals and totals of a list from SAP. Give `see` each batch as it enters the window.
-
-    Other files mark ordinary rows with a star, so outside a box a starred row is a total only if the file shows it.
-    """
-
-    def __init__(self, window: RowWindow, read: Callable[[], Iterator[Batch]], passed_lines: list[int]) -> None:
-        self._window, self._read, self._passed_lines = window, read, passed_lines
-        self._sums: RunningSums | None = None
-        self._positions = set[int]()
-        self._has_totals = False
-        self._sums_left = 0
-        # The starred rows that were left as data.
-        self._others: list[tuple[Row, Comparison]] = []
-
-    @property
-    def unexplained(self) -> list[tuple[Row, Comparison]]:
-        """The first starred rows that were not passed over, if stars mean totals in this table."""
-        return self._others if self._has_totals else []
-
-    def see(self, batch: Batch, is_boxed: bool) -> None:
-        first = next(iter(batch.columns.values()))
-        if len(self._others) >= _MAX_SUSPECTS or not holds_any(first, b"*"):
-            return
-        for line in batch.origin.lines[matches(first, totals.STARS)].tolist():
-            row = next(self._window.starting_at(line))
-            if (level := totals.stars_of(row)) and len(self._others) < _MAX_SUSPECTS:
-                self._check(row, level, is_boxed)
-
-    def _check(self, row: Row, level: int, is_boxed: bool) -> None:
-        if not self._sums:
-            self._sums = RunningSums(self._read(), self._passed_lines)
-            self._sums.outer = [Sums() for _ in range(_MAX_LEVELS)]
-        above = next(self._window.before(row.line), row)
-        self._positions |= row.value_positions | (above.value_positions - above.date_positions)
-        self._sums.add_up_to(row.line, self._positions, None)
-        group = self._sums.outer[level - 1]
-        comparison = totals.compare(row, group, is_aligned=True)
-        if not comparison.agrees and (overall := totals.compare(row, self._sums.overall, is_aligned=True)).agrees:
-            comparison, group = overall, self._sums.overall
-        self._sums.start_section(row.line + 1)
-        self._sums.outer[:level] = [Sums() for _ in range(level)]
-        has_gaps = bool(above.texts.keys() - row.texts.keys())
-        is_plain = is_boxed and not row.word_positions
-        # A column that has nothing but stars may only mark rows, and there one sum can be chance.
-        evidence = comparison.agreeing + (0 in above.texts) if comparison.agreeing and group.rows > 1 else 0
-        is_beyond_chance = evidence > 1 or (comparison.agreeing and has_gaps)
-        # A full row with a name is data but for its sums, so those must be good enough to drop it on.
-        may_be_data = bool(row.word_positions) and not has_gaps and not outer_totals.is_likely(row, group)
-        if comparison.agrees and (self._has_totals or is_plain or (is_beyond_chance and not may_be_data)):
-            self._pass_over(row, totals.AGREEING)
-        elif not comparison.is_reliable and (self._has_totals or is_plain):
-            self._pass_over(row, totals.UNCHECKED)
-        else:
-            self._others.append((row, comparison))
-            self._sums_left += bool(evidence and comparison.agrees)
-            self._has_totals |= self._sums_left > 1 or bool(comparison.agrees and is_beyond_chance)
-            self._has_totals |= is_plain and (has_gaps or bool(comparison.exceeding))
-
-    def _pass_over(self, row: Row, what: str) -> None:
-        self._has_totals = True
-        self._window.pass_over(row, what)
-        insort(self._passed_lines, row.line)
