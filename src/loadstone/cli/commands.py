@@ -12,6 +12,7 @@ from loadstone.cli.failure import fail
 from loadstone.cli.fixes import style_of
 from loadstone.cli.repeats import check_arguments
 from loadstone.runtime.errors import LoadstoneError, StoppedError
+from loadstone.runtime.interrupts import interrupts_unwrapped
 
 # Each command's module and function, and its line in the help.
 _COMMANDS = {
@@ -120,7 +121,8 @@ def invoke(arguments: list[str]) -> int:
     app = program([word for word in arguments if word in _COMMANDS][:1])
     try:
         check_arguments(app, arguments)
-        return int(app(arguments, prog_name="loadstone", standalone_mode=False) or 0)
+        with interrupts_unwrapped():
+            return int(app(arguments, prog_name="loadstone", standalone_mode=False) or 0)
     except LoadstoneError as error:
         return fail(error, as_json, style_of(command))
     except (KeyboardInterrupt, typer.Abort):

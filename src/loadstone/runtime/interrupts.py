@@ -5,7 +5,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from loadstone.runtime.errors import LoadstoneError
+
 _stop_to_ask: threading.Event | None = None
+_interrupts_raised = 0
 
 
 def handle_interrupts() -> None:
@@ -27,6 +30,18 @@ def interrupts_ignored() -> Iterator[None]:
             signal.signal(number, handler)
 
 
+@contextmanager
+def interrupts_unwrapped() -> Iterator[None]:
+    """A library may turn an interrupt into an error of its own, as Pydantic does while it builds a validator."""
+    before = _interrupts_raised
+    try:
+        yield
+    except Exception as error:
+        if _interrupts_raised == before or isinstance(error, LoadstoneError):
+            raise
+        raise KeyboardInterrupt from error
+
+
 def soften_next_interrupt(stop: threading.Event) -> None:
     """After a commit, one must only ask the run to stop: breaking in could report as failed a load that is done."""
     global _stop_to_ask
@@ -36,6 +51,8 @@ def soften_next_interrupt(stop: threading.Event) -> None:
 
 
 def _interrupt(number: int, frame: object) -> None:
+    global _interrupts_raised
     if not _stop_to_ask or _stop_to_ask.is_set():
+        _interrupts_raised += 1
         raise KeyboardInterrupt
     _stop_to_ask.set()

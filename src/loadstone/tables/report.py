@@ -10,6 +10,7 @@ from typing import Any
 
 from loadstone.formats.batch import Reject
 from loadstone.runtime.errors import FixStyle, LoadstoneError, StoppedError, as_job_key
+from loadstone.runtime.interrupts import interrupts_unwrapped
 from loadstone.runtime.wording import counted
 from loadstone.tables.checks.results import CheckResult
 from loadstone.tables.counts import Counts
@@ -138,7 +139,8 @@ class LoadReport:
         """The block's time goes into the report, and so does its failure or a Ctrl-C."""
         start = time.monotonic()
         try:
-            yield
+            with interrupts_unwrapped():
+                yield
         except LoadstoneError as error:
             self.error = error
         except KeyboardInterrupt:
