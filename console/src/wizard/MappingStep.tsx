@@ -112,7 +112,7 @@ export function MappingStep({ draft }: { draft: Draft }) {
               cell: (column) => (
                 <>
                   {column.name}{" "}
-                  {(column.is_key || (column.is_required && !column.is_version_time)) && (
+                  {(column.is_key || (column.is_required && !column.is_set_by_history)) && (
                     <Badge size="xs" color="gray">
                       {column.is_key ? "key" : "required"}
                     </Badge>
@@ -125,7 +125,7 @@ export function MappingStep({ draft }: { draft: Draft }) {
               title: "Expression",
               width: "34%",
               cell: (column) =>
-                column.is_version_time && !(keyOf(column) in mapping) ? (
+                column.is_set_by_history && !(keyOf(column) in mapping) ? (
                   <Text c="dimmed" size="xs" px={10} py={6}>
                     Set by the history mode
                   </Text>

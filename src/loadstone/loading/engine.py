@@ -152,9 +152,9 @@ class _Attempts:
             for load in _table_loads(run, unit, remaining):
                 load.selection.earlier_receipts(remaining)
         if len(remaining) > 1 and any(target.is_keyed for target in run.job.target):
-            from loadstone.loading.file_order import check_file_order
+            from loadstone.loading.separate_commits import check_separate_commits
 
-            check_file_order(run, remaining)
+            check_separate_commits(run, remaining)
         failures: list[LoadstoneError] = []
         for file, cause in unopened.items():
             failures.append(cause if cause.message.startswith(file.path) else cause.within(file.path))

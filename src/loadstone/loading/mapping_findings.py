@@ -11,8 +11,8 @@ class MappedColumn:
     type: str
     is_required: bool
     is_generated: bool
-    # History mode fills it with the time at which a version begins or ends.
-    is_version_time: bool
+    # History mode fills it: with a version's start, end, number or current flag.
+    is_set_by_history: bool
     is_key: bool
     # The expression that pairing by name gives it.
     partner: str | None

@@ -103,7 +103,7 @@ def _columns(table: Table, constraints: Constraints, source: SourceColumns, targ
             each.type.short,
             is_required=each.not_null and not each.has_default,
             is_generated=each.generated,
-            is_version_time=each.name in versions,
+            is_set_by_history=each.name in versions,
             is_key=sqltext.quoted(each.name) in key,
             partner=sqltext.quoted(pairs[each.name]) if each.name in pairs and not each.generated else None,
             error=None,

@@ -15,7 +15,7 @@ from loadstone.tables.target import Target
 from loadstone.tables.writer.file_order import FileOrderError, SeparateCommitsError
 
 
-def check_file_order(run: LoadRun, contents: list[Content]) -> None:
+def check_separate_commits(run: LoadRun, contents: list[Content]) -> None:
     """If the last file to commit may not be the one that should win a key, tries them together in a dry run."""
     job = run.job.model_copy(update={"error_limit": "100%"})
     trial = replace(run, job=job, report=LoadReport(True, run.report.run), rejects_file=None)
