@@ -11,6 +11,7 @@ from loadstone.tables.counts import Counts
 from loadstone.tables.writer.bisection import ROW, ROW_NAME, among, bisect_rows
 from loadstone.tables.writer.plan import WritePlan
 from loadstone.tables.writer.stage import Stage
+from loadstone.tables.writer.stages import has_values
 from loadstone.tables.writer.stored_rows import StoredRows
 
 # Holds the name of the count that a row will go to.
@@ -173,7 +174,7 @@ class Merges(Inserts):
             FROM {stage} WHERE {has_key}
         ) ranked WHERE place > 1"""
         parts = {"match": names(self._plan.match), "order": order, "stage": self._stage.table}
-        parts["has_key"] = joined((q("{} IS NOT NULL", Identifier(name)) for name in self._plan.match), " AND ")
+        parts["has_key"] = has_values(self._plan.match)
         count = self._session.run(q(query, superseded=self._superseded_rows, row=ROW, **parts)).rowcount
         if count:
             self._session.run(q("ANALYZE {}", self._superseded_rows))

@@ -32,7 +32,7 @@ class History:
     Making one fixes the time of the write, and raises if the table cannot take versions at that time.
     """
 
-    def __init__(self, session: Session, table: Table, target: Target) -> None:
+    def __init__(self, session: Session, table: Table, constraints: Constraints, target: Target) -> None:
         start, end = _columns(table, {"valid_from": target.valid_from, "valid_to": target.valid_to})
         if end.not_null:
             raise LoadstoneError(f"{end.name} of {table} is NULL for a current version, so drop its NOT NULL.")
@@ -41,6 +41,7 @@ class History:
         text = _time_as_text(session, start, target.as_of)
         self._time = q("CAST({} AS {})", text, start.type.sql)
         self._session, self._table, self._stated_flag = session, table, target.current_flag
+        self._is_referenced = bool(constraints.incoming or constraints.to_itself)
         self._flags: list[CurrentFlag] | None = None
         # The column that numbers a key's versions.
         self.counter: Column | None = None
@@ -75,9 +76,9 @@ class History:
         per_input_row: bool = False,
     ) -> int:
         """End the current versions that meet the condition, and count them."""
-        deleted, constraints = 0, Constraints(self._session, self._table)
+        deleted = 0
         # A version that would last no time is deleted, unless another row may refer to it.
-        if not constraints.incoming and not constraints.to_itself:
+        if not self._is_referenced:
             deleted = stored_rows.delete(q("{} AND {}", condition, self.began_now), changes, per_input_row)
         values = {self.valid_to: self._time} | {
             each.column.name: each.value(SQL("false")) for each in self._flags or ()

@@ -78,7 +78,7 @@ class TableWriter:
         if target.mode == "history":
             from loadstone.tables.writer.history import History
 
-            self._history = History(session, table, target)
+            self._history = History(session, table, self._constraints, target)
         self._input_keys: InputKeys | None = None
         # The same, or those that only serve to compare the files.
         self._rejected_keys: InputKeys | None = None
