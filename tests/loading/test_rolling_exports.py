@@ -231,6 +231,17 @@ def test_rows_may_go_with_their_partition_or_by_a_function(postgres, cli, sql):
     assert cli.load_from("in", "--before", "TRUNCATE rest").counts == {"inserted": 1}
 
 
+@pytest.mark.parametrize("table", ["t", "v"])
+def test_a_function_that_deletes_some_rows_of_a_skipped_file_asks(db, cli, table):
+    db("CREATE VIEW v AS SELECT id, n FROM t")
+    write("in/1.csv", rows(range(10)))
+    cli.load_from("in", table=table)
+    write("in/2.csv", rows([60]))
+    purge = "DO $$ BEGIN DELETE FROM t WHERE id = 1; END $$"
+    assert "would not be loaded again" in cli.load_from("in", "--before", purge, table=table).error
+    assert cli.load_from("in", "--before", "SELECT 1", table=table).counts == {"inserted": 1}
+
+
 def test_a_unique_key_does_not_keep_rows_with_null_in_it_from_doubling(db, cli):
     db("DROP TABLE t; CREATE TABLE t (id int, n text UNIQUE)")
     cli.load("id,n\n1,\n2,\n3,\n", name="1.csv")

@@ -178,13 +178,17 @@ class FileSelection:
         check_overlaps(new, [each for each in found if policy.makes_same_rows(each)])
         self._check_shared_rows(reads)
 
+    def skipped_receipt(self, decisions: list[Decision]) -> Receipt | None:
+        """The first whose rows the run counts on being in the table, unless the job has said how to reload."""
+        skipped = (each.earlier for each in decisions if each.is_skipped or each.after_line)
+        return next(skipped, None) if self._policy.reload == "ask" else None
+
     def note_sql_before(self, decisions: list[Decision], has_deleted: bool) -> None:
         """Asks if that SQL has taken rows out of the table, which a file that is skipped would not bring back."""
         if self._was_empty or self.voids_earlier or self._target.is_snapshot or not self.store:
             return
         self._was_empty = not self._destination.has_rows()
-        earlier = next((each.earlier for each in decisions if each.is_skipped or each.after_line), None)
-        if earlier and (has_deleted or self._was_empty) and self._policy.reload == "ask":
+        if (earlier := self.skipped_receipt(decisions)) and (has_deleted or self._was_empty):
             raise LoadstoneError(
                 f"The SQL before the load deletes rows of {self._destination}, but the rows that {earlier.file} gave "
                 f"{when_loaded(earlier)} would not be loaded again. Choose one:",

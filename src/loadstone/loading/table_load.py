@@ -127,15 +127,17 @@ class TableLoad:
             self._is_all_empty = bool(self._wanted) and self._has_only_empty_files()
 
     def expect_sql_before(self, script: str) -> None:
-        from loadstone.loading.own_sql import DeletionCheck
+        if not self._run.dry_run and self.selection.skipped_receipt(self._decisions):
+            from loadstone.loading.own_sql import DeletionCheck
 
-        self._deletion_check = None if self._run.dry_run else DeletionCheck(self.destination, script)
+            self._deletion_check = DeletionCheck(self.destination, script)
 
     def note_sql_before(self, has_deleted: bool) -> None:
         """`has_deleted` tells of any table."""
         self.destination.refresh()
-        if check := self._deletion_check:
-            self.selection.note_sql_before(self._decisions, check.has_deleted(has_deleted))
+        if not self._run.dry_run:
+            check = self._deletion_check
+            self.selection.note_sql_before(self._decisions, check is not None and check.has_deleted(has_deleted))
 
     def write(self, may_sample: bool = False) -> None:
         """With `may_sample`, a new table's types may come from a sample, and then it may raise `WrongSampleError`."""

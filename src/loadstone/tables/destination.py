@@ -67,10 +67,15 @@ class Destination:
             raise self.table_name.missing(self.session)
         return self.table
 
+    def is_readable(self) -> bool:
+        return bool(
+            self.session.value("SELECT has_any_column_privilege(%s::oid, 'SELECT')", [self.require_table().oid])
+        )
+
     def has_rows(self) -> bool:
         """A role that may only insert cannot tell, and then it is safer to assume so."""
         if not self.table:
             return False
-        if not self.session.value("SELECT has_any_column_privilege(%s::oid, 'SELECT')", [self.table.oid]):
+        if not self.is_readable():
             return True
         return bool(self.session.value(q("SELECT 1 FROM {} LIMIT 1", self.table.identifier)))
